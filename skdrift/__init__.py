@@ -1,0 +1,1 @@
+"""Online classifiers that follow a changing concept, with nothing to tune."""

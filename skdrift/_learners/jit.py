@@ -1,0 +1,72 @@
+"""How code is compiled: the options, and a disk cache that cannot go stale.
+
+Code that runs compiled is written as plain functions. A `kernel` is an entry point from Python;
+a `step` is called by kernels and other steps.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_registered: set[Callable[..., Any]] = set()
+
+
+def step(function: Function, **options: Any) -> Function:
+    """Let compiled code call `function`, which remains plain Python for everyone else.
+
+    A step may not allocate or return arrays. In exchange it counts no references to those it is
+    given, which would otherwise cost more than the arithmetic on a narrow row.
+    """
+    if function not in _registered:
+        _registered.add(function)
+        register_jitable(error_model="numpy", _nrt=False, **options)(function)
+        _register_helpers(function)
+    return function
+
+
+def reduction(function: Function) -> Function:
+    """Make a step whose sums may be reordered, and so vectorised.
+
+    Only this one of the fast-math flags is safe: the others break tests for NaN.
+    """
+    return step(function, fastmath={"reassoc"})
+
+
+def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Function:
+    """Compile `function` at its first call, to run without the GIL.
+
+    Closures made by one factory need a `variant` each, to be cached apart. numba watches only a
+    kernel's own file, so the name also carries a digest of every file that it might draw on.
+    """
+    _register_helpers(function)
+    function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=cache, **options)(function)
+    except RuntimeError:  # No folder for the cache is writable.
+        return numba.njit(**options)(function)
+
+
+def _register_helpers(function: Callable[..., Any]) -> None:
+    """Make a step of each plain function that `function` names, such as a rule's helpers."""
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    for helper in named + enclosed:
+        if isinstance(helper, FunctionType) and not helper.__module__.startswith("numpy"):
+            step(helper)
+
+
+@functools.cache
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
