@@ -44,7 +44,7 @@ def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Func
     """Compile `function` at its first call, to run without the GIL.
 
     Closures made by one factory need a `variant` each, to be cached apart. numba watches only a
-    kernel's own file, so the name also carries a digest of every file that it might draw on.
+    kernel's own file, so the name also carries a digest of the files that hold the steps.
     """
     _register_helpers(function)
     function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
@@ -67,6 +67,8 @@ def _register_helpers(function: Callable[..., Any]) -> None:
 @functools.cache
 def _source_digest() -> str:
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    package = Path(__file__).parents[1]
+    learners = sorted(package.glob("_learners/*.py"))
+    for path in [*learners, package / "_numerics.py", package / "rules.py"]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
