@@ -1,0 +1,14 @@
+"""Endless, seeded streams of labelled rows whose concept drifts.
+
+Every stream has ``n_features``, gives its next rows through ``take(n)``, and can be iterated
+over row by row. A copy or a pickle goes on from the row at which it was made.
+"""
+
+from skdrift.streams._interval import DriftingInterval
+from skdrift.streams._semicircle import RotatingSemicircle
+from skdrift.streams._teacher import DriftingTeacher
+
+__all__ = ["DriftingInterval", "DriftingTeacher", "RotatingSemicircle"]
+
+# Pickles then name this package, and survive a move of the modules inside it.
+DriftingInterval.__module__ = DriftingTeacher.__module__ = RotatingSemicircle.__module__ = __name__
