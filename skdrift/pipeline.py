@@ -1,0 +1,320 @@
+"""A scikit-learn pipeline that learns batch by batch."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+__all__ = ["StreamingPipeline", "make_streaming_pipeline"]
+
+# Keyword arguments, by the name of the step and then of its method.
+_Routes = dict[str, dict[str, dict[str, Any]]]
+
+_CALLEES = ("partial_fit", "fit_transform", "fit", "transform")
+
+
+def _can_stream(pipeline: "StreamingPipeline") -> bool:
+    """Refuse a final predictor that would learn from the first batch and ignore all the rest."""
+    for _, final in pipeline.steps[-1:]:
+        if hasattr(final, "predict") and not _is_incremental(final):
+            raise AttributeError(
+                f"The final step, {type(final).__name__}, cannot learn from a further batch. "
+                "Use an estimator that has partial_fit, or wrap a batch classifier in "
+                "skdrift.SlidingWindowClassifier."
+            )
+    return True
+
+
+class StreamingPipeline(Pipeline):
+    """A :class:`~sklearn.pipeline.Pipeline` that also has `partial_fit`.
+
+    Each batch goes down the steps in order, and a step transforms it after learning from it:
+
+    - A step that has `partial_fit`, such as ``StandardScaler``, is updated with every batch.
+    - A stateless step, such as ``Normalizer``, is applied.
+    - Any other step, such as ``OneHotEncoder``, ``ColumnTransformer`` or a plain ``Pipeline``, is
+      **fitted on the first batch and then kept**. If it is fitted already it is kept as it is.
+
+    If a step refuses a batch, every step is left as it was. All other methods are those of
+    ``Pipeline``: `fit` starts afresh, and `partial_fit` can go on from there.
+
+    Parameters
+    ----------
+    steps : list of (str, estimator) tuples
+        Named transformers, or "passthrough", and then the final estimator.
+    transform_input : list of str, default=None
+        As in ``Pipeline``, for `fit`. `partial_fit` does not support it.
+    memory : str or joblib.Memory, default=None
+        As in ``Pipeline``, for `fit`. `partial_fit` caches nothing.
+    verbose : bool, default=False
+        As in ``Pipeline``, for `fit`.
+
+    See Also
+    --------
+    make_streaming_pipeline : Names the steps for you.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import SGDClassifier
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from skdrift.pipeline import StreamingPipeline
+    >>> from skdrift.streams import DriftingTeacher
+    >>> stream = DriftingTeacher(n_features=5, random_state=0)
+    >>> model = StreamingPipeline(
+    ...     [("scale", StandardScaler()), ("classify", SGDClassifier(random_state=0))]
+    ... )
+    >>> for _ in range(20):
+    ...     model = model.partial_fit(*stream.take(100), classes=[-1, 1])
+    >>> int(model["scale"].n_samples_seen_)
+    2000
+    >>> model.score(*stream.take(1_000)) > 0.95
+    True
+    """
+
+    @available_if(_can_stream)
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Learn from one more batch, or raise and leave every step as it was.
+
+        Parameters
+        ----------
+        X : iterable
+            The batch, in any form that the first step accepts.
+        y : array-like of shape (n_samples,), default=None
+            Its targets, which every step is given.
+        classes : array-like, default=None
+            All the labels there will be. They go to the final step, with no need to request them.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Goes to the final step or, with metadata routing, to the steps that request it.
+        **params : dict
+            More arguments for the steps, named ``step__argument`` or, with metadata routing, by
+            the name under which they are requested.
+
+        Returns
+        -------
+        self : StreamingPipeline
+            This pipeline.
+        """
+        self._check_streamable()
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        routes = self._route(classes, params)
+        learning = self._steps_that_learn()
+        final_name, final = self.steps[-1]
+        # Nothing can fail after the final step, so it needs no copy if it undoes its own failures.
+        at_risk = [
+            step
+            for name, step in learning.items()
+            if name != final_name or not _refuses_atomically(final)
+        ]
+        with _restored_on_error(_parts_that_learn(at_risk)):
+            for name, step in _active(self.steps[:-1]):
+                if name in learning:
+                    X = _learn_and_transform(step, X, y, routes[name])
+                else:
+                    X = step.transform(X, **routes[name]["transform"])
+            if final_name in learning:
+                method = _learning_method(final)
+                getattr(final, method)(X, y, **routes[final_name][method])
+        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routes of ``Pipeline``, and those of `partial_fit`.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+            Which metadata goes to which method of which step.
+        """
+        router = super().get_metadata_routing()
+        for name, step in _active(self.steps):
+            if name == self.steps[-1][0]:
+                callees = [_learning_method(step)]
+            elif _learns_by_fit_transform(step):
+                callees = ["fit_transform", "transform"]
+            else:
+                callees = [_learning_method(step), "transform"]
+            mapping = MethodMapping()
+            for callee in callees:
+                mapping.add(caller="partial_fit", callee=callee)
+            router.add(method_mapping=mapping, **{_route_name(name): step})
+        return router
+
+    def _check_streamable(self) -> None:
+        if not self.steps:
+            raise ValueError("The pipeline has no steps.")
+        names = [name for name, _ in self.steps]
+        if len(set(names)) < len(names) or any("__" in name for name in names):
+            raise ValueError(f"Step names must be unique and free of '__'; got {names}.")
+        for name, step in _active(self.steps):
+            needed = ["fit"] if name == names[-1] else ["fit", "transform"]
+            if isinstance(step, type) or not all(hasattr(step, method) for method in needed):
+                raise TypeError(
+                    f"Step {name!r} must be 'passthrough' or an estimator instance that has "
+                    f"{' and '.join(needed)}; got {step!r}."
+                )
+        if self.transform_input is not None:
+            raise ValueError("partial_fit does not support transform_input; set it to None.")
+
+    def _route(self, classes: ArrayLike | None, params: dict[str, Any]) -> _Routes:
+        """Share the arguments of `partial_fit` among the steps."""
+        routes: _Routes = {name: {callee: {} for callee in _CALLEES} for name, _ in self.steps}
+        for_final = {} if classes is None else {"classes": classes}
+        if get_config()["enable_metadata_routing"]:
+            if for_final and self.get_metadata_routing().consumes("partial_fit", ["classes"]):
+                params, for_final = params | for_final, {}
+            routed = process_routing(self, "partial_fit", **params)
+            for name, _ in _active(self.steps):
+                for callee in _CALLEES:
+                    routes[name][callee].update(routed[_route_name(name)].get(callee, {}))
+        else:
+            for key, value in params.items():
+                name, _, argument = key.partition("__")
+                if key == "sample_weight":
+                    for_final[key] = value
+                elif name in routes and argument:
+                    for callee in ("partial_fit", "fit_transform", "fit"):
+                        routes[name][callee][argument] = value
+                else:
+                    raise ValueError(
+                        f"partial_fit cannot tell which step {key!r} is for. Name it "
+                        f"step__argument, with a step among {list(routes)}, or enable metadata "
+                        "routing."
+                    )
+        final_name, final = self.steps[-1]
+        routes[final_name][_learning_method(final)].update(for_final)
+        return routes
+
+    def _steps_that_learn(self) -> dict[str, Any]:
+        """Return, by name, the steps that the next batch will update or fit."""
+        # Once the final step has learnt, the features it is given must keep their meaning.
+        started = _has_learnt(self.steps[-1][1])
+        return {
+            name: step
+            for name, step in _active(self.steps)
+            if _is_incremental(step) or not (started or _has_learnt(step))
+        }
+
+
+def make_streaming_pipeline(*steps: Any) -> StreamingPipeline:
+    """Build a :class:`StreamingPipeline` whose steps are named after their classes.
+
+    Parameters
+    ----------
+    *steps : estimators
+        Transformers, or "passthrough", and then the final estimator.
+
+    Returns
+    -------
+    StreamingPipeline
+        With the names that :func:`sklearn.pipeline.make_pipeline` would give.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import HashingVectorizer
+    >>> from sklearn.linear_model import SGDClassifier
+    >>> from skdrift.pipeline import make_streaming_pipeline
+    >>> model = make_streaming_pipeline(HashingVectorizer(), SGDClassifier(random_state=0))
+    >>> model = model.partial_fit(["win cash", "see you"], ["spam", "ham"], classes=["ham", "spam"])
+    >>> print(model.predict(["cash"]))
+    ['spam']
+    """
+    return StreamingPipeline(make_pipeline(*steps).steps)
+
+
+def _active(steps: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    return [(name, step) for name, step in steps if step not in (None, "passthrough")]
+
+
+def _route_name(step_name: str) -> str:
+    """Name a step's routes for `partial_fit` apart from those that ``Pipeline`` has added."""
+    return f"{step_name}__partial_fit"
+
+
+def _is_incremental(step: Any) -> bool:
+    # A FrozenEstimator exposes the partial_fit of the estimator that it is meant to protect.
+    return hasattr(step, "partial_fit") and not isinstance(step, FrozenEstimator)
+
+
+def _learning_method(step: Any) -> str:
+    return "partial_fit" if _is_incremental(step) else "fit"
+
+
+def _learns_by_fit_transform(step: Any) -> bool:
+    """As in ``Pipeline``, prefer `fit_transform`, in which a ``TargetEncoder`` cross-fits."""
+    return not _is_incremental(step) and hasattr(step, "fit_transform")
+
+
+def _learn_and_transform(step: Any, X: Any, y: Any, arguments: dict[str, dict[str, Any]]) -> Any:
+    if _learns_by_fit_transform(step):
+        return step.fit_transform(X, y, **arguments["fit_transform"])
+    method = _learning_method(step)
+    getattr(step, method)(X, y, **arguments[method])
+    return step.transform(X, **arguments["transform"])
+
+
+def _refuses_atomically(step: Any) -> bool:
+    """Return whether the step's `partial_fit` is one of this package's, which all promise that."""
+    return _is_incremental(step) and step.partial_fit.__module__.startswith("skdrift.")
+
+
+def _parts(step: Any) -> Iterator[Any]:
+    """Yield the estimators that fitting `step` changes, looking inside those that fit in place."""
+    if isinstance(step, Pipeline | FeatureUnion):
+        for _, member in step.steps if isinstance(step, Pipeline) else step.transformer_list:
+            yield from _parts(member)
+    elif not isinstance(step, FrozenEstimator | str | None):
+        yield step
+
+
+def _parts_that_learn(steps: Iterable[Any]) -> Iterator[Any]:
+    """Yield the estimators that change when each of `steps` learns from a batch."""
+    for step in steps:
+        if isinstance(step, StreamingPipeline) and _is_incremental(step):
+            yield from _parts_that_learn(step._steps_that_learn().values())
+        else:
+            yield from _parts(step)
+
+
+def _has_learnt(step: Any) -> bool:
+    """Return whether `step` holds something learnt from data.
+
+    `check_is_fitted` alone would pass any stateless step, and any pipeline that ends in one.
+    """
+    for part in _parts(step):
+        if hasattr(part, "__sklearn_tags__") and get_tags(part).requires_fit:
+            try:
+                check_is_fitted(part)
+            except NotFittedError:
+                continue
+            return True
+    return False
+
+
+@contextmanager
+def _restored_on_error(estimators: Iterable[Any]) -> Iterator[None]:
+    """Put back the state of each estimator, in the same object, if the block raises."""
+    saved = [(estimator, copy.deepcopy(vars(estimator))) for estimator in estimators]
+    try:
+        yield
+    except Exception:
+        for estimator, state in saved:
+            vars(estimator).clear()
+            vars(estimator).update(state)
+        raise
