@@ -27,9 +27,19 @@ def step(function: Function, **options: Any) -> Function:
     """
     if function not in _registered:
         _registered.add(function)
-        register_jitable(error_model="numpy", _nrt=False, **options)(function)
+        register_jitable(**{"error_model": "numpy", "_nrt": False, **options})(function)
         _register_helpers(function)
     return function
+
+
+def inlined(function: Function) -> Function:
+    """Make a step that is merged into its callers, so that their loops can be vectorised."""
+    return step(function, forceinline=True)
+
+
+def allocator(function: Function) -> Function:
+    """Make a step that may allocate and return arrays; call it once a block, not once a row."""
+    return step(function, _nrt=True)
 
 
 def reduction(function: Function) -> Function:

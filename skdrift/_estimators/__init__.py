@@ -1,0 +1,1 @@
+"""The scikit-learn face: input checks, labels, and thin public classes over the learners."""

@@ -1,0 +1,276 @@
+"""The perceptrons of Vicente, Kinouchi & Caticha (1998): one rule each, on a shared learner."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+from skdrift import rules
+from skdrift._estimators.linear import LinearClassifier
+from skdrift._learners.hebbian import HebbianLearner
+from skdrift._numerics import MAX_ORDER
+from skdrift._parameters import check_integer, check_number
+
+Class = TypeVar("Class", bound=type)
+
+_SECTIONS = {
+    "adaptive": """\
+omega : float, default=2.0
+    ω: the running error remembers about ``n_features / omega`` rows, and at least 20.
+order : int, default=3
+    The paper's k: the highest power kept in the series for λ = tan(πe), from 1 to 15.
+noise : float or "auto", default=0.0
+    The probability, below 0.5, that a label is flipped. "auto" estimates it from the mistakes
+    on confident rows.""",
+    "fixed": """\
+learning_rate : float, default=1.0
+    η. The weights start at 0, so it sets their scale and does not change the predictions.
+weight_decay : float, default=0.0
+    Ω: each row shrinks the weights by the factor ``1 - weight_decay / n_features``.""",
+    "common": """\
+standardize : bool, default=True
+    Whether to standardise each row by the statistics of earlier rows. If False, the columns
+    should already have a scale of about 1.
+fit_intercept : bool, default=True
+    Whether to learn an intercept. If False, columns are scaled but not centred.
+class_weight : dict or "balanced", default=None
+    A weight for each label, or the inverse of each class's running share.
+
+Attributes
+----------
+classes_ : ndarray of shape (n_classes,)
+    The labels seen or declared, sorted.
+n_features_in_ : int
+    The number of columns.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    The column names, if the first batch had them.""",
+}
+
+
+def _documented(cls: Class) -> Class:
+    """Fill a docstring's placeholders with the sections that the perceptrons share."""
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").format(**_SECTIONS)
+    return cls
+
+
+class _Perceptron(LinearClassifier):
+    _learner_class = HebbianLearner
+
+    @abstractmethod
+    def _rule(self) -> rules.Rule:
+        """Return the rule that the parameters describe."""
+
+    def _tracking(self) -> dict[str, Any]:
+        """Return how the running error is kept, which every rule needs for its probabilities."""
+        return {"omega": 2.0, "order": 3, "noise": 0.0}
+
+    def _check_own_parameters(self) -> None:
+        self._rule()
+
+    def _empty_learner(self, n_features: int, **layout: bool) -> HebbianLearner:
+        return HebbianLearner(n_features, self._rule(), **layout)
+
+    def _configure(self, learner: HebbianLearner) -> None:
+        learner.configure(self._rule(), **self._tracking())
+        super()._configure(learner)
+
+
+class _AdaptivePerceptron(_Perceptron):
+    _RULE: ClassVar[rules.Rule]
+
+    def __init__(
+        self,
+        omega: float = 2.0,
+        order: int = 3,
+        noise: float | str = 0.0,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        self.omega = omega
+        self.order = order
+        self.noise = noise
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+
+    def _rule(self) -> rules.Rule:
+        return self._RULE
+
+    def _tracking(self) -> dict[str, Any]:
+        noise = None if isinstance(self.noise, str) else self.noise
+        return {"omega": self.omega, "order": self.order, "noise": noise}
+
+    def _check_own_parameters(self) -> None:
+        super()._check_own_parameters()
+        check_number("omega", self.omega, 0, closed="()")
+        check_integer("order", self.order, 1, MAX_ORDER)
+        if not (isinstance(self.noise, str) and self.noise == "auto"):
+            check_number("noise", self.noise, 0, 0.5, also="'auto'")
+
+
+class _FixedRatePerceptron(_Perceptron):
+    _RULE: ClassVar[type[rules.Hebb | rules.Rosenblatt]]
+
+    def __init__(
+        self,
+        learning_rate: float = 1.0,
+        weight_decay: float = 0.0,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+
+    def _rule(self) -> rules.Rule:
+        return self._RULE(self.learning_rate, self.weight_decay)
+
+
+@_documented
+class OptimalAdaptivePerceptron(_AdaptivePerceptron):
+    """The perceptron whose step lowers the error fastest, given its own recent error.
+
+    It learns most from confident mistakes, anneals while the concept holds, and speeds up again
+    when its error rises. A row costs a few passes over its features. Where columns are correlated,
+    as most real ones are, :class:`DriftClassifier` is more accurate.
+
+    With ``standardize=False, fit_intercept=False`` it is the algorithm of eqs 31 to 33 in Vicente,
+    Kinouchi & Caticha (1998).
+
+    Parameters
+    ----------
+    {adaptive}
+    {common}
+
+    Examples
+    --------
+    >>> from skdrift import OptimalAdaptivePerceptron
+    >>> from skdrift.drift import RandomDrift
+    >>> from skdrift.evaluate import prequential
+    >>> from skdrift.streams import DriftingTeacher
+    >>> X, y = DriftingTeacher(100, RandomDrift(0.1), random_state=0).take(20_000)
+    >>> round(prequential(OptimalAdaptivePerceptron(), X, y).accuracy, 2)
+    0.8
+    """
+
+    _RULE = rules.Optimal()
+
+
+@_documented
+class StepPerceptron(_AdaptivePerceptron):
+    """The best adaptive perceptron that knows whether it was right, but not by how much.
+
+    It is Rosenblatt's rule with a self-tuning rate and a small step on correct answers
+    (Vicente, Kinouchi & Caticha 1998, eq 19). :class:`OptimalAdaptivePerceptron` does better.
+
+    Parameters
+    ----------
+    {adaptive}
+    {common}
+    """
+
+    _RULE = rules.Step()
+
+
+@_documented
+class SymmetricWeightPerceptron(_AdaptivePerceptron):
+    """The best adaptive perceptron that weighs a row by its distance from the boundary alone.
+
+    It learns from the hard rows, right or wrong (Vicente, Kinouchi & Caticha 1998, eq 20).
+    :class:`OptimalAdaptivePerceptron` does better.
+
+    Parameters
+    ----------
+    {adaptive}
+    {common}
+    """
+
+    _RULE = rules.SymmetricWeight()
+
+
+@_documented
+class AnnealedHebbPerceptron(_AdaptivePerceptron):
+    """The best adaptive perceptron that treats all rows alike.
+
+    It is Hebb's rule with a step that follows the running error (Vicente, Kinouchi & Caticha 1998,
+    eq 18). :class:`OptimalAdaptivePerceptron` does better.
+
+    Parameters
+    ----------
+    {adaptive}
+    {common}
+    """
+
+    _RULE = rules.AnnealedHebb()
+
+
+@_documented
+class ModulatedPerceptron(_AdaptivePerceptron):
+    """A perceptron with any rule of :mod:`skdrift.rules`, or your own, at compiled speed.
+
+    Parameters
+    ----------
+    rule : Rule or str, default="optimal"
+        A :class:`~skdrift.rules.Rule`, or a name that :func:`~skdrift.rules.resolve` knows.
+    {adaptive}
+    {common}
+
+    Examples
+    --------
+    >>> from skdrift import ModulatedPerceptron, rules
+    >>> from skdrift.streams import DriftingTeacher
+    >>> stream = DriftingTeacher(20, random_state=0)
+    >>> model = ModulatedPerceptron(rules.AdaTron()).fit(*stream.take(2000))
+    >>> model.score(*stream.take(1000)) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        rule: rules.Rule | str = "optimal",
+        omega: float = 2.0,
+        order: int = 3,
+        noise: float | str = 0.0,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        super().__init__(omega, order, noise, standardize, fit_intercept, class_weight)
+        self.rule = rule
+
+    def _rule(self) -> rules.Rule:
+        return rules.resolve(self.rule)
+
+
+@_documented
+class HebbPerceptron(_FixedRatePerceptron):
+    """The sum of the signed rows: the paper's baseline that cannot tell when it is wrong.
+
+    Without weight decay it never forgets, and so falls ever further behind a concept that moves.
+
+    Parameters
+    ----------
+    {fixed}
+    {common}
+    """
+
+    _RULE = rules.Hebb
+
+
+@_documented
+class RosenblattPerceptron(_FixedRatePerceptron):
+    """The classical perceptron, which adds each row that it gets wrong.
+
+    Without weight decay its weights lengthen until their steps suit the drift, but slowly.
+
+    Parameters
+    ----------
+    {fixed}
+    {common}
+    """
+
+    _RULE = rules.Rosenblatt

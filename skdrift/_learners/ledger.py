@@ -1,0 +1,58 @@
+"""The few numbers that every learner keeps about its stream, and the weighing of rows."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skdrift._learners.jit import step
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+
+# The ledger is one vector, since each array passed to a kernel costs as much as a narrow row.
+STANDARDIZE = 0  # This and the next three are flags.
+FIT_INTERCEPT = 1
+SPARSE = 2
+BALANCED = 3
+ROWS = 4  # How many rows have been learnt.
+DIMENSION = 5  # The squared length of a typical standardised row: the papers' N.
+MEAN_WEIGHT = 6
+ERROR_RATE = 7
+SIZE = 8
+
+# Running statistics remember about this many rows, so an old model adapts like a young one.
+HORIZON = 10_000.0
+
+
+def new_ledger(*, standardize: bool, fit_intercept: bool, sparse: bool) -> Floats:
+    """Return the ledger of a learner that has seen nothing."""
+    ledger = np.zeros(SIZE)
+    ledger[[STANDARDIZE, FIT_INTERCEPT, SPARSE]] = standardize, fit_intercept, sparse
+    ledger[DIMENSION] = 1.0
+    ledger[ERROR_RATE] = 0.5
+    return ledger
+
+
+@step
+def averaging_rate(ledger: Floats) -> float:
+    """Return the share that the row in hand gets in a running mean."""
+    return 1.0 / min(ledger[ROWS] + 1.0, HORIZON)
+
+
+@step
+def relative_weight(ledger: Floats, shares: Floats, code: int, weight: float) -> float:
+    """Count a row of class `code`, and return its weight over the running mean weight.
+
+    There is no learning rate to absorb the weights' unit, so only their ratios may matter.
+    """
+    rate = averaging_rate(ledger)
+    for slot in range(len(shares)):
+        shares[slot] += rate * ((slot == code) - shares[slot])
+    weight = min(weight, 1e300)
+    if ledger[BALANCED]:
+        weight /= shares[code]
+    if ledger[ROWS]:  # One huge weight must not silence all the rows after it.
+        weight = min(weight, 1e3 * ledger[MEAN_WEIGHT])
+    ledger[MEAN_WEIGHT] += rate * (weight - ledger[MEAN_WEIGHT])
+    return weight / ledger[MEAN_WEIGHT]
