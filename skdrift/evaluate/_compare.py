@@ -1,0 +1,150 @@
+"""Several classifiers on several streams, in parallel."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from joblib import Parallel, delayed
+from tqdm.auto import tqdm
+
+from skdrift.evaluate._prequential import prequential
+from skdrift.evaluate._result import PrequentialResult
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMATS = {
+    "stream": "",
+    "estimator": "",
+    "accuracy": ".4f",
+    "log_loss": ".4f",
+    "kappa_temporal": ".3f",
+    "seconds": ".2f",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The outcome of :func:`compare`. It prints as a table.
+
+    Attributes
+    ----------
+    results : dict
+        The :class:`PrequentialResult` of each ``(stream name, estimator name)``.
+    rows : list of dict
+        The table: "stream", "estimator", "accuracy", "log_loss", "kappa_temporal" and "seconds".
+    """
+
+    results: dict[tuple[Any, Any], PrequentialResult]
+    rows: list[dict[str, Any]]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the table as a pandas frame, a row for each stream and estimator."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=list(_FORMATS))
+
+    def __repr__(self) -> str:
+        columns = []
+        for name, spec in _FORMATS.items():
+            cells = [name, *(format(row[name], spec) for row in self.rows)]
+            width = max(map(len, cells))
+            columns.append([cell.rjust(width) if spec else cell.ljust(width) for cell in cells])
+        return "\n".join("  ".join(line) for line in zip(*columns, strict=True))
+
+
+def compare(
+    estimators: Mapping[Any, Any] | Iterable[Any],
+    streams: Mapping[Any, Any] | Iterable[Any],
+    n_jobs: int | None = None,
+    *,
+    batch_size: int = 1,
+    delay: int = 0,
+    progress: bool = True,
+) -> Comparison:
+    """Run :func:`prequential` for every classifier on every stream.
+
+    Parameters
+    ----------
+    estimators : dict or list
+        The classifiers by name. Those in a list are named after their class.
+    streams : dict or list
+        The streams by name, each an ``(X, y)`` pair or a river dataset. Those in a list are
+        numbered.
+    n_jobs : int, default=None
+        The number of joblib workers. Any joblib backend will do, Dask's included.
+    batch_size : int, default=1
+        As for :func:`prequential`.
+    delay : int, default=0
+        As for :func:`prequential`.
+    progress : bool, default=True
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Comparison
+        The table of scores, and the result of each run.
+
+    Examples
+    --------
+    >>> from skdrift import HebbPerceptron, OptimalAdaptivePerceptron
+    >>> from skdrift.drift import RandomDrift
+    >>> from skdrift.evaluate import compare
+    >>> from skdrift.streams import DriftingTeacher
+    >>> table = compare(
+    ...     {"optimal": OptimalAdaptivePerceptron(), "Hebb": HebbPerceptron()},
+    ...     {"drift": DriftingTeacher(50, RandomDrift(0.1), random_state=0).take(10_000)},
+    ...     progress=False,
+    ... )
+    >>> [(row["estimator"], round(row["accuracy"], 1)) for row in table.rows]
+    [('optimal', 0.8), ('Hebb', 0.6)]
+    """
+    models = estimators if isinstance(estimators, Mapping) else _named_by_class(estimators)
+    sources = streams if isinstance(streams, Mapping) else dict(enumerate(streams))
+    data = {name: _as_arguments(name, stream) for name, stream in sources.items()}
+    grid = [(stream, model) for stream in data for model in models]
+    runs = Parallel(n_jobs=n_jobs, return_as="generator")(
+        delayed(_timed_run)((stream, model), models[model], data[stream], batch_size, delay)
+        for stream, model in grid
+    )
+    comparison = Comparison({}, [])
+    for key, result, seconds in tqdm(runs, total=len(grid), unit="run", disable=not progress):
+        row = (*key, result.accuracy, result.log_loss, result.kappa_temporal, seconds)
+        comparison.results[key] = result
+        comparison.rows.append(dict(zip(_FORMATS, row, strict=True)))
+    return comparison
+
+
+def _named_by_class(estimators: Iterable[Any]) -> dict[str, Any]:
+    named, counts = {}, Counter[str]()
+    for estimator in estimators:
+        name = type(estimator).__name__
+        counts[name] += 1
+        named[name if counts[name] == 1 else f"{name}-{counts[name]}"] = estimator
+    return named
+
+
+def _as_arguments(name: Any, stream: Any) -> tuple[Any, Any]:
+    if isinstance(stream, tuple) and len(stream) == 2:
+        return stream
+    if hasattr(stream, "shape"):
+        raise ValueError(
+            f"Stream {name!r} must be an (X, y) tuple or a river dataset. "
+            f"For a single stream, pass streams=[(X, y)]."
+        )
+    # An iterator would be used up by the first classifier.
+    return list(stream) if isinstance(stream, Iterator) else stream, None
+
+
+def _timed_run(
+    key: tuple[Any, Any], estimator: Any, data: tuple[Any, Any], batch_size: int, delay: int
+) -> tuple[tuple[Any, Any], PrequentialResult, float]:
+    start = time.perf_counter()
+    try:
+        result = prequential(estimator, *data, batch_size, delay)
+    except Exception as error:
+        error.add_note(f"Raised by estimator {key[1]!r} on stream {key[0]!r}.")
+        raise
+    return key, result, time.perf_counter() - start
