@@ -1,5 +1,6 @@
 """Online classifiers that follow a changing concept, with nothing to tune."""
 
+from skdrift._estimators.interval import IntervalTracker
 from skdrift._estimators.perceptrons import (
     AnnealedHebbPerceptron,
     HebbPerceptron,
@@ -9,15 +10,18 @@ from skdrift._estimators.perceptrons import (
     StepPerceptron,
     SymmetricWeightPerceptron,
 )
+from skdrift._estimators.window import SlidingWindowClassifier
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AnnealedHebbPerceptron",
     "HebbPerceptron",
+    "IntervalTracker",
     "ModulatedPerceptron",
     "OptimalAdaptivePerceptron",
     "RosenblattPerceptron",
+    "SlidingWindowClassifier",
     "StepPerceptron",
     "SymmetricWeightPerceptron",
 ]

@@ -1,0 +1,282 @@
+"""Any batch classifier, refitted on a window of the latest rows."""
+
+import copy
+import warnings
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import has_fit_parameter
+
+from skdrift._estimators.base import Batch
+from skdrift._estimators.memory import MemoryClassifier
+from skdrift._learners.base import MAX_NARROW, Rows
+from skdrift._parameters import check_integer
+
+
+class _Fit(NamedTuple):
+    """An estimator fitted on the window, and what it takes to speak to it."""
+
+    estimator: Any
+    codes: np.ndarray  # The place in the tracker's `classes_` of each of the estimator's classes.
+    fill: np.ndarray | None  # What stands in for a missing value; None leaves it missing.
+
+
+def _has_probabilities(tracker: "SlidingWindowClassifier") -> bool:
+    return hasattr(getattr(tracker, "_template", tracker.estimator), "predict_proba")
+
+
+class SlidingWindowClassifier(MemoryClassifier[_Fit]):
+    """A batch classifier that always answers as if just fitted on the latest rows.
+
+    This is the memory-based tracker of Kuh, Petsche & Rivest (1991). It brings trees, kernels or
+    neighbours to a drifting stream, at the price of one fit for each prediction that follows new
+    rows: `partial_fit` only slides the window. When a linear boundary will do,
+    :class:`~skdrift.DriftClassifier` is far cheaper and needs no window.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any scikit-learn classifier or pipeline that takes numeric rows. Clones of it are fitted,
+        with each ``random_state`` of None set to 0, so that one window gives one model.
+    window : int or None, default=None
+        The number of rows kept. With None it is :func:`skdrift.theory.pac_window` of the next
+        three parameters, which are otherwise unused. That bound is cautious: a few hundred rows
+        for each unit of VC dimension.
+    epsilon : float, default=0.1
+        The error allowed.
+    delta : float, default=0.1
+        The probability allowed for a larger error.
+    vc_dimension : int or None, default=None
+        The VC dimension of `estimator`. None takes that of a linear one, ``n_features + 1``.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        Every class seen or declared. One that is absent from the window has probability 0.
+    window_ : int
+        The number of rows that the window holds when full.
+    n_samples_seen_ : int
+        The number of rows learnt; rows of weight 0 do not count, and take no place in the window.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the first batch had names that are all strings.
+
+    Notes
+    -----
+    A window of one class predicts that class. If the estimator raises a ``ValueError`` on a
+    window, as five neighbours do on three rows, `fit` raises it too. After `partial_fit` it
+    becomes a ``FitFailedWarning``, and the window's class frequencies stand in until it moves.
+
+    Missing values go to an estimator whose tags allow them. For any other they are replaced by
+    the column's mean over the window, or by 0 in sparse rows of more than 1,024 columns, which
+    are the only ones kept sparse.
+
+    Examples
+    --------
+    The label is the sign of a product of two features, and is reversed halfway:
+
+    >>> import numpy as np
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skdrift import SlidingWindowClassifier
+    >>> X = np.random.default_rng(0).normal(size=(2_000, 2))
+    >>> y = (X[:, 0] * X[:, 1] > 0) != (np.arange(2_000) >= 1_000)
+    >>> model = SlidingWindowClassifier(KNeighborsClassifier(), window=300)
+    >>> model.partial_fit(X[:1_500], y[:1_500]).score(X[1_500:], y[1_500:]) > 0.9
+    True
+    """
+
+    _template: Any  # The seeded clone of `estimator`, as it was when the window last moved.
+
+    def __init__(
+        self,
+        estimator: Any,
+        window: int | None = None,
+        *,
+        epsilon: float = 0.1,
+        delta: float = 0.1,
+        vc_dimension: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.window = window
+        self.epsilon = epsilon
+        self.delta = delta
+        self.vc_dimension = vc_dimension
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Forget everything, then fit the estimator on the last rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, oldest first. NaN and None mean missing.
+        y : array-like of shape (n_samples,)
+            Their labels: strings, booleans or integers.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights, which the estimator gets scaled to a mean of 1 over the window.
+            Weight 0 skips a row.
+
+        Returns
+        -------
+        self
+            The fitted classifier, which is unchanged if it or the estimator refuses the rows.
+        """
+        trial = copy.copy(self)
+        super(SlidingWindowClassifier, trial).fit(X, y, sample_weight)
+        trial._memo.append(trial._fit_window(trial._template))
+        self.__dict__ = trial.__dict__
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the class of each row: the most probable, if the estimator has probabilities.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted labels.
+        """
+        rows = self._check_query(X)
+        if not rows.shape[0]:
+            return self.classes_[:0].copy()
+        estimator, codes, fill = self._hypothesis()
+        if hasattr(estimator, "predict_proba"):
+            best = estimator.predict_proba(_filled(rows, fill)).argmax(axis=1)
+        else:
+            best = np.searchsorted(estimator.classes_, estimator.predict(_filled(rows, fill)))
+        return self.classes_[codes[best]]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return the probability of each class for each row, if the estimator has probabilities.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            One column for each entry of ``classes_``.
+        """
+        rows = self._check_query(X)
+        probabilities = np.zeros((rows.shape[0], len(self.classes_)))
+        if rows.shape[0]:
+            estimator, codes, fill = self._hypothesis()
+            probabilities[:, codes] = estimator.predict_proba(_filled(rows, fill))
+        return probabilities
+
+    @property
+    def estimator_(self) -> Any:
+        """The estimator fitted on the window, or the ``DummyClassifier`` that stands in for it."""
+        return self._hypothesis().estimator
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.vc_dimension is not None:
+            check_integer("vc_dimension", self.vc_dimension, 1)
+        estimator = self.estimator
+        has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+        if not (has_tags and is_classifier(estimator)):
+            raise ValueError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
+
+    def _vc_dimension(self, n_features: int) -> int:
+        return n_features + 1 if self.vc_dimension is None else self.vc_dimension
+
+    def _stores_sparse(self, first_rows: Rows) -> bool:
+        return sparse.issparse(first_rows) and first_rows.shape[1] > MAX_NARROW
+
+    def _learn(self, batch: Batch) -> None:
+        weighted = np.flatnonzero((batch.weights != 0) & (batch.weights != 1))
+        if len(weighted) and _weight_parameter(self.estimator) is None:
+            raise ValueError(
+                f"sample_weight is {batch.weights[weighted[0]]} in row {weighted[0]}, but "
+                f"{type(self.estimator).__name__} takes no weights, so each must be 0 or 1."
+            )
+        template = _seeded_clone(self.estimator)
+        if self._slide(batch):
+            self._template = template
+
+    def _form_hypothesis(self) -> _Fit:
+        try:
+            return self._fit_window(self._template)
+        except ValueError as error:
+            # scikit-learn's error for a bad parameter is of both types, and no rows will cure it.
+            if isinstance(error, TypeError):
+                raise
+            warnings.warn(
+                f"{type(self._template).__name__} failed on a window of {len(self._codes)} rows, "
+                f"so the class frequencies stand in for it until the window moves: {error}",
+                FitFailedWarning,
+                stacklevel=4,
+            )
+            return self._fit_window(DummyClassifier())
+
+    def _fit_window(self, template: Any) -> _Fit:
+        rows, codes, weights = self._rows.copy(), self._codes, self._weights
+        if not len(codes):  # Classes were declared before any row, and are equally likely.
+            codes = np.arange(len(self.classes_))
+            rows, weights = np.zeros((len(codes), self.n_features_in_)), np.ones(len(codes))
+        present, ranks = np.unique(codes, return_inverse=True)
+        estimator = clone(template) if len(present) > 1 and len(self._codes) else DummyClassifier()
+        # The estimator may name labels, as in class_weight, so it gets them where it can read them.
+        y = ranks if self.classes_.dtype == object else self.classes_[codes]
+        fill = None if get_tags(estimator).input_tags.allow_nan else _typical_row(self._rows)
+        arguments = {}
+        if (weights != weights[0]).any():
+            relative = weights / weights.max()
+            arguments[_weight_parameter(estimator) or "sample_weight"] = relative / relative.mean()
+        rows = _filled(rows, fill)
+        probe = rows[:1].copy()
+        with config_context(enable_metadata_routing=False):
+            estimator.fit(rows, y, **arguments)
+        estimator.predict(probe)  # Some estimators find only now that they have too few rows.
+        return _Fit(estimator, present, fill)
+
+
+def _seeded_clone(estimator: Any) -> Any:
+    seeds = {
+        name: 0
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    return clone(estimator).set_params(**seeds)
+
+
+def _weight_parameter(estimator: Any) -> str | None:
+    """Return the argument of `fit` that gives the classifier weights, or None if there is none."""
+    if isinstance(estimator, Pipeline):
+        name, final = estimator.steps[-1]
+        parameter = _weight_parameter(final)
+        return parameter and f"{name}__{parameter}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _typical_row(rows: Rows) -> np.ndarray:
+    """Return each column's mean over the values present, or a single 0 for sparse rows."""
+    if sparse.issparse(rows):
+        return np.zeros(1)
+    present = ~np.isnan(rows)
+    return (rows / np.maximum(present.sum(axis=0), 1)).sum(axis=0, where=present)
+
+
+def _filled(rows: Rows, fill: np.ndarray | None) -> Rows:
+    """Replace missing values, in place."""
+    if fill is not None:
+        values = rows.data if sparse.issparse(rows) else rows
+        np.copyto(values, fill, where=np.isnan(values))
+    return rows
