@@ -1,6 +1,7 @@
 """StreamingPipeline against the loop one would write by hand, with scikit-learn's own steps."""
 
 import pickle
+import tracemalloc
 
 import joblib
 import numpy as np
@@ -27,6 +28,7 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
+from skdrift import OptimalAdaptivePerceptron
 from skdrift.pipeline import StreamingPipeline, make_streaming_pipeline
 
 CLASSES = [0, 1]
@@ -234,6 +236,22 @@ def test_a_foreign_final_step_that_fails_halfway_is_restored():
     with pytest.raises(RuntimeError, match="unlucky"):
         model.partial_fit(X[:13], 1 - y[:13])
     assert_array_equal(model[-1].coef_, before)
+
+
+def test_a_final_step_of_ours_is_not_copied_and_a_refusal_still_changes_nothing():
+    model = make_streaming_pipeline(HashingVectorizer(), OptimalAdaptivePerceptron())
+    for _ in range(2):
+        model.partial_fit(["fine film", "dull film"], [1, 0], classes=CLASSES)
+    before = pickle.dumps(model)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="label 7"):
+            model.partial_fit(["fine play", "dull play"], [1, 7])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < len(before) / 20
+    assert joblib.hash(model) == joblib.hash(pickle.loads(before))
 
 
 def test_kept_steps_are_not_copied_again():
