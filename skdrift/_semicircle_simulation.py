@@ -45,6 +45,7 @@ def simulate_semicircle(
     Examples
     --------
     >>> from skdrift import theory
+    >>> from skdrift.simulation import simulate_semicircle
     >>> measured = simulate_semicircle(0.01, random_state=0)
     >>> print(f"{measured.mistake_rate:.3f} {theory.semicircle_rates(0.01).mistake_rate:.3f}")
     0.082 0.082

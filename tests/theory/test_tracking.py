@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from skdrift import theory
-from skdrift._semicircle_simulation import simulate_semicircle
+from skdrift.simulation import simulate_semicircle
 
 ADVERSARIES = ["malicious", "benign"]
 
