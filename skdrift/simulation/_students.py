@@ -1,0 +1,122 @@
+"""The two kinds of student: how each is taught, and how its error is measured."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import owens_t
+from sklearn.base import clone
+
+from skdrift._estimators.base import OnlineClassifier
+from skdrift._learners.ledger import Floats
+from skdrift._learners.oracle import Oracle
+from skdrift.rules import Rule
+from skdrift.simulation._teacher import Teacher
+
+_BLOCK_VALUES = 2**17  # Rows are drawn this many numbers at a time, and then dropped.
+_CLASSES = np.array([-1, 1])
+
+
+class RuleStudent:
+    """A rule that is told the true λ and the true noise."""
+
+    def __init__(self, rule: Rule, teacher: Teacher) -> None:
+        self._teacher = teacher
+        self._oracle = Oracle(rule, teacher.n_features, teacher.noise)
+
+    def learn(self, n_rows: int) -> None:
+        for size in _parts(n_rows, _block_rows(self._teacher)):
+            self._teacher.teach_oracle(self._oracle, size)
+
+    def error(self) -> float:
+        return hyperplane_error(self._oracle.direction, 0.0, self._teacher.teacher)
+
+
+class ClassifierStudent:
+    """A fresh copy of a classifier, reached through its public interface alone."""
+
+    def __init__(
+        self,
+        classifier: Any,
+        teacher: Teacher,
+        batch_size: int,
+        n_test: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._teacher = teacher
+        self._model = _seeded(clone(classifier), rng)
+        self._test_rows = rng.standard_normal((n_test, teacher.n_features))
+        if isinstance(classifier, OnlineClassifier) and not teacher.flight:
+            batch_size = _block_rows(teacher)  # These give one model however the rows are cut.
+        self._batch_size = batch_size
+
+    def learn(self, n_rows: int) -> None:
+        for size in _parts(n_rows, self._batch_size):
+            X, y = self._take_fleeing(size) if self._teacher.flight else self._teacher.take(size)
+            self._model.partial_fit(X, y, classes=_CLASSES)
+
+    def error(self) -> float:
+        """Return the hyperplane's exact error, corrected on the test rows where `predict` differs.
+
+        The correction is 0 for a linear model, and is all there is for one with no hyperplane.
+        """
+        if not self._teacher.position:
+            return 0.5
+        teacher, rows = self._teacher.teacher, self._test_rows
+        truth = rows @ teacher > 0
+        sampled = np.mean((self._model.predict(rows) > 0) != truth)
+        weights = self._weights()
+        if weights is None:
+            return float(sampled)
+        intercept = float(np.ravel(getattr(self._model, "intercept_", 0.0))[0])
+        correction = sampled - np.mean((rows @ weights + intercept > 0) != truth)
+        return min(max(hyperplane_error(weights, intercept, teacher) + float(correction), 0.0), 1.0)
+
+    def _take_fleeing(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """Take rows one by one, from a teacher that flees the model as it stands."""
+        weights = self._weights() if self._teacher.position else np.zeros(self._teacher.n_features)
+        if weights is None:
+            raise ValueError(
+                f"AdversarialDrift turns the teacher away from the student's coef_, and "
+                f"{type(self._model).__name__} has no coef_ with one weight for each feature."
+            )
+        taken = []
+        for _ in range(n_rows):
+            self._teacher.flee_from(weights)
+            taken.append(self._teacher.take(1))
+        X, y = zip(*taken, strict=True)
+        return np.concatenate(X), np.concatenate(y)
+
+    def _weights(self) -> Floats | None:
+        weights = np.ravel(getattr(self._model, "coef_", ())).astype(np.float64)
+        return weights if len(weights) == self._teacher.n_features else None
+
+
+def hyperplane_error(weights: Floats, intercept: float, teacher: Floats) -> float:
+    """Return how often sign(w·S + b) and sign(B·S) differ on standard normal rows S.
+
+    It is 1/2 − 2 T(b/‖w‖, cot θ), with Owen's T function; for b = 0 that is θ/π.
+    """
+    if not weights.any():
+        return 0.5
+    along = float(weights @ teacher)
+    across = float(np.linalg.norm(weights - along * teacher))
+    cotangent = along / across if across else math.copysign(math.inf, along)
+    return float(0.5 - 2.0 * owens_t(intercept / math.hypot(along, across), cotangent))
+
+
+def _seeded(model: Any, rng: np.random.Generator) -> Any:
+    """Give a seed to each part of a model that takes one and has none."""
+    seed = int(rng.integers(2**31))
+    parameters = model.get_params().items()
+    unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
+    return model.set_params(**{name: seed + place for place, name in enumerate(unset)})
+
+
+def _block_rows(teacher: Teacher) -> int:
+    return max(_BLOCK_VALUES // teacher.n_features, 1)
+
+
+def _parts(total: int, size: int) -> Iterator[int]:
+    return (min(size, total - start) for start in range(0, total, size))
