@@ -11,7 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from skdrift._estimators.inputs import check_rows, check_weights, column_names
-from skdrift._estimators.labels import check_class_count, check_label, factorize, sort_classes
+from skdrift._estimators.labels import (
+    check_class_count,
+    check_label,
+    factorize,
+    first_rows,
+    sort_classes,
+)
 from skdrift._learners.base import Rows
 from skdrift._learners.ledger import Floats, Integers
 from skdrift._pickling import stamp, unstamp
@@ -213,9 +219,8 @@ def _with_declared(known: np.ndarray, classes: Any) -> np.ndarray:
 def _with_appearing(
     known: list[Any], declared: bool, labels: list[Any], positions: Integers, weights: Floats
 ) -> np.ndarray:
-    first_row = np.full(len(labels), len(positions))
-    np.minimum.at(first_row, positions, np.arange(len(positions)))
-    learnt = np.bincount(positions, weights > 0, minlength=len(labels))
+    first_row = first_rows(positions, len(labels))
+    learnt = first_rows(positions, len(labels), weights) < len(positions)
     union = set(known)
     for position in np.argsort(first_row):
         if labels[position] in union:

@@ -32,6 +32,13 @@ def column_names(X: Any) -> list[Any] | None:
     return None if names is None else list(names)
 
 
+def is_numeric_frame(X: Any) -> bool:
+    """Return whether X is a pandas frame whose columns are all numeric, nullable or not."""
+    if not hasattr(X, "iloc") or X.ndim != 2:
+        return False
+    return {dtype.kind for dtype in X.dtypes}.issubset(_NUMERIC_KINDS)
+
+
 def check_rows(X: Any) -> Rows:
     """Return X as a 2-D numeric array or a canonical CSR matrix, in which NaN means missing.
 
@@ -48,7 +55,7 @@ def check_rows(X: Any) -> Rows:
     if rows.dtype.kind not in _NUMERIC_KINDS:
         rows = _to_numbers(rows, X)
     if _has_infinity(rows):
-        row, column = np.argwhere(np.abs(rows) > sys.float_info.max)[0]
+        row, column = np.argwhere(_is_infinite(rows))[0]
         raise _infinity_error(X, row, column)
     return rows
 
@@ -90,9 +97,9 @@ def _weight_of(value: Any) -> float:
 def _to_array(X: Any) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan, X.data)
-    if hasattr(X, "iloc") and X.ndim == 2:
-        if all(dtype.kind in _NUMERIC_KINDS for dtype in X.dtypes):
-            return X.to_numpy(dtype=np.float64, na_value=np.nan)
+    if is_numeric_frame(X):
+        return X.to_numpy(dtype=np.float64, na_value=np.nan)
+    if hasattr(X, "iloc"):
         return X.to_numpy(dtype=object)
     try:
         rows = np.asarray(X)
@@ -135,7 +142,7 @@ def _check_sparse(X: Any) -> Rows:
         rows = rows.copy()
         rows.sum_duplicates()
     if _has_infinity(rows.data):
-        entry = np.argmax(np.abs(rows.data) > sys.float_info.max)
+        entry = np.argmax(_is_infinite(rows.data))
         row = np.searchsorted(rows.indptr, entry, side="right") - 1
         raise _infinity_error(X, int(row), rows.indices[entry])
     return rows
@@ -144,12 +151,15 @@ def _check_sparse(X: Any) -> Rows:
 def _has_infinity(values: np.ndarray) -> bool:
     if values.dtype.kind != "f":
         return False
-    if values.itemsize > 8:
-        return bool((np.abs(values) > sys.float_info.max).any())
     # A finite sum of squares clears the usual case in one fast pass, with no copy.
     if values.itemsize == 8 and values.flags.c_contiguous and np.vdot(values, values) < math.inf:
         return False
-    return bool(np.isinf(values).any())
+    return bool(_is_infinite(values).any())
+
+
+def _is_infinite(values: np.ndarray) -> np.ndarray:
+    """Return where the values are infinite, or would be as float64."""
+    return np.abs(values) > sys.float_info.max if values.itemsize > 8 else np.isinf(values)
 
 
 def _place(X: Any, row: int, column: int) -> str:

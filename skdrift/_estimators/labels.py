@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from skdrift._estimators.inputs import is_missing
-from skdrift._learners.ledger import Integers
+from skdrift._learners.ledger import Floats, Integers
 
 MAX_CLASSES = 1000
 
@@ -18,6 +18,10 @@ def factorize(y: Any) -> tuple[list[Any], Integers]:
     if type(y) is not np.ndarray or y.ndim != 1:
         y = _to_vector(y)
     if len(y) > 64 and y.dtype.kind in "biuf":
+        ends = np.array([y.min(), y.max()])
+        upper = y == ends[1]
+        if ends[0] < ends[1] and (upper | (y == ends[0])).all():  # Two classes need no sort.
+            return ends.tolist(), upper.astype(np.int64)
         distinct = np.unique(y)
         return distinct.tolist(), np.searchsorted(distinct, y)
     seen: dict[Any, int] = {}
@@ -26,6 +30,23 @@ def factorize(y: Any) -> tuple[list[Any], Integers]:
     except TypeError as error:
         raise ValueError(f"Unknown label type: y must hold one label a row ({error}).") from None
     return list(seen), np.array(positions, dtype=np.int64)
+
+
+def first_rows(positions: Integers, n_labels: int, weights: Floats | None = None) -> Integers:
+    """Return the first row of each label, or the number of rows if it has none.
+
+    With `weights`, only rows of positive weight count.
+    """
+    n_rows = len(positions)
+    first = np.full(n_labels, n_rows)
+    for start in range(0, n_rows, 4096):  # Most often the first stretch has them all.
+        rows = np.arange(start, min(start + 4096, n_rows))
+        if weights is not None:
+            rows = rows[weights[rows] > 0]
+        np.minimum.at(first, positions[rows], rows)
+        if first.max() < n_rows:
+            break
+    return first
 
 
 def check_label(label: Any, place: str) -> Any:

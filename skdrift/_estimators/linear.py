@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skdrift._estimators.base import Batch, OnlineClassifier
+from skdrift._estimators.labels import first_rows
 from skdrift._learners.base import MAX_NARROW, Learner
-from skdrift._learners.ledger import Floats, Integers
+from skdrift._learners.ledger import Floats
 from skdrift._parameters import check_flag, check_number
 
 
@@ -141,7 +142,10 @@ class LinearClassifier(OnlineClassifier):
 
     def _new_learner(self, n_features: int, *, sparse: bool) -> Learner:
         learner = self._empty_learner(
-            n_features, standardize=self.standardize, fit_intercept=self.fit_intercept, sparse=sparse
+            n_features,
+            standardize=self.standardize,
+            fit_intercept=self.fit_intercept,
+            sparse=sparse,
         )
         self._configure(learner)
         return learner
@@ -155,7 +159,9 @@ class LinearClassifier(OnlineClassifier):
         return _parameter_getter(type(self))(self)
 
     def _parameters_changed(self) -> bool:
-        return self._checked is None or not all(map(operator.is_, self._checked, self._parameters()))
+        return self._checked is None or not all(
+            map(operator.is_, self._checked, self._parameters())
+        )
 
     def _check_parameters(self) -> None:
         if self._parameters_changed():
@@ -230,7 +236,8 @@ class LinearClassifier(OnlineClassifier):
             out[start:stop] = self._by_class(by_slot, n_learnt)
 
         start = 0
-        for row in _first_rows_of_new(np.array(codes, dtype=np.int64), positions, weights):
+        first = first_rows(positions, len(labels), weights)[np.less(codes, 0)]
+        for row in sorted(first[first < len(weights)].tolist()):
             feed_part(start, row, weights[start:row])
             if out is not None:  # The row is predicted before its class is known.
                 feed_part(row, row + 1, np.zeros(1))
@@ -297,11 +304,3 @@ class LinearClassifier(OnlineClassifier):
 @functools.cache
 def _parameter_getter(cls: type) -> Callable[[Any], tuple[Any, ...]]:
     return operator.attrgetter("class_weight", *inspect.signature(cls).parameters)
-
-
-def _first_rows_of_new(codes: Integers, positions: Integers, weights: Floats) -> list[int]:
-    """Return, in order, the first row to be learnt of each label that has no code."""
-    rows = np.flatnonzero((codes < 0)[positions] & (weights > 0))
-    first = np.full(len(codes), len(positions))
-    np.minimum.at(first, positions[rows], rows)
-    return sorted(first[first < len(positions)].tolist())

@@ -1,5 +1,6 @@
 """What all learners share: running blocks of rows through a kernel, growing, and saving."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -33,6 +34,12 @@ _CHUNK_OPERATIONS = 2**26
 _NO_CODES = np.empty(0, dtype=np.int64)
 _NO_WEIGHTS = np.empty(0)
 _NO_OUT = np.empty((0, 0))
+_UNIT_WEIGHT = np.ones(1)
+
+
+@functools.cache
+def _single(code: int) -> Integers:
+    return np.array([code], dtype=np.int64)
 
 
 def n_heads(n_slots: int) -> int:
@@ -80,6 +87,19 @@ class Learner(ABC):
         out = np.empty((rows.shape[0], len(self.state[1])))
         self._run(rows, _NO_CODES, _NO_WEIGHTS, out, raw)
         return out
+
+    def learn_row(self, values: Floats, indices: Integers | None, code: int, weight: float) -> None:
+        """Learn one row: all its values or, in the sparse layout, those at `indices`."""
+        starts = None if indices is None else np.array([0, len(indices)])
+        weights = _UNIT_WEIGHT if weight == 1.0 else np.array([weight], dtype=float)
+        self._kernel(values, starts, indices, _single(code), weights, _NO_OUT, False, *self.state)
+
+    def score_row(self, values: Floats, indices: Integers | None) -> list[float]:
+        """Return the probability of each slot for one row, given as to `learn_row`."""
+        starts = None if indices is None else np.array([0, len(indices)])
+        out = np.empty((1, len(self.state[1])))
+        self._kernel(values, starts, indices, _NO_CODES, _NO_WEIGHTS, out, False, *self.state)
+        return out.tolist()[0]
 
     def _run(self, rows: Rows, codes: Integers, weights: Floats, out: Floats, raw: bool) -> None:
         n_rows = rows.shape[0]

@@ -38,7 +38,6 @@ _MAX_RATE = 0.05  # ω/N is too noisy a rate below about 40 features.
 _NOISE_SLOWNESS = 0.2  # The noise estimate moves at this fraction of the error's rate.
 _MAX_NOISE = 0.45
 _MIN_DOUBT = 1e-3  # Probabilities allow for this much noise, since real rows are not Gaussian.
-_MAX_REPEATS = 64
 _TINY = 1e-100
 
 
@@ -86,18 +85,11 @@ def _head_lambda(trackers: Floats, settings: Floats, head: int) -> float:
 
 
 @step
-def _log_odds(u: float) -> float:
-    """Return ln Φ(u) − ln Φ(−u), still rising where Φ itself has reached 0 or 1."""
-    size = abs(u)
-    tail = normal_cdf(-min(size, 30.0))
-    return math.copysign(math.log((1.0 - tail) / tail) + 30.0 * max(size - 30.0, 0.0), u)
-
-
-@step
 def _report(work: Work, ledger: Floats, out: Floats, raw: bool) -> None:
     """Write the scores, or p + (1 − 2p) Φ(x/λ̂): the teacher's side, given the student's field.
 
     Several heads share their mean λ̂, so that probabilities rank the classes as the scores do.
+    Their odds are close to a probit's near the boundary, and grow only as a square beyond it.
     """
     heads = len(work.fields)
     lam = norm = noise = 0.0
@@ -114,12 +106,9 @@ def _report(work: Work, ledger: Floats, out: Floats, raw: bool) -> None:
     if heads == 1:
         out[0], out[1] = normal_cdf(out[0] / (lam * norm)), normal_cdf(out[1] / (lam * norm))
     else:
-        highest, total = -math.inf, 0.0
+        total = 0.0
         for head in range(heads):
-            out[head] = _log_odds(out[head] / (lam * norm))
-            highest = max(highest, out[head])
-        for head in range(heads):
-            out[head] = math.exp(out[head] - highest)
+            out[head] = math.exp(2.0 * math.asinh(out[head] / (lam * norm)))
             total += out[head]
         for head in range(heads):
             out[head] /= total
@@ -193,8 +182,8 @@ def _make_steps(modulation: Callable[..., float], attributes: np.dtype) -> Steps
     ) -> float:
         """Return the multiple of σz that eq 3 adds to V; a weight of k counts the row k times."""
         tracker = work.trackers[head]
-        repeats = min(math.ceil(weight), _MAX_REPEATS)
-        share = min(weight / repeats, 1.0) / dimension if repeats else 0.0
+        repeats = math.ceil(weight)
+        share = weight / (repeats * dimension)
         length, total = tracker[LENGTH], 0.0
         energy = squared_length(z) if repeats > 1 else 0.0
         for _ in range(repeats):

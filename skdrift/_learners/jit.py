@@ -16,25 +16,26 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_STEP_OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 _registered: set[Callable[..., Any]] = set()
 
 
 def step(function: Function, **options: Any) -> Function:
     """Let compiled code call `function`, which remains plain Python for everyone else.
 
-    A step may not allocate or return arrays. In exchange it counts no references to those it is
-    given, which would otherwise cost more than the arithmetic on a narrow row.
+    A step is merged into its caller, and may not allocate or return arrays. Passing arrays and
+    counting references to them would otherwise cost more than the arithmetic on a narrow row.
     """
     if function not in _registered:
         _registered.add(function)
-        register_jitable(**{"error_model": "numpy", "_nrt": False, **options})(function)
+        register_jitable(**(_STEP_OPTIONS | options))(function)
         _register_helpers(function)
     return function
 
 
-def inlined(function: Function) -> Function:
-    """Make a step that is merged into its callers, so that their loops can be vectorised."""
-    return step(function, forceinline=True)
+def outlined(function: Function) -> Function:
+    """Make a step that stays a function, so that the arrays it is given count as unrelated."""
+    return step(function, forceinline=False)
 
 
 def allocator(function: Function) -> Function:

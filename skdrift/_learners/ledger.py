@@ -18,11 +18,14 @@ BALANCED = 3
 ROWS = 4  # How many rows have been learnt.
 DIMENSION = 5  # The squared length of a typical standardised row: the papers' N.
 MEAN_WEIGHT = 6
-ERROR_RATE = 7
-SIZE = 8
+TYPICAL_WEIGHT = 7  # E[w²] / E[w].
+ERROR_RATE = 8
+SIZE = 9
 
 # Running statistics remember about this many rows, so an old model adapts like a young one.
 HORIZON = 10_000.0
+# No row counts for more than this many typical ones, or it would silence those after it.
+MAX_WEIGHT = 64.0
 
 
 def new_ledger(*, standardize: bool, fit_intercept: bool, sparse: bool) -> Floats:
@@ -42,17 +45,24 @@ def averaging_rate(ledger: Floats) -> float:
 
 @step
 def relative_weight(ledger: Floats, shares: Floats, code: int, weight: float) -> float:
-    """Count a row of class `code`, and return its weight over the running mean weight.
+    """Count a row of class `code`, and return its weight over the typical weight.
 
-    There is no learning rate to absorb the weights' unit, so only their ratios may matter.
+    There is no learning rate to absorb the weights' unit, so only their ratios may matter. Dividing
+    by E[w²]/E[w] makes the weights add up to the effective number of rows (Kish 1965): heavy rows
+    count about once, and light ones for less.
     """
     rate = averaging_rate(ledger)
     for slot in range(len(shares)):
         shares[slot] += rate * ((slot == code) - shares[slot])
-    weight = min(weight, 1e300)
+    weight = min(max(weight, 1e-290), 1e290)
     if ledger[BALANCED]:
         weight /= shares[code]
-    if ledger[ROWS]:  # One huge weight must not silence all the rows after it.
-        weight = min(weight, 1e3 * ledger[MEAN_WEIGHT])
+    if weight == ledger[TYPICAL_WEIGHT] == ledger[MEAN_WEIGHT]:
+        return 1.0
+    if ledger[ROWS]:
+        weight = min(weight, MAX_WEIGHT * ledger[TYPICAL_WEIGHT])
     ledger[MEAN_WEIGHT] += rate * (weight - ledger[MEAN_WEIGHT])
-    return weight / ledger[MEAN_WEIGHT]
+    ledger[TYPICAL_WEIGHT] += (
+        rate * (weight / ledger[MEAN_WEIGHT]) * (weight - ledger[TYPICAL_WEIGHT])
+    )
+    return weight / ledger[TYPICAL_WEIGHT]

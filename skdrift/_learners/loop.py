@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import allocator, kernel
+from skdrift._learners.jit import kernel, step
 from skdrift._learners.ledger import ROWS, Floats, Integers, relative_weight
-from skdrift._learners.scaler import absorb, standardize
+from skdrift._learners.scaler import Columns, absorb, by_name, standardize
 
 
 class Steps(NamedTuple):
     """What a learner does with a row, as compiled steps.
 
     Each takes the `work` that `begin` returns. `z` holds the standardised values of the row, and
-    `where` their columns, or None if the row is dense; column 0 is the intercept.
+    `where` begins with their columns, or is None if the row is dense; column 0 is the intercept.
     """
 
     begin: Callable[..., Any]
@@ -27,23 +27,6 @@ class Steps(NamedTuple):
     """``(work, ledger, z, where, code, weight)``: learn the row just looked at."""
 
 
-@allocator
-def _positions(indices: Integers | None, start: int, stop: int) -> Integers | None:
-    if indices is None:
-        return None
-    return indices[start:stop]
-
-
-@allocator
-def _with_intercept(indices: Integers | None) -> Integers | None:
-    if indices is None:
-        return None
-    where = np.zeros(len(indices) + 1, dtype=np.int64)
-    for k in range(len(indices)):
-        where[k + 1] = indices[k] + 1
-    return where
-
-
 def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Callable[..., None]:
     """Return the kernel that runs `steps` over a block of rows.
 
@@ -53,6 +36,38 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Callable[
     """
     begin, look, report, update = steps
 
+    @step
+    def each_row(
+        rows: tuple[Floats, Integers, Any],
+        task: tuple[Integers, Floats, Floats, bool],
+        shared: tuple[Floats, Floats, Columns],
+        work: Any,
+        buffer: Floats,
+        where: Integers | None,
+    ) -> None:
+        values, starts, indices = rows
+        codes, weights, out, raw = task
+        ledger, shares, columns = shared
+        width = len(buffer) - 1
+        for row in range(max(len(weights), len(out))):
+            if where is None:
+                start, stop = row * width, (row + 1) * width
+            else:
+                start, stop = starts[row], starts[row + 1]
+                for k in range(stop - start):
+                    where[k + 1] = indices[start + k] + 1
+            x, z = values[start:stop], buffer[: stop - start + 1]
+
+            standardize(x, where, ledger, columns, z)
+            look(work, ledger, z, where)
+            if len(out):
+                report(work, ledger, out[row], raw)
+            if len(weights) and weights[row] > 0.0:
+                weight = relative_weight(ledger, shares, codes[row], weights[row])
+                absorb(x, where, ledger, columns, z)
+                update(work, ledger, z, where, codes[row], weight)
+                ledger[ROWS] += 1.0
+
     def run(
         values: Floats,
         starts: Integers | None,
@@ -61,38 +76,18 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Callable[
         weights: Floats,
         out: Floats,
         raw: bool,
-        ledger: Floats,
-        shares: Floats,
-        columns: Floats,
-        *arrays: Floats,
+        *state: Floats,
     ) -> None:
-        n_rows = max(len(weights), len(out))
-        work = begin(arrays, len(shares))
         if starts is None:
-            longest = len(values) // max(n_rows, 1)
+            longest = len(values) // max(len(weights), len(out), 1)
+            where = None
         else:
             longest = 0
-            for row in range(n_rows):
+            for row in range(len(starts) - 1):
                 longest = max(longest, starts[row + 1] - starts[row])
-        buffer = np.empty(longest + 1)
-
-        for row in range(n_rows):
-            if starts is None:
-                start, stop = row * longest, (row + 1) * longest
-            else:
-                start, stop = starts[row], starts[row + 1]
-            x, z = values[start:stop], buffer[: stop - start + 1]
-            positions = _positions(indices, start, stop)
-            where = _with_intercept(positions)
-
-            standardize(x, positions, ledger, columns, z)
-            look(work, ledger, z, where)
-            if len(out):
-                report(work, ledger, out[row], raw)
-            if len(weights) and weights[row] > 0.0:
-                weight = relative_weight(ledger, shares, codes[row], weights[row])
-                absorb(x, positions, ledger, columns, z)
-                update(work, ledger, z, where, codes[row], weight)
-                ledger[ROWS] += 1.0
+            where = np.zeros(longest + 1, dtype=np.int64)
+        work, buffer = begin(state[3:], len(state[1])), np.empty(longest + 1)
+        shared = state[0], state[1], by_name(state[2])
+        each_row((values, starts, indices), (codes, weights, out, raw), shared, work, buffer, where)
 
     return kernel(run, variant, cache=cache)

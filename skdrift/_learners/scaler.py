@@ -4,16 +4,18 @@ No single value can spoil the statistics. It counts as lying at most `CLIP` devi
 mean, and the mean starts from the median of the first three values. Nothing in the user's units
 is ever squared, so any unit will do.
 
-A standardised row starts with the intercept's input. A sparse row comes with `indices`, and is
-standardised by the statistics of each column's non-zeros, so that its zeros stay zero; `indices`
-is None for a dense row, and numba compiles the other branch away.
+A standardised row starts with the intercept's input. A sparse row comes with `where`, the place
+of each of its values in such a row, and is standardised by the statistics of each column's
+non-zeros, so that its zeros stay zero. `where` is None for a dense row, and numba compiles the
+other branch away.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import inlined, reduction, step
+from skdrift._learners.jit import allocator, outlined, reduction, step
 from skdrift._learners.ledger import (
     DIMENSION,
     FIT_INTERCEPT,
@@ -28,72 +30,91 @@ from skdrift._learners.ledger import (
 
 CLIP = 6.0
 _LARGEST = 1e300  # Values are cut here, so that their differences are finite.
-
-# `columns` has one of these rows for each statistic.
-COUNT = 0  # How many values the mean stands for.
-MEAN = 1
-DEVIATION = 2
-PREVIOUS = 3  # The latest value.
-RESOLUTION = 4  # The smallest change between successive values; 0 until there is one.
-PRESENT = 5  # In how many rows the column was not zero.
-N_STATISTICS = 6
+_ROUNDING = 1e-14  # Changes this small, relative to the mean, are rounding errors.
 
 
-@inlined
+class Columns(NamedTuple):
+    """The statistics of each column.
+
+    They are stored as the rows of one array. Steps get them apart, because a loop over several
+    rows of one array is not vectorised.
+    """
+
+    size: Floats  # How many values the mean stands for.
+    mean: Floats
+    deviation: Floats
+    previous: Floats  # The latest value.
+    resolution: Floats  # The smallest change between successive values; 0 until there is one.
+    present: Floats  # In how many rows the column was not zero.
+
+
+@allocator
+def by_name(table: Floats) -> Columns:
+    """Return views of the rows of the scaler's array."""
+    return Columns(table[0], table[1], table[2], table[3], table[4], table[5])
+
+
+@step
 def _clip(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
-@inlined
-def _spread(columns: Floats, j: int) -> float:
+@step
+def _spread(columns: Columns, j: int) -> float:
     """Return the deviation, floored so that a rare 1 is not clipped nor rounding magnified."""
-    floor = max(1e-14 * abs(columns[MEAN, j]), 1.0 / _LARGEST)
-    return max(columns[DEVIATION, j], columns[RESOLUTION, j] * (1.0 / CLIP), floor)
+    floor = max(_ROUNDING * abs(columns.mean[j]), 1.0 / _LARGEST)
+    return max(columns.deviation[j], columns.resolution[j] * (1.0 / CLIP), floor)
 
 
-@inlined
-def _centred(columns: Floats, j: int, value: float) -> float:
-    limit = min(CLIP, columns[COUNT, j])  # Young statistics cannot call a value far out.
-    z = _clip((value - columns[MEAN, j]) / _spread(columns, j), limit)
+@step
+def _centred(columns: Columns, j: int, value: float) -> float:
+    limit = min(CLIP, columns.size[j])  # Young statistics cannot call a value far out.
+    z = _clip((value - columns.mean[j]) / _spread(columns, j), limit)
     return z if value == value else 0.0
 
 
-@inlined
-def _uncentred(columns: Floats, j: int, value: float) -> float:
-    limit = min(CLIP, columns[COUNT, j] + 1.0)
-    z = _clip(value / math.hypot(columns[MEAN, j], _spread(columns, j)), limit)
+@step
+def _uncentred(columns: Columns, j: int, value: float) -> float:
+    limit = min(CLIP, columns.size[j] + 1.0)
+    z = _clip(value / math.hypot(columns.mean[j], _spread(columns, j)), limit)
     return z if value == value else 0.0
 
 
-@inlined
-def _absorb_value(columns: Floats, j: int, value: float) -> None:
-    """Add a value to column `j`: Welford's update, written with selects so that it vectorises."""
-    count, mean, previous = columns[COUNT, j], columns[MEAN, j], columns[PREVIOUS, j]
-    resolution, spread = columns[RESOLUTION, j], _spread(columns, j)
+@step
+def _absorb_value(columns: Columns, j: int, value: float) -> None:
+    """Add a value to column `j`: Welford's update, written without branches so it vectorises."""
+    count, mean, previous = columns.size[j], columns.mean[j], columns.previous[j]
+    deviation, resolution = columns.deviation[j], columns.resolution[j]
+    spread = _spread(columns, j)
+    columns.present[j] += 1.0 if value != 0.0 else 0.0
     known = value == value
-    value = _clip(value, _LARGEST)
+    value = _clip(value, _LARGEST) if known else previous
+    number = count + 1.0 if known else 0.0  # Which value of the column this is.
 
     median = max(min(mean, previous), min(max(mean, previous), value))
-    mean = value if count == 0.0 else median if count == 2.0 else mean
-    change = abs(value - previous) if count > 0.0 else 0.0
+    mean = median if number == 3.0 else mean
+    mean = value if number == 1.0 else mean
     z = _clip((value - mean) / spread, CLIP)
 
     # One value far out is wild, but two running suggest that the column has moved: forget faster.
-    moved = (abs(z) == CLIP) & (abs(previous - mean) > CLIP * spread) & (count > 8.0)
-    new_count = min(count + 1.0, HORIZON) * (0.95 if moved else 1.0)
-    rate = 1.0 / new_count
-    ratio = columns[DEVIATION, j] / spread
-    deviation = spread * math.sqrt((1.0 - rate) * (ratio * ratio + rate * z * z))
+    moved = (abs(z) == CLIP) & (abs(previous - mean) > CLIP * spread) & (number > 9.0)
+    count = min(max(count, number), HORIZON) * (0.95 if moved else 1.0)
+    rate = (1.0 if (number >= 3.0) & (resolution > 0.0) else 0.0) / max(count, 1.0)
+    ratio = deviation / spread
+    change = abs(value - previous) if number > 1.0 else 0.0
+    finest = min(change, resolution)
 
-    settled = known & (count >= 2.0) & (resolution > 0.0)
-    finer = known & (change > 0.0) & ((resolution == 0.0) | (change < resolution))
-    mean = mean + rate * z * spread if settled else mean
-    columns[MEAN, j] = mean if known else columns[MEAN, j]
-    columns[DEVIATION, j] = deviation if settled else columns[DEVIATION, j]
-    columns[RESOLUTION, j] = change if finer else resolution
-    columns[COUNT, j] = new_count if known else count
-    columns[PREVIOUS, j] = value if known else previous
-    columns[PRESENT, j] += (value != 0.0) | (not known)
+    columns.size[j] = count
+    columns.mean[j] = mean + rate * z * spread
+    columns.deviation[j] = spread * math.sqrt((1.0 - rate) * (ratio * ratio + rate * z * z))
+    columns.previous[j] = value
+    columns.resolution[j] = finest if finest > 0.0 else max(change, resolution)
+
+
+@outlined
+def _absorb_dense(columns: Columns, x: Floats) -> None:
+    for j in range(len(x)):
+        _absorb_value(columns, j, x[j])
 
 
 @reduction
@@ -119,17 +140,17 @@ def _copy_bounded(x: Floats, z: Floats) -> None:
 
 @step
 def standardize(
-    x: Floats, indices: Integers | None, ledger: Floats, columns: Floats, z: Floats
+    x: Floats, where: Integers | None, ledger: Floats, columns: Columns, z: Floats
 ) -> None:
     """Write the intercept's input and the standardised values `x` into `z`; NaN becomes 0."""
     z[0] = ledger[FIT_INTERCEPT]
     if not ledger[STANDARDIZE]:
         _copy_bounded(x, z)
-    elif indices is not None:
+    elif where is not None:
         for k in range(len(x)):
-            j = indices[k]
+            j = where[k + 1] - 1
             # A column that has never been zero, such as a time, costs nothing to centre.
-            if x[k] and ledger[FIT_INTERCEPT] and columns[PRESENT, j] == ledger[ROWS]:
+            if x[k] and ledger[FIT_INTERCEPT] and columns.present[j] == ledger[ROWS]:
                 z[k + 1] = _centred(columns, j, x[k])
             else:
                 z[k + 1] = _uncentred(columns, j, x[k])
@@ -142,54 +163,55 @@ def standardize(
 
 
 @step
-def absorb(x: Floats, indices: Integers | None, ledger: Floats, columns: Floats, z: Floats) -> None:
+def absorb(x: Floats, where: Integers | None, ledger: Floats, columns: Columns, z: Floats) -> None:
     """Add the row `x`, standardised as `z`, to the statistics and to the effective dimension."""
-    if indices is not None:
+    if where is not None:
         if ledger[STANDARDIZE]:
             for k in range(len(x)):
                 if x[k]:
-                    _absorb_value(columns, indices[k], x[k])
+                    _absorb_value(columns, where[k + 1] - 1, x[k])
         length = max(squared_length(z), 1.0)
         ledger[DIMENSION] += averaging_rate(ledger) * (length - ledger[DIMENSION])
         return
     live = len(x)
     if ledger[STANDARDIZE]:
+        _absorb_dense(columns, x)
         for j in range(len(x)):
-            _absorb_value(columns, j, x[j])
-        for j in range(len(x)):
-            live -= columns[RESOLUTION, j] == 0.0  # A constant column must not slow the others.
+            live -= columns.resolution[j] == 0.0  # A constant column must not slow the others.
     ledger[DIMENSION] = max(live + ledger[FIT_INTERCEPT], 1.0)
 
 
 def zero_columns(n_columns: int, ledger: Floats) -> Floats:
     """Return the statistics of columns that have been zero in every row so far."""
-    columns = np.zeros((N_STATISTICS, n_columns if ledger[STANDARDIZE] else 0))
+    table = np.zeros((len(Columns._fields), n_columns if ledger[STANDARDIZE] else 0))
     if not ledger[SPARSE]:
-        columns[COUNT] = min(ledger[ROWS], HORIZON)
-    return columns
+        by_name(table).size[:] = min(ledger[ROWS], HORIZON)
+    return table
 
 
-def affine_map(ledger: Floats, columns: Floats) -> tuple[Floats, Floats]:
+def affine_map(ledger: Floats, table: Floats) -> tuple[Floats, Floats]:
     """Return the `centre` and `scale` for which z = (x − centre) / scale, short of clipping."""
     if not ledger[STANDARDIZE]:
         return np.zeros(1), np.ones(1)
-    mean = columns[MEAN]
-    floor = np.maximum(1e-14 * np.abs(mean), 1.0 / _LARGEST)
-    spread = np.maximum(np.maximum(columns[DEVIATION], columns[RESOLUTION] / CLIP), floor)
+    columns = by_name(table)
+    mean = columns.mean
+    floor = np.maximum(_ROUNDING * np.abs(mean), 1.0 / _LARGEST)
+    spread = np.maximum(np.maximum(columns.deviation, columns.resolution / CLIP), floor)
     centred = np.full(len(mean), bool(ledger[FIT_INTERCEPT]))
     if ledger[SPARSE]:
-        centred &= columns[PRESENT] == ledger[ROWS]
+        centred &= columns.present == ledger[ROWS]
     return np.where(centred, mean, 0.0), np.where(centred, spread, np.hypot(mean, spread))
 
 
-def of_non_zeros(ledger: Floats, columns: Floats) -> Floats:
+def of_non_zeros(ledger: Floats, table: Floats) -> Floats:
     """Turn the statistics of dense rows into those that sparse rows would have left, roughly."""
-    gapped = columns[PRESENT] < ledger[ROWS]
-    present = columns[PRESENT, gapped]
-    size = np.hypot(columns[MEAN, gapped], columns[DEVIATION, gapped])
-    size = np.maximum(size * np.sqrt(ledger[ROWS] / present.clip(1)), columns[RESOLUTION, gapped])
-    converted = columns.copy()
-    converted[COUNT, gapped] = np.minimum(present, HORIZON)
-    converted[MEAN, gapped] = converted[PREVIOUS, gapped] = size
-    converted[DEVIATION, gapped] = converted[RESOLUTION, gapped] = 0.0
-    return converted
+    table = table.copy()
+    columns = by_name(table)
+    gapped = columns.present < ledger[ROWS]
+    rms = np.hypot(columns.mean, columns.deviation) * np.sqrt(
+        ledger[ROWS] / columns.present.clip(1)
+    )
+    columns.size[gapped] = np.minimum(columns.present, HORIZON)[gapped]
+    columns.mean[gapped] = columns.previous[gapped] = np.maximum(rms, columns.resolution)[gapped]
+    columns.deviation[gapped] = columns.resolution[gapped] = 0.0
+    return table

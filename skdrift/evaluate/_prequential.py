@@ -9,7 +9,13 @@ import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from tqdm.auto import tqdm
 
-from skdrift._estimators.labels import check_class_count, check_label, factorize, sort_classes
+from skdrift._estimators.labels import (
+    check_class_count,
+    check_label,
+    factorize,
+    first_rows,
+    sort_classes,
+)
 from skdrift._learners.base import MAX_NARROW
 from skdrift._parameters import check_integer
 from skdrift.evaluate._replay import Replay, replay_for
@@ -91,10 +97,8 @@ def _classes_and_labels(y: Any, estimator: Any) -> tuple[np.ndarray, np.ndarray]
     """Return the classes, with any that the estimator knows already, and y as an array."""
     labels, positions = factorize(y)
     check_class_count(len(labels))
-    labels = [
-        check_label(label, f"in row {np.argmax(positions == position)} of y")
-        for position, label in enumerate(labels)
-    ]
+    places = (f"in row {row} of y" for row in first_rows(positions, len(labels)))
+    labels = list(map(check_label, labels, places))
     classes = sort_classes({*labels, *np.asarray(getattr(estimator, "classes_", [])).tolist()})
     column = {label: index for index, label in enumerate(classes.tolist())}
     return classes, classes[[column[label] for label in labels]][positions]
