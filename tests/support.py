@@ -1,0 +1,61 @@
+"""What the test files share: the classifiers under test, small streams, and model equality."""
+
+import itertools
+import pickle
+
+import numpy as np
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+import skdrift
+
+# A new linear classifier joins the batteries by being listed here.
+RECOMMENDED = [skdrift.OptimalAdaptivePerceptron()]
+ADAPTIVE = [
+    *RECOMMENDED,
+    skdrift.OptimalAdaptivePerceptron(noise="auto"),
+    skdrift.StepPerceptron(),
+    skdrift.SymmetricWeightPerceptron(),
+    skdrift.AnnealedHebbPerceptron(),
+    skdrift.ModulatedPerceptron("adaline"),
+]
+LINEAR = [*ADAPTIVE, skdrift.HebbPerceptron(), skdrift.RosenblattPerceptron()]
+
+
+def linear_rows(n_rows=300, n_features=5, n_classes=2, seed=0):
+    """Return Gaussian rows, labelled by a fixed linear rule."""
+    rng = np.random.default_rng(seed)
+    teacher = rng.normal(size=(n_features, n_classes))
+    X = rng.normal(size=(n_rows, n_features))
+    return X, (X @ teacher).argmax(axis=1)
+
+
+def text_rows(n_rows, n_columns, seed=0):
+    """Return sparse rows of 30 Zipf-distributed words, labelled by a fixed linear rule."""
+    rng = np.random.default_rng(seed)
+    frequency = 1 / np.arange(1.0, 501)
+    words = rng.choice(500, size=(n_rows, 30), p=frequency / frequency.sum())
+    score = rng.normal(size=500)[words].sum(axis=1)
+    columns = rng.choice(n_columns, size=500, replace=False)[words]
+    entries = np.ones(words.size), (np.arange(n_rows).repeat(30), columns.ravel())
+    X = sparse.csr_matrix(entries, shape=(n_rows, n_columns))
+    return X, (score > np.median(score)).astype(int)
+
+
+def feed(model, X, y, cuts, **options):
+    """Learn the rows in the batches that `cuts` mark."""
+    for start, stop in itertools.pairwise([0, *cuts, len(y)]):
+        model.partial_fit(X[start:stop], y[start:stop], **options)
+    return model
+
+
+def reloaded(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def assert_same_model(one, other):
+    """Require the same classes, and the same bits in every array that has been learnt."""
+    assert_array_equal(one.classes_, other.classes_)
+    assert list(one._codes) == list(other._codes)
+    for mine, theirs in zip(one._learner.state, other._learner.state, strict=True):
+        assert mine.tobytes() == theirs.tobytes()
