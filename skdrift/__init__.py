@@ -1,5 +1,6 @@
 """Online classifiers that follow a changing concept, with nothing to tune."""
 
+from skdrift._estimators.drift_classifier import DriftClassifier
 from skdrift._estimators.interval import IntervalTracker
 from skdrift._estimators.perceptrons import (
     AnnealedHebbPerceptron,
@@ -16,6 +17,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AnnealedHebbPerceptron",
+    "DriftClassifier",
     "HebbPerceptron",
     "IntervalTracker",
     "ModulatedPerceptron",

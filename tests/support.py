@@ -10,7 +10,7 @@ from scipy import sparse
 import skdrift
 
 # A new linear classifier joins the batteries by being listed here.
-RECOMMENDED = [skdrift.OptimalAdaptivePerceptron()]
+RECOMMENDED = [skdrift.DriftClassifier(), skdrift.OptimalAdaptivePerceptron()]
 ADAPTIVE = [
     *RECOMMENDED,
     skdrift.OptimalAdaptivePerceptron(noise="auto"),

@@ -147,12 +147,12 @@ def _remeasure(
     return length / before
 
 
-def _make_steps(modulation: Callable[..., float], attributes: np.dtype) -> Steps:
+def make_steps(modulation: Callable[..., float], attributes: np.dtype) -> Steps:
     """Build the steps around one rule's `modulation`."""
     step(modulation)
 
     @allocator
-    def begin(arrays: tuple[Floats, Floats, Floats], n_slots: int) -> Work:
+    def begin(arrays: tuple[Floats, Floats, Floats], width: int) -> Work:
         directions, trackers, settings = arrays
         rule = settings[N_SETTINGS:].view(attributes)
         return Work(directions, trackers, settings, rule, np.empty(len(directions)))
@@ -249,7 +249,7 @@ def loop_for(rule: Rule) -> Callable[..., None]:
 
 @functools.cache
 def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Callable[..., None]:
-    steps = _make_steps(modulation, np.dtype([(name, np.float64) for name in names]))
+    steps = make_steps(modulation, np.dtype([(name, np.float64) for name in names]))
     # A user's rule in the disk cache would break the cache once its module is gone.
     built_in = modulation.__module__ == Rule.__module__
     return compile_loop(steps, modulation.__qualname__.split(".")[0], cache=built_in)

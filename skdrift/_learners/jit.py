@@ -58,12 +58,25 @@ def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Func
     kernel's own file, so the name also carries a digest of the files that hold the steps.
     """
     _register_helpers(function)
-    function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
+    _name_apart(function, f"{variant}_{_source_digest()}")
     options = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=cache, **options)(function)
     except RuntimeError:  # No folder for the cache is writable.
         return numba.njit(**options)(function)
+
+
+def _name_apart(function: Callable[..., Any], suffix: str) -> None:
+    """Add `suffix` to the name of a function and of the closures that it calls.
+
+    numba tells functions of one name apart by a count that each process starts afresh, so a loop
+    loaded from the cache could otherwise be linked to the steps of another rule.
+    """
+    function.__qualname__ = f"{function.__name__}_{suffix}"
+    for cell in function.__closure__ or ():
+        inner = cell.cell_contents
+        if isinstance(inner, FunctionType) and inner.__closure__ and ".<locals>." in inner.__qualname__:
+            _name_apart(inner, suffix)
 
 
 def _register_helpers(function: Callable[..., Any]) -> None:
@@ -79,7 +92,7 @@ def _register_helpers(function: Callable[..., Any]) -> None:
 def _source_digest() -> str:
     digest = hashlib.sha256()
     package = Path(__file__).parents[1]
-    learners = sorted(package.glob("_learners/*.py"))
+    learners = sorted(package.glob("_learners/**/*.py"))
     for path in [*learners, package / "_numerics.py", package / "rules.py"]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

@@ -18,7 +18,7 @@ class Steps(NamedTuple):
     """
 
     begin: Callable[..., Any]
-    """``(arrays, n_slots)``: name the learner's arrays, and add scratch space."""
+    """``(arrays, width)``: name the learner's arrays, and add scratch space for the longest z."""
     look: Callable[..., None]
     """``(work, ledger, z, where)``: compute the row's fields, writing to scratch space only."""
     report: Callable[..., None]
@@ -86,7 +86,7 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Callable[
             for row in range(len(starts) - 1):
                 longest = max(longest, starts[row + 1] - starts[row])
             where = np.zeros(longest + 1, dtype=np.int64)
-        work, buffer = begin(state[3:], len(state[1])), np.empty(longest + 1)
+        work, buffer = begin(state[3:], longest + 1), np.empty(longest + 1)
         shared = state[0], state[1], by_name(state[2])
         each_row((values, starts, indices), (codes, weights, out, raw), shared, work, buffer, where)
 

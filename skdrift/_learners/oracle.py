@@ -3,12 +3,11 @@
 import functools
 import math
 from collections.abc import Callable
-from types import FunctionType
 
 import numpy as np
 
 from skdrift._learners.hebbian import HebbianLearner
-from skdrift._learners.hebbian_steps import _make_steps, dot, rule_attributes
+from skdrift._learners.hebbian_steps import make_steps, dot, rule_attributes
 from skdrift._learners.jit import kernel, step
 from skdrift._learners.ledger import DIMENSION, Floats
 from skdrift._learners.teacher import answer, flee, wander
@@ -67,7 +66,7 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Calla
         return modulation(rule, stability, rule.true_lambda, noise, norm)
 
     attributes = np.dtype([(name, np.float64) for name in (*names, "true_lambda")])
-    begin, look, _, update = _make_steps(informed, attributes)
+    begin, look, _, update = make_steps(informed, attributes)
 
     def run(
         teacher: Floats,
@@ -78,7 +77,7 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Calla
         ledger: Floats,
         *arrays: Floats,
     ) -> None:
-        work = begin(arrays, 2)
+        work = begin(arrays, len(teacher) + 1)
         student = work.directions[0, 1:]
         z = np.zeros(len(teacher) + 1)  # The intercept's input stays 0.
         for row in range(len(rows)):
@@ -94,18 +93,4 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Calla
                 wander(teacher, kicks[row], amplitudes[row])
 
     variant = modulation.__qualname__.split(".")[0]
-    _name_apart(run, f"oracle_{variant}")
-    return kernel(run, variant, cache=modulation.__module__ == Rule.__module__)
-
-
-def _name_apart(function: Callable[..., None], variant: str) -> None:
-    """Add `variant` to the names of the closures that `function` calls, and so on down.
-
-    numba tells compiled functions of one name apart by a count that each process starts afresh.
-    A loop loaded from the disk cache could otherwise be linked to the steps of another rule.
-    """
-    for cell in function.__closure__ or ():
-        inner = cell.cell_contents
-        if isinstance(inner, FunctionType) and "<locals>" in inner.__qualname__:
-            inner.__qualname__ = f"{inner.__name__}_{variant}"
-            _name_apart(inner, variant)
+    return kernel(run, f"oracle_{variant}", cache=modulation.__module__ == Rule.__module__)

@@ -1,0 +1,43 @@
+"""Sparse rows at the cost of their non-zeros: each column fades only when it is next used.
+
+A row's columns are gathered into a small diagonal belief, which learns as a dense one does.
+"""
+
+import math
+
+from skdrift._learners.bank.state import BORN, CLOCK, DRIFT, Work
+from skdrift._learners.jit import step
+from skdrift._learners.ledger import Integers
+
+
+@step
+def gather(work: Work, where: Integers, width: int) -> None:
+    """Copy the row's columns out of the store, faded by the time since each was stamped."""
+    n_heads, n_members = work.beliefs.shape[:2]
+    for j in range(width):
+        column = work.store[where[j]]
+        for member in range(n_members):
+            fade = 0.0
+            if column[0] > work.members[BORN, member]:
+                fade = math.exp(0.5 * work.members[DRIFT, member] * (column[0] - work.watch[CLOCK]))
+            for head in range(n_heads):
+                at = 1 + 2 * (head * n_members + member)
+                work.beliefs[head, member, 0, j] = fade * column[at]
+                work.beliefs[head, member, 1, j] = fade * fade * column[at + 1]
+
+
+@step
+def scatter(work: Work, where: Integers, width: int) -> None:
+    """Write the row's columns back, and stamp them. Stamps do the fading, so fades stay at 1."""
+    n_heads, n_members = work.beliefs.shape[:2]
+    for j in range(width):
+        column = work.store[where[j]]
+        column[0] = work.watch[CLOCK]
+        for head in range(n_heads):
+            for member in range(n_members):
+                at = 1 + 2 * (head * n_members + member)
+                column[at] = work.beliefs[head, member, 0, j]
+                column[at + 1] = work.beliefs[head, member, 1, j]
+    for head in range(len(work.classes)):
+        for member in range(n_members):
+            work.classes[head, member] = 1.0
