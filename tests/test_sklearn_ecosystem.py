@@ -19,17 +19,15 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_validat
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 
-import skdrift
+from skdrift import DriftClassifier
 from skdrift.evaluate import prequential
 from skdrift.pipeline import make_streaming_pipeline
 from skdrift.streams import DriftingTeacher
 
-CLASSIFIER_UNDER_TEST = skdrift.OptimalAdaptivePerceptron
-
 
 @pytest.fixture
 def classifier():
-    return CLASSIFIER_UNDER_TEST()
+    return DriftClassifier()
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +63,7 @@ def test_a_pipeline_equals_its_steps(classifier, teacher_rows):
     X, y = teacher_rows
     model = make_pipeline(PolynomialFeatures(2), classifier).fit(X, y)
     features = PolynomialFeatures(2).fit_transform(X)
-    expected = CLASSIFIER_UNDER_TEST().fit(features, y)
+    expected = DriftClassifier().fit(features, y)
     assert_array_equal(model.predict_proba(X), expected.predict_proba(features))
     assert_array_equal(model.decision_function(X), expected.decision_function(features))
 
@@ -82,7 +80,7 @@ def test_a_mixed_frame_in_batches_with_a_restart_equals_one_fit(classifier, orde
     for start in range(0, len(y), 500):
         model.partial_fit(frame[start : start + 500], y[start : start + 500])
         model = pickle.loads(pickle.dumps(model))
-    expected = make_pipeline(encoder(), CLASSIFIER_UNDER_TEST()).fit(frame, y)
+    expected = make_pipeline(encoder(), DriftClassifier()).fit(frame, y)
     assert_array_equal(model.predict_proba(frame), expected.predict_proba(frame))
 
 
@@ -158,7 +156,7 @@ def test_routed_weights_reach_fit_through_cross_validation(classifier, teacher_r
         )
     features = PolynomialFeatures(1).fit_transform(X)
     for model, stop in zip(result["estimator"], (1_000, 2_000), strict=True):
-        expected = CLASSIFIER_UNDER_TEST().fit(features[:stop], y[:stop], weights[:stop])
+        expected = DriftClassifier().fit(features[:stop], y[:stop], weights[:stop])
         assert_array_equal(model[-1].coef_, expected.coef_)
 
 
@@ -170,5 +168,5 @@ def test_routed_weights_reach_partial_fit(classifier, teacher_rows):
         model = make_streaming_pipeline(PolynomialFeatures(1), classifier)
         for part in slice(0, 700), slice(700, None):
             model.partial_fit(X[part], y[part], classes=[-1, 1], importance=weights[part])
-    expected = CLASSIFIER_UNDER_TEST().fit(PolynomialFeatures(1).fit_transform(X), y, weights)
+    expected = DriftClassifier().fit(PolynomialFeatures(1).fit_transform(X), y, weights)
     assert_array_equal(classifier.coef_, expected.coef_)

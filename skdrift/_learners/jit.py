@@ -75,7 +75,11 @@ def _name_apart(function: Callable[..., Any], suffix: str) -> None:
     function.__qualname__ = f"{function.__name__}_{suffix}"
     for cell in function.__closure__ or ():
         inner = cell.cell_contents
-        if isinstance(inner, FunctionType) and inner.__closure__ and ".<locals>." in inner.__qualname__:
+        if (
+            isinstance(inner, FunctionType)
+            and inner.__closure__
+            and ".<locals>." in inner.__qualname__
+        ):
             _name_apart(inner, suffix)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skdrift._learners.hebbian import HebbianLearner
-from skdrift._learners.hebbian_steps import make_steps, dot, rule_attributes
+from skdrift._learners.hebbian_steps import dot, make_steps, rule_attributes
 from skdrift._learners.jit import kernel, step
 from skdrift._learners.ledger import DIMENSION, Floats
 from skdrift._learners.teacher import answer, flee, wander

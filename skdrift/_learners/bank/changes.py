@@ -27,7 +27,7 @@ from skdrift._learners.ledger import DIMENSION, ERROR_RATE, ROWS, Floats
 
 _HINT = 3.0  # The change is dated to the row at which the evidence passed this many nats,
 _PROOF = 13.0  # and reported once it passes this many.
-_YOUTH = 5.0  # For this much of the clock, a restarted member is a challenger.
+_YOUTH = 5.0  # For this much of the clock, a new bank or a restarted member has no settled concept.
 _MIN_HEDGE = 0.02
 
 
@@ -56,7 +56,8 @@ def note_changes(work: Work, ledger: Floats, code: int, weight: float, frequency
 
     if watch[EVIDENCE] < _HINT:
         watch[ONSET] = row
-    watch[EVIDENCE] = cusum(watch[EVIDENCE], changed, held, weight) * (row >= watch[SETTLED])
+    settled = row >= watch[SETTLED] and watch[CLOCK] > _YOUTH
+    watch[EVIDENCE] = cusum(watch[EVIDENCE], changed, held, weight) if settled else 0.0
     if watch[EVIDENCE] > _PROOF:
         watch[CHANGES + int(watch[N_CHANGES]) % MAX_CHANGES] = watch[ONSET]
         watch[N_CHANGES] += 1.0

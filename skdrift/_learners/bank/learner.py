@@ -20,7 +20,7 @@ _PROBIT_TO_LOGIT = 1.7
 
 
 class BankLearner(Learner):
-    """Assumed density filters of several temperaments, mixed by how well each has just predicted."""
+    """Filters of several temperaments, mixed by how well each has just been predicting."""
 
     Arrays = BankArrays
 
@@ -131,8 +131,7 @@ class BankLearner(Learner):
 
         store = np.zeros((self.n_features + 1, 1 + beliefs[..., 0].size))
         store[:, 0], _dense_view(store, members)[:] = watch[state.CLOCK], beliefs
-        members, classes = members.copy(), classes.copy()
-        members[state.BORN] = np.minimum(members[state.BORN], np.nextafter(watch[state.CLOCK], -1))
+        classes = classes.copy()
         classes[:, :-1] = 1.0
         return BankArrays(members, watch, classes, store)
 
@@ -147,7 +146,7 @@ class BankLearner(Learner):
             if self.sparse:
                 stamps = beliefs[:, 0]
                 fade = np.exp(0.5 * members[state.DRIFT, member] * (stamps - watch[state.CLOCK]))
-                fade *= stamps > members[state.BORN, member]
+                fade *= stamps >= members[state.BORN, member]
             weights += share * fade * means[:, member]
         weights[:, 1:] /= math.sqrt(self.state[0][DIMENSION])
         return weights

@@ -18,7 +18,7 @@ def gather(work: Work, where: Integers, width: int) -> None:
         column = work.store[where[j]]
         for member in range(n_members):
             fade = 0.0
-            if column[0] > work.members[BORN, member]:
+            if column[0] >= work.members[BORN, member]:
                 fade = math.exp(0.5 * work.members[DRIFT, member] * (column[0] - work.watch[CLOCK]))
             for head in range(n_heads):
                 at = 1 + 2 * (head * n_members + member)
@@ -28,7 +28,7 @@ def gather(work: Work, where: Integers, width: int) -> None:
 
 @step
 def scatter(work: Work, where: Integers, width: int) -> None:
-    """Write the row's columns back, and stamp them. Stamps do the fading, so fades stay at 1."""
+    """Write the row's columns back, and stamp them. The stamps take the place of the fades."""
     n_heads, n_members = work.beliefs.shape[:2]
     for j in range(width):
         column = work.store[where[j]]
@@ -38,6 +38,3 @@ def scatter(work: Work, where: Integers, width: int) -> None:
                 at = 1 + 2 * (head * n_members + member)
                 column[at] = work.beliefs[head, member, 0, j]
                 column[at + 1] = work.beliefs[head, member, 1, j]
-    for head in range(len(work.classes)):
-        for member in range(n_members):
-            work.classes[head, member] = 1.0

@@ -36,15 +36,15 @@ N_FIELDS = 14
 SPARE_NOISE = 3e-4
 # Chosen for accuracy and log-loss on real streams and on drifting teachers, together.
 ASSUMPTIONS = (
-    (300.0, 100.0, 2.0, 0.1, 1e-3, 1e-3),
-    (10.0, 10.0, 1e-3, 0.02, 1e-3, 1e-3),
-    (3e3, 400.0, 0.1, 0.1, 1e-4, 1e-4),
-    (1e5, 1e4, 1e-2, 0.02, 0.08, 0.08),
-    (1e5, 2e4, 1e-3, 0.02, 1e-4, 1e-4),
-    (3.0, 10.0, 1e-3, 0.005, 1e-4, 1e-4),
-    (3e3, 1e4, 1e-4, 0.003, 0.02, 0.45),
-    (1e4, 200.0, 1e-5, 0.0, SPARE_NOISE, SPARE_NOISE),  # The last two take turns to restart.
-    (1e4, 200.0, 1e-5, 0.0, SPARE_NOISE, SPARE_NOISE),
+    (300.0, 100.0, 2.0, 0.1, 1e-3, 1e-3),  # Very fast drift.
+    (30.0, 1e4, 1e-3, 0.05, 1e-3, 1e-3),  # Steady weights, and class frequencies that swing.
+    (3e3, 400.0, 0.1, 0.1, 1e-4, 1e-4),  # Fast drift.
+    (1e5, 1e4, 1e-2, 0.02, 0.08, 0.08),  # Drift, and some wrong labels.
+    (1e5, 2e4, 1e-3, 0.02, 1e-4, 1e-4),  # Slow drift of a sharp boundary.
+    (3.0, 10.0, 1e-3, 0.005, 1e-4, 1e-4),  # Classes that overlap.
+    (3e3, 1e4, 1e-4, 0.003, 0.02, 0.45),  # Any rate of wrong labels.
+    (1e4, 200.0, 1e-5, 0.0, SPARE_NOISE, SPARE_NOISE),  # No drift. These last two are the spares,
+    (1e4, 200.0, 1e-5, 0.0, SPARE_NOISE, SPARE_NOISE),  # which take turns to restart.
 )
 
 # `watch` holds these numbers, and then a ring of the latest change points.

@@ -46,14 +46,19 @@ _ERROR_MEMORY = 500.0
 
 
 @allocator
+def _dense_form(beliefs: Floats, n_heads: int, n_members: int, width: int) -> Floats:
+    """Return dense beliefs as they are, or room for the columns of one sparse row."""
+    if beliefs.ndim == 2:
+        return np.empty((n_heads, n_members, 2, width))
+    return beliefs
+
+
+@allocator
 def _begin(arrays: tuple[Floats, Floats, Floats, Floats], width: int) -> Work:
     members, watch, classes, store = arrays
     n_members, n_classes = members.shape[1], len(classes)
     n_places = 1 if n_classes == 2 else HEADS_A_ROW
-    if store.ndim == 2:
-        beliefs = np.empty((1 if n_classes == 2 else n_classes, n_members, 2, width))
-    else:
-        beliefs = store
+    beliefs = _dense_form(store, 1 if n_classes == 2 else n_classes, n_members, width)
     return Work(
         members,
         watch,
@@ -115,7 +120,7 @@ def _report(work: Work, ledger: Floats, out: Floats, raw: bool) -> None:
 
 @step
 def _choose_heads(work: Work, member: int, code: int, width: int) -> tuple[int, int]:
-    """Add the true class and its strongest rivals to the leader; return their count and its place."""
+    """Add the true class and its best rivals to the leader; return their count and its place."""
     heads, means = work.heads[member], work.means[member]
     n_heads, own = min(HEADS_A_ROW, len(means)), int(code != heads[0])
     for place in range(1, n_heads):
@@ -137,7 +142,12 @@ def _weigh_label(work: Work, member: int, code: int, width: int) -> tuple[int, i
         mean, variance = work.means[member, 0], work.variances[member, 0]
         chance = work.chances[member, code]
         slope, curvature, flipped = binary_moments(mean, variance, 2.0 * code - 1.0, noise, chance)
-        moments[0, 0], moments[1, 0], moments[2, 0], moments[3, 0] = mean, variance, slope, curvature
+        moments[0, 0], moments[1, 0], moments[2, 0], moments[3, 0] = (
+            mean,
+            variance,
+            slope,
+            curvature,
+        )
         return 1, 0, flipped
     n_heads, own = _choose_heads(work, member, code, width)
     for place in range(n_heads):
@@ -179,6 +189,16 @@ def _learn_members(work: Work, code: int, weight: float, rate: float, width: int
 
 
 @step
+def _fade(work: Work, tick: float) -> None:
+    """Let every head drift toward the prior for `tick` of the clock."""
+    for member in range(len(work.means)):
+        fade = math.exp(-0.5 * work.members[DRIFT, member] * tick)
+        for head in range(len(work.beliefs)):
+            faded = work.classes[head, member] * fade
+            work.classes[head, member] = faded if faded > 1e-50 else 0.0
+
+
+@step
 def _update(
     work: Work, ledger: Floats, z: Floats, where: Integers | None, code: int, weight: float
 ) -> None:
@@ -190,18 +210,15 @@ def _update(
 
     _learn_members(work, code, weight, share / (min(rows, _MEMORY) + 50.0), len(z))
     reweigh(work, code, weight)
+    if where is not None:
+        scatter(work, where, len(z))
+    else:
+        _fade(work, tick)
     work.watch[CLOCK] += tick
+
     frequency = count_class(work.classes, code, weight)
     note_changes(work, ledger, code, weight, frequency)
     restart_if_surprised(work, code, weight, frequency)
-    if where is not None:
-        scatter(work, where, len(z))
-        return
-    for member in range(len(work.means)):
-        fade = 1.0 / (1.0 + 0.5 * work.members[DRIFT, member] * tick)
-        for head in range(len(work.beliefs)):
-            faded = work.classes[head, member] * fade
-            work.classes[head, member] = faded if faded > 1e-50 else 0.0
 
 
 @functools.cache
