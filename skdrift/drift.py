@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from skdrift._parameters import check_number
 
-__all__ = ["AdversarialDrift", "Drift", "RandomDrift", "SwitchingDrift"]
+__all__ = ["AdversarialDrift", "RandomDrift", "SwitchingDrift"]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Plots of errors and of rules. Each draws on `ax`, or on a new figure, and returns the axes.
 
-They need matplotlib, which comes with ``pip install "skdrift[plot]"``.
+They need matplotlib, which comes with the ``plot`` extra.
 """
 
 from collections.abc import Iterable, Mapping
@@ -204,7 +204,7 @@ def _axes(ax: "Axes | None") -> "Axes":
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError(
-            'skdrift.plot needs matplotlib. Install it with: pip install "skdrift[plot]"'
+            "skdrift.plot needs matplotlib: install it, or skdrift's `plot` extra."
         ) from error
     return pyplot.subplots(layout="constrained")[1]
 

@@ -129,4 +129,4 @@ def test_without_matplotlib_the_import_works_and_a_plot_names_the_extra():
     )
     outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "ImportError: skdrift.plot needs matplotlib" in outcome.stderr
-    assert "skdrift[plot]" in outcome.stderr
+    assert "`plot` extra" in outcome.stderr

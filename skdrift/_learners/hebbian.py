@@ -10,9 +10,8 @@ from numba.core.errors import NumbaError
 
 from skdrift._learners import hebbian_steps as steps
 from skdrift._learners.base import Learner
-from skdrift._learners.hebbian_steps import HEAD_ERROR, HEAD_NOISE, LENGTH, NORM, ORDER
+from skdrift._learners.hebbian_steps import HEAD_ERROR, HEAD_NOISE, LENGTH, NORM, head_lambda
 from skdrift._learners.ledger import Floats
-from skdrift._numerics import estimate_lambda
 from skdrift.rules import Rule
 
 
@@ -52,8 +51,7 @@ class HebbianLearner(Learner):
     @property
     def lam(self) -> float:
         _, trackers, settings = self.arrays
-        pairs = trackers[:, [HEAD_ERROR, HEAD_NOISE]].tolist()
-        return float(np.mean([estimate_lambda(*pair, int(settings[ORDER])) for pair in pairs]))
+        return float(np.mean([head_lambda(trackers, settings, h) for h in range(len(trackers))]))
 
     def export(self) -> dict[str, Any]:
         return {**super().export(), "rule": self.rule}

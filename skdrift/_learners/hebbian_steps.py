@@ -79,7 +79,8 @@ def _decision(work: Work, head: int) -> float:
 
 
 @step
-def _head_lambda(trackers: Floats, settings: Floats, head: int) -> float:
+def head_lambda(trackers: Floats, settings: Floats, head: int) -> float:
+    """Return λ̂, from the head's running error."""
     error, noise = trackers[head, HEAD_ERROR], trackers[head, HEAD_NOISE]
     return estimate_lambda(error, noise, int(settings[ORDER]))
 
@@ -95,7 +96,7 @@ def _report(work: Work, ledger: Floats, out: Floats, raw: bool) -> None:
     lam = norm = noise = 0.0
     for head in range(heads):
         out[head] = _decision(work, head)
-        lam += _head_lambda(work.trackers, work.settings, head) / heads
+        lam += head_lambda(work.trackers, work.settings, head) / heads
         norm += work.trackers[head, NORM] / heads
         noise += work.trackers[head, HEAD_NOISE] / heads
     if heads == 1:
@@ -217,7 +218,7 @@ def make_steps(modulation: Callable[..., float], attributes: np.dtype) -> Steps:
         for head in range(heads):
             tracker, direction = work.trackers[head], work.directions[head]
             sign = 1.0 if code == (head if heads > 1 else 1) else -1.0
-            field, lam = sign * work.fields[head], _head_lambda(work.trackers, settings, head)
+            field, lam = sign * work.fields[head], head_lambda(work.trackers, settings, head)
             stability = 0.0
             if tracker[LENGTH]:
                 stability = field / tracker[LENGTH]

@@ -38,7 +38,7 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Callable[
 
     @step
     def each_row(
-        rows: tuple[Floats, Integers, Any],
+        rows: tuple[Floats, Any, Any],
         task: tuple[Integers, Floats, Floats, bool],
         shared: tuple[Floats, Floats, Columns],
         work: Any,

@@ -51,7 +51,7 @@ class Vocabulary:
         if self._reader is None:
             self._reader = operator.itemgetter(*self.numeric), struct.Struct(f"{width}d").pack_into
         get, pack_into = self._reader
-        row = np.empty(width)
+        row: Any = np.empty(width)
         try:
             numbers = get(x)
             pack_into(row, 0, *numbers)
