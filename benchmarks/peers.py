@@ -1,7 +1,4 @@
-"""The classifiers that skdrift is measured against, each behind an interface that prequential runs.
-
-All of them know the set of classes from the start, as skdrift's do.
-"""
+"""The classifiers that skdrift is measured against, in forms that prequential can run."""
 
 import importlib.util
 from collections import Counter
@@ -48,31 +45,6 @@ class Majority:
 
     def predict_proba_one(self, x: Row) -> dict[int, float]:
         return {label: count / self.counts.total() for label, count in self.counts.items()}
-
-
-class ToldTheClasses:
-    """Give the classes that a model has not met the small share that skdrift gives them.
-
-    A river model cannot be told the classes, and would pay the largest loss on the first row of
-    each.
-    """
-
-    def __init__(self, model: Any, n_classes: int) -> None:
-        self.model, self.n_classes, self.counts = model, n_classes, Counter[int]()
-
-    def learn_one(self, x: Row, y: int) -> None:
-        self.counts[y] += 1
-        self.model.learn_one(x, bool(y) if self.n_classes == 2 else y)
-
-    def predict_proba_one(self, x: Row) -> dict[int, float]:
-        given = self.model.predict_proba_one(x)
-        unmet = 1 / (self.counts.total() + len(self.counts) + 1)
-        odds = [
-            given.get(label, 0.0 if label in self.counts else unmet)
-            for label in range(self.n_classes)
-        ]
-        total = sum(odds) or 1.0
-        return {label: share / total for label, share in enumerate(odds)}
 
 
 class VowpalWabbit:
@@ -132,28 +104,25 @@ class ScaledSGD:
         return np.nan_to_num((X - self.scaler.mean_) / self.scaler.scale_)
 
 
-def _scaled(binary: Any, n_classes: int) -> ToldTheClasses:
+def _scaled(binary: Any, n_classes: int) -> Any:
     model = binary if n_classes == 2 else multiclass.OneVsRestClassifier(binary)
-    return ToldTheClasses(preprocessing.StandardScaler() | model, n_classes)
+    return preprocessing.StandardScaler() | model
 
 
 def _tuned_logistic(n_classes: int) -> list[Any]:
     kind = linear_model.LogisticRegression if n_classes == 2 else linear_model.SoftmaxRegression
-    models = (preprocessing.StandardScaler() | kind(optim.SGD(rate)) for rate in LEARNING_RATES)
-    return [ToldTheClasses(model, n_classes) for model in models]
+    return [preprocessing.StandardScaler() | kind(optim.SGD(rate)) for rate in LEARNING_RATES]
 
 
 PEERS: dict[str, Candidates] = {
     "no change": lambda k: [NoChange()],
-    "majority": lambda k: [ToldTheClasses(Majority(), k)],
+    "majority": lambda k: [Majority()],
     "scikit-learn SGD": lambda k: [ScaledSGD()],
     "river logistic": lambda k: [_scaled(linear_model.LogisticRegression(), k)],
     "river logistic, tuned": _tuned_logistic,
     "river passive-aggressive": lambda k: [_scaled(linear_model.PAClassifier(), k)],
-    "river adaptive tree": lambda k: [
-        ToldTheClasses(tree.HoeffdingAdaptiveTreeClassifier(seed=0), k)
-    ],
-    "river adaptive forest": lambda k: [ToldTheClasses(forest.ARFClassifier(seed=0), k)],
+    "river adaptive tree": lambda k: [tree.HoeffdingAdaptiveTreeClassifier(seed=0)],
+    "river adaptive forest": lambda k: [forest.ARFClassifier(seed=0)],
 }
 if HAS_VOWPAL_WABBIT:
     PEERS["Vowpal Wabbit"] = lambda k: [VowpalWabbit(k)]

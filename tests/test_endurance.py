@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from skdrift.evaluate import prequential
-from tests.support import ADAPTIVE, LINEAR, assert_same_model, linear_rows, text_rows
+from tests.support import ADAPTIVE, LINEAR, RECOMMENDED, assert_same_model, linear_rows, text_rows
 
 
 @pytest.fixture(params=LINEAR, ids=repr)
@@ -80,14 +80,13 @@ def test_a_wild_value_in_wide_sparse_rows_is_forgotten(model):
     assert accuracy(model, X, y, 2000) > clean - 0.01
 
 
-@pytest.mark.parametrize("model", ADAPTIVE, ids=repr)
+@pytest.mark.parametrize("model", ADAPTIVE, ids=repr, indirect=True)
 def test_a_column_with_an_offset_is_learnt_among_wide_sparse_ones(model):
     X, y = linear_rows(3000, 3)
-    wide = sparse.hstack([X + 1.7e9, sparse.csr_matrix((3000, 5000))], format="csr")
-    assert accuracy(model, wide, y, 1000) > 0.8
+    assert accuracy(model, widened(X + 1.7e9), y, 1000) > 0.8
 
 
-@pytest.mark.parametrize("model", ADAPTIVE, ids=repr)
+@pytest.mark.parametrize("model", ADAPTIVE, ids=repr, indirect=True)
 @pytest.mark.parametrize("past", ["calm", "one class"])
 def test_an_old_model_adapts_like_a_young_one(model, past):
     X, y = linear_rows(100_000, 10)
@@ -99,7 +98,7 @@ def test_an_old_model_adapts_like_a_young_one(model, past):
     assert scores[0] > scores[1] - 0.02
 
 
-@pytest.mark.parametrize("model", ADAPTIVE, ids=repr)
+@pytest.mark.parametrize("model", ADAPTIVE, ids=repr, indirect=True)
 def test_an_old_model_follows_columns_that_move_far(model):
     X, y = linear_rows(40_000, 5)
     clean = accuracy(model, X, y, 35_000)
@@ -161,3 +160,69 @@ def test_threads_can_predict_from_one_model_and_train_their_own(model):
     for probabilities, own in results.values():
         assert np.array_equal(probabilities, expected)
         assert_same_model(own, model)
+
+
+def spoil(X, kind):
+    column = X[:, 0]
+    if kind == "two wild values first":
+        column[:2] = 1e12
+    elif kind == "a burst of wild values":
+        column[2000:2200] = 1e12
+    elif kind == "an offset that starts late":
+        column[:2000], column[2000:] = 0, column[2000:] + 1.7e9
+    elif kind == "a smaller unit":
+        column[2000:] /= 1e4
+    return X
+
+
+@pytest.mark.parametrize("model", RECOMMENDED, ids=repr, indirect=True)
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "two wild values first",
+        "a burst of wild values",
+        "an offset that starts late",
+        "a smaller unit",
+    ],
+)
+def test_a_column_whose_statistics_are_left_too_wide_is_renewed(model, kind):
+    X = np.random.default_rng(0).normal(size=(8000, 5))
+    y = X @ [3, 1, 1, 0.5, 0.5] > 0
+    clean = accuracy(model, X, y, 5000)
+    assert accuracy(model, spoil(X, kind), y, 5000) > clean - 0.02
+
+
+def widened(X):
+    return sparse.hstack([sparse.csr_matrix(X), sparse.csr_matrix((len(X), 2000))], format="csr")
+
+
+@pytest.mark.parametrize("model", RECOMMENDED, ids=repr, indirect=True)
+def test_a_wild_value_does_not_silence_a_sparse_indicator(model):
+    y = np.random.default_rng(0).integers(2, size=4000)
+    X = y[:, None].astype(float)
+    X[1000] = 1e12
+    assert accuracy(model, widened(X), y, 3000) > 0.99
+
+
+@pytest.mark.parametrize("model", RECOMMENDED, ids=repr, indirect=True)
+def test_one_gap_does_not_spoil_a_sparse_column_with_an_offset(model):
+    X, y = linear_rows(4000, 3)
+    X += 1e4
+    X[1000] = 0
+    assert accuracy(model, widened(X), y, 3000) > 0.95
+
+
+@pytest.mark.parametrize("model", RECOMMENDED, ids=repr, indirect=True)
+def test_stray_labels_do_not_stop_a_balanced_model_from_adapting(model):
+    X, y = linear_rows(7000)
+    y[5000:] ^= 1
+    y[4000:4800:100] = range(2, 10)
+    assert accuracy(model.set_params(class_weight="balanced"), X, y, 6000) > 0.9
+
+
+@pytest.mark.parametrize("model", RECOMMENDED, ids=repr, indirect=True)
+def test_a_huge_first_weight_does_not_freeze_the_model(model):
+    X, y = linear_rows(9000)
+    y[5000:] ^= 1
+    model.fit(X[:8000], y[:8000], sample_weight=np.r_[1e4, np.ones(7999)])
+    assert model.score(X[8000:], y[8000:]) > 0.9

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import BernoulliNB
 
@@ -71,6 +71,7 @@ def test_a_fitted_model_goes_on_from_where_it_is_and_is_left_alone():
     result = prequential(model, X[100:], y[100:])
     assert model.n_samples_seen_ == 100
     assert_same_model(result.estimator, clone(model).fit(X, y))
+    assert result.estimator.partial_fit(X[:1], [7]).classes_.tolist() == [0, 1, 7]
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, sparse.coo_matrix, np.ndarray.tolist])
@@ -111,6 +112,8 @@ def test_the_progress_bar_counts_every_row(model, capsys):
         ({"X": DriftingTeacher(), "y": None}, "no end"),
         ({"X": [[1.0], [2.0], [np.inf]]}, "infinity in row 2"),
         ({"estimator": LogisticRegression()}, "no partial_fit"),
+        ({"estimator": HebbPerceptron}, "instance of a classifier"),
+        ({"estimator": SGDRegressor()}, "instance of a classifier"),
     ],
 )
 def test_bad_arguments_are_refused(change, message):

@@ -388,8 +388,16 @@ def test_wide_sparse_rows_give_one_model_in_any_batches(model, standardize):
     assert np.mean(linear == model.predict(X)) > 0.95
 
 
-@pytest.mark.parametrize("model", RECOMMENDED, ids=repr)
+@pytest.mark.parametrize("model", RECOMMENDED, ids=repr, indirect=True)
 def test_wide_sparse_rows_are_learnt_better_than_by_sgd(model):
     X, y = text_rows(8000, 5000)
     sgd = SGDClassifier(loss="log_loss", random_state=0)
     assert prequential(model, X, y).accuracy > prequential(sgd, X, y, batch_size=20).accuracy
+
+
+def test_fit_warns_of_likely_slips(model):
+    X, y = linear_rows()
+    with pytest.warns(UserWarning, match="sorted by label"):
+        model.fit(X, np.sort(y))
+    with pytest.warns(UserWarning, match="class_weight names none"):
+        model.set_params(class_weight={"1": 50}).fit(X, y)

@@ -78,6 +78,7 @@ def test_both_faces_give_the_same_model(estimator, batch, class_weight):
     assert_array_equal(model.predict_many(frame), estimator.predict(X))
     assert model.predict_proba_one(as_dicts(X)[9]) == dict(enumerate(expected[9]))
     assert_allclose(list(model.weights[1].values()), estimator.coef_[1])
+    assert model.intercepts[1] == estimator.intercept_[1]
     assert (model.error_rate_, model.n_samples_seen_) == (estimator.error_rate_, 80)
 
 
@@ -145,7 +146,7 @@ def test_predicting_rows_with_unseen_keys_changes_nothing(model):
     teach(model, as_dicts(X), y)
     before = pickle.dumps(model)
     for number, x in enumerate(as_dicts(X)):
-        extra = {f"new {number}": 1.0, "word": str(number)}
+        extra = {f"new {number}": 1.0, "word": str(number), "tags": ["a", "list"]}
         assert model.predict_proba_one(x | extra) == model.predict_proba_one(x)
     for size in (1e6, -1e6, 1e300, -1e300):
         given = model.predict_proba_one(dict.fromkeys(range(5), size))
@@ -260,6 +261,14 @@ def test_prequential_takes_river_datasets_and_river_models(model):
     ours = prequential(peer, datasets.Phishing())
     theirs = evaluate.progressive_val_score(datasets.Phishing(), peer, metrics.LogLoss())
     assert ours.log_loss == pytest.approx(theirs.get())
+    assert prequential(linear_model.LogisticRegression(), X, y).accuracy > 0.7  # Labels are ±1.
+
+
+def test_prequential_scores_both_faces_alike(model):
+    X, y = linear_rows(n_classes=4)
+    assert_allclose(
+        prequential(model, X, y).probabilities, prequential(model.estimator, X, y).probabilities
+    )
 
 
 def test_importing_skdrift_loads_neither_river_nor_matplotlib():

@@ -69,6 +69,7 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             raise ValueError(f"Found array with 0 sample(s) (shape={batch.rows.shape}) to fit.")
         if not batch.weights.any():
             raise ValueError("Every row has a weight of zero, so there is nothing to fit.")
+        self._warn_about(batch)
         self._learn(batch)
         return self
 
@@ -109,6 +110,9 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     @abstractmethod
     def _learn(self, batch: Batch) -> None:
         """Raise whatever is left to raise, then call `_accept(batch)` and learn."""
+
+    def _warn_about(self, batch: Batch) -> None:
+        """Warn of anything in a whole training set that is allowed but is probably a slip."""
 
     def _class_weights(self, labels: list[Any]) -> Floats | None:
         """Return a factor for the weight of each label's rows, or None if there are none."""

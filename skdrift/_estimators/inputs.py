@@ -127,7 +127,10 @@ def _to_numbers(rows: np.ndarray, X: Any) -> Floats:
         except OverflowError:
             raise _infinity_error(X, row, column) from None
         except TypeError as error:
-            raise TypeError(f"X has {value!r} in {_place(X, row, column)}: {error}") from None
+            place = _place(X, row, column)
+            raise TypeError(
+                f"X has {value!r} in {place}; convert it to a number. {error}"
+            ) from None
     return numbers
 
 

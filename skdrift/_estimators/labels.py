@@ -16,7 +16,7 @@ MAX_CLASSES = 1000
 def factorize(y: Any) -> tuple[list[Any], Integers]:
     """Return the distinct values of y, and for each row the position of its value among them."""
     if type(y) is not np.ndarray or y.ndim != 1:
-        y = _to_vector(y)
+        y = to_vector(y)
     if len(y) > 64 and y.dtype.kind in "biuf":
         ends = np.array([y.min(), y.max()])
         upper = y == ends[1]
@@ -89,7 +89,8 @@ def sort_classes(labels: Iterable[Any]) -> np.ndarray:
     return np.fromiter(labels, dtype=object)
 
 
-def _to_vector(y: Any) -> np.ndarray:
+def to_vector(y: Any) -> np.ndarray:
+    """Return y as a 1-D array, with each label as it was given."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     # Left to itself, numpy would turn [1, "a"] or ["a", nan] into strings.

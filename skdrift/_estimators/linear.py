@@ -3,6 +3,7 @@
 import functools
 import inspect
 import operator
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -100,13 +101,14 @@ class LinearClassifier(OnlineClassifier):
     @property
     def coef_(self) -> Floats:
         """The weights in the units of X: shape (1, n_features) for two classes, else a row each."""
-        return self._heads_by_class(self._fitted_learner().linear_model()[0], unmet_gap=0.0)
+        by_slot = self._fitted_learner().linear_model()[0]
+        return np.ascontiguousarray(self._scores_by_class(by_slot.T, unmet_gap=0.0).T)
 
     @property
     def intercept_(self) -> Floats:
         """The intercept that goes with each row of ``coef_``."""
         intercepts = self._fitted_learner().linear_model()[1]
-        return self._heads_by_class(intercepts[:, None], unmet_gap=1.0)[:, 0]
+        return self._scores_by_class(intercepts[None], unmet_gap=1.0)[0]
 
     @property
     def error_rate_(self) -> float:
@@ -183,6 +185,19 @@ class LinearClassifier(OnlineClassifier):
         if self.class_weight is None or isinstance(self.class_weight, str):
             return None
         return np.array([self.class_weight.get(label, 1.0) for label in labels], dtype=float)
+
+    def _warn_about(self, batch: Batch) -> None:
+        labels, positions = batch.labels, batch.positions
+        n_runs = 1 + np.count_nonzero(positions[1:] != positions[:-1])
+        if 1 < n_runs == len(labels) <= len(positions) / 20:
+            warnings.warn(
+                f"The rows are sorted by label. {type(self).__name__} takes their order for time, "
+                f"and will follow the last class; shuffle them if the order means nothing.",
+                stacklevel=3,
+            )
+        named = set(self.class_weight) if isinstance(self.class_weight, Mapping) else None
+        if named and named.isdisjoint(labels):
+            warnings.warn(f"class_weight names none of the labels, {labels}.", stacklevel=3)
 
     def _learn(self, batch: Batch) -> None:
         self._prepare(batch)
@@ -282,10 +297,6 @@ class LinearClassifier(OnlineClassifier):
         scores = by_slot[:, slots]
         scores[:, ~met] = scores[:, met].mean(axis=1, keepdims=True) - unmet_gap
         return scores
-
-    def _heads_by_class(self, by_head: Floats, unmet_gap: float) -> Floats:
-        by_slot = np.vstack([-by_head, by_head]) if len(by_head) == 1 else by_head
-        return np.ascontiguousarray(self._scores_by_class(by_slot.T, unmet_gap).T)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -1,8 +1,6 @@
 """What all learners share: running blocks of rows through a kernel, growing, and saving."""
 
-import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +18,7 @@ from skdrift._learners.ledger import (
     Integers,
     new_ledger,
 )
+from skdrift._learners.loop import Loop
 
 Rows = Any  # A 2-D numeric array of any layout, or a CSR matrix in canonical form.
 
@@ -34,12 +33,6 @@ _CHUNK_OPERATIONS = 2**26
 _NO_CODES = np.empty(0, dtype=np.int64)
 _NO_WEIGHTS = np.empty(0)
 _NO_OUT = np.empty((0, 0))
-_UNIT_WEIGHT = np.ones(1)
-
-
-@functools.cache
-def _single(code: int) -> Integers:
-    return np.array([code], dtype=np.int64)
 
 
 def n_heads(n_slots: int) -> int:
@@ -66,7 +59,7 @@ class Learner(ABC):
     state: tuple[Floats, ...]
     n_features: int
     sparse: bool
-    _kernel: Callable[..., None]
+    _loop: Loop
 
     def __init__(
         self, n_features: int, *, standardize: bool, fit_intercept: bool, sparse: bool
@@ -88,29 +81,33 @@ class Learner(ABC):
         self._run(rows, _NO_CODES, _NO_WEIGHTS, out, raw)
         return out
 
-    def learn_row(self, values: Floats, indices: Integers | None, code: int, weight: float) -> None:
-        """Learn one row: all its values or, in the sparse layout, those at `indices`."""
-        starts = None if indices is None else np.array([0, len(indices)])
-        weights = _UNIT_WEIGHT if weight == 1.0 else np.array([weight], dtype=float)
-        self._kernel(values, starts, indices, _single(code), weights, _NO_OUT, False, *self.state)
+    def run_packed(self, packed: bytes, code: int, weight: float) -> list[float]:
+        """Return a dense row's probabilities, and learn it if `weight` is positive; see `Loop`."""
+        return self._loop.run_one(packed, code, weight, *self.state)
 
-    def score_row(self, values: Floats, indices: Integers | None) -> list[float]:
-        """Return the probability of each slot for one row, given as to `learn_row`."""
-        starts = None if indices is None else np.array([0, len(indices)])
-        out = np.empty((1, len(self.state[1])))
-        self._kernel(values, starts, indices, _NO_CODES, _NO_WEIGHTS, out, False, *self.state)
+    def run_entries(self, entries: dict[int, float], code: int, weight: float) -> list[float]:
+        """Do the same, in either layout, for a row given as its non-zeros by column."""
+        if not self.sparse:
+            row = np.zeros(self.n_features)
+            for column, value in entries.items():
+                row[column] = value
+            return self.run_packed(row.tobytes(), code, weight)
+        columns, out = sorted(entries), np.empty((1, self.n_slots))
+        values = np.array([entries[column] for column in columns], dtype=float)
+        flat = values, np.array([0, len(columns)]), np.array(columns, dtype=np.int64)
+        self._loop.run(*flat, np.array([code]), np.array([weight]), out, False, *self.state)
         return out.tolist()[0]
 
     def _run(self, rows: Rows, codes: Integers, weights: Floats, out: Floats, raw: bool) -> None:
         n_rows = rows.shape[0]
         size = n_rows if n_rows < 2 else self._chunk_size(rows)
         if n_rows <= size:
-            self._kernel(*self._flatten(rows), codes, weights, out, raw, *self.state)
+            self._loop.run(*self._flatten(rows), codes, weights, out, raw, *self.state)
             return
         for start in range(0, n_rows, size):
             part = slice(start, start + size)
             flat = self._flatten(rows[part])
-            self._kernel(*flat, codes[part], weights[part], out[part], raw, *self.state)
+            self._loop.run(*flat, codes[part], weights[part], out[part], raw, *self.state)
 
     def _chunk_size(self, rows: Rows) -> int:
         width = 1 + self.n_features
@@ -172,9 +169,11 @@ class Learner(ABC):
         self._set_state(ledger, shares, columns, *self._re_expressed(gain, shift, ledger))
 
     def linear_model(self) -> tuple[Floats, Floats]:
-        """Return the coefficients and intercept of each head, in the user's units."""
+        """Return the coefficients and intercept of each slot, in the user's units."""
         centre, scale = scaler.affine_map(self.state[0], self.state[2])
         weights = self._weights()
+        if len(weights) == 1:
+            weights = np.vstack([-weights, weights])
         coefficients = weights[:, 1:] / scale
         return coefficients, weights[:, 0] - (weights[:, 1:] * (centre / scale)).sum(axis=1)
 
@@ -223,9 +222,9 @@ class Learner(ABC):
 
     def _set_state(self, *state: Floats) -> None:
         arrays = self.Arrays(*state[3:])
-        self.state, self._kernel, self.n_features, self.sparse = (
+        self.state, self._loop, self.n_features, self.sparse = (
             state,
-            self._kernel_for(arrays),
+            self._loop_for(arrays),
             self._width(arrays) - 1,
             bool(state[0][SPARSE]),
         )
@@ -252,7 +251,7 @@ class Learner(ABC):
         """Return the number of weights in a head."""
 
     @abstractmethod
-    def _kernel_for(self, arrays: Any) -> Callable[..., None]:
+    def _loop_for(self, arrays: Any) -> Loop:
         """Return the compiled loop for these arrays."""
 
     @abstractmethod

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from skdrift._learners import hebbian_steps as steps
 from skdrift._learners.base import Learner
 from skdrift._learners.hebbian_steps import HEAD_ERROR, HEAD_NOISE, LENGTH, NORM, head_lambda
 from skdrift._learners.ledger import Floats
+from skdrift._learners.loop import Loop
 from skdrift.rules import Rule
 
 
@@ -65,7 +65,7 @@ class HebbianLearner(Learner):
     def _width(self, arrays: HebbianArrays) -> int:
         return arrays.directions.shape[1]
 
-    def _kernel_for(self, arrays: HebbianArrays) -> Callable[..., None]:
+    def _loop_for(self, arrays: HebbianArrays) -> Loop:
         return steps.loop_for(self.rule)
 
     def _new_arrays(self) -> HebbianArrays:

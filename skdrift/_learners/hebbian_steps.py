@@ -14,7 +14,7 @@ import numpy as np
 
 from skdrift._learners.jit import allocator, reduction, step
 from skdrift._learners.ledger import DIMENSION, ERROR_RATE, Floats, Integers
-from skdrift._learners.loop import Steps, compile_loop
+from skdrift._learners.loop import Loop, Steps, compile_loop
 from skdrift._learners.scaler import squared_length
 from skdrift._numerics import estimate_lambda, normal_cdf
 from skdrift.rules import Rule
@@ -243,13 +243,13 @@ def rule_attributes(rule: Rule) -> dict[str, float]:
     return attributes or {"_": 0.0}  # A record needs a field.
 
 
-def loop_for(rule: Rule) -> Callable[..., None]:
-    """Return the kernel for a rule. Rules of one class share it, whatever their parameters."""
+def loop_for(rule: Rule) -> Loop:
+    """Return the kernels for a rule. Rules of one class share them, whatever their parameters."""
     return _loop_for(type(rule).modulation, tuple(rule_attributes(rule)))
 
 
 @functools.cache
-def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Callable[..., None]:
+def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Loop:
     steps = make_steps(modulation, np.dtype([(name, np.float64) for name in names]))
     # A user's rule in the disk cache would break the cache once its module is gone.
     built_in = modulation.__module__ == Rule.__module__

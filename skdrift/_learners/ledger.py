@@ -24,8 +24,12 @@ SIZE = 9
 
 # Running statistics remember about this many rows, so an old model adapts like a young one.
 HORIZON = 10_000.0
-# No row counts for more than this many typical ones, or it would silence those after it.
-MAX_WEIGHT = 64.0
+
+# These bounds keep a few heavy rows from silencing all those after them.
+_WEIGHT_HORIZON = 1000.0
+_MAX_WEIGHT = 64.0  # In typical weights,
+_MAX_TYPICAL_WEIGHT = 8.0  # and this in mean weights.
+_PRIOR_COUNT = 10.0  # A class is balanced as if it had this many more rows.
 
 
 def new_ledger(*, standardize: bool, fit_intercept: bool, sparse: bool) -> Floats:
@@ -56,13 +60,14 @@ def relative_weight(ledger: Floats, shares: Floats, code: int, weight: float) ->
         shares[slot] += rate * ((slot == code) - shares[slot])
     weight = min(max(weight, 1e-290), 1e290)
     if ledger[BALANCED]:
-        weight /= shares[code]
-    if weight == ledger[TYPICAL_WEIGHT] == ledger[MEAN_WEIGHT]:
+        weight /= shares[code] + _PRIOR_COUNT * rate
+    mean, typical = ledger[MEAN_WEIGHT], ledger[TYPICAL_WEIGHT]
+    if weight == mean == typical:
         return 1.0
     if ledger[ROWS]:
-        weight = min(weight, MAX_WEIGHT * ledger[TYPICAL_WEIGHT])
-    ledger[MEAN_WEIGHT] += rate * (weight - ledger[MEAN_WEIGHT])
-    ledger[TYPICAL_WEIGHT] += (
-        rate * (weight / ledger[MEAN_WEIGHT]) * (weight - ledger[TYPICAL_WEIGHT])
-    )
-    return weight / ledger[TYPICAL_WEIGHT]
+        weight = min(weight, _MAX_WEIGHT * typical)
+    rate = max(rate, 1.0 / _WEIGHT_HORIZON)
+    mean += rate * (weight - mean)
+    typical = min(typical + rate * (weight / mean) * (weight - typical), _MAX_TYPICAL_WEIGHT * mean)
+    ledger[MEAN_WEIGHT], ledger[TYPICAL_WEIGHT] = mean, typical
+    return weight / typical

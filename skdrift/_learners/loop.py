@@ -1,5 +1,6 @@
 """The one loop over rows: standardise, predict, learn. A learner supplies the steps inside it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -27,19 +28,32 @@ class Steps(NamedTuple):
     """``(work, ledger, z, where, code, weight)``: learn the row just looked at."""
 
 
-def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Callable[..., None]:
-    """Return the kernel that runs `steps` over a block of rows.
+class Loop(NamedTuple):
+    """The kernels of a learner. Each takes the learner's state after the arguments shown."""
+
+    run: Callable[..., None]
+    """``(values, starts, indices, codes, weights, out, raw)``: go through a block of rows.
 
     The rows are `values`, flat, with `starts` and `indices` as in a CSR matrix or both None. A
     row is learnt if its weight is positive, and if `out` has rows it receives the prediction made
     before that. Scoring is thus learning with no weight, and one kernel serves both.
     """
+    run_one: Callable[..., list[float]]
+    """``(packed, code, weight)``: the same for one dense row, at half the cost of a call.
+
+    The row is the bytes of its float64 values. The result is its probabilities, or is empty if the
+    row holds an infinity and so was left alone.
+    """
+
+
+def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
+    """Return the kernels that run `steps`."""
     begin, look, report, update = steps
 
     @step
     def each_row(
         rows: tuple[Floats, Any, Any],
-        task: tuple[Integers, Floats, Floats, bool],
+        task: tuple[Any, Any, Floats, bool],
         shared: tuple[Floats, Floats, Columns],
         work: Any,
         buffer: Floats,
@@ -90,4 +104,14 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Callable[
         shared = state[0], state[1], by_name(state[2])
         each_row((values, starts, indices), (codes, weights, out, raw), shared, work, buffer, where)
 
-    return kernel(run, variant, cache=cache)
+    def run_one(packed: bytes, code: int, weight: float, *state: Floats) -> list[float]:
+        values, out = np.frombuffer(packed, np.float64), np.empty((1, len(state[1])))
+        for value in values:
+            if math.isinf(value):
+                return [value][:0]
+        work, buffer = begin(state[3:], len(values) + 1), np.empty(len(values) + 1)
+        shared = state[0], state[1], by_name(state[2])
+        each_row((values, None, None), ((code,), (weight,), out, False), shared, work, buffer, None)
+        return list(out[0])
+
+    return Loop(kernel(run, variant, cache=cache), kernel(run_one, variant, cache=cache))

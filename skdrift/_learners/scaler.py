@@ -1,8 +1,8 @@
 """Causal standardisation: each row is scaled by the statistics of the rows before it.
 
 No single value can spoil the statistics. It counts as lying at most `CLIP` deviations from the
-mean, and the mean starts from the median of the first three values. Nothing in the user's units
-is ever squared, so any unit will do.
+mean, and the mean starts from the median of the first three values. Statistics that a jump has
+left far too wide are renewed. Nothing in the user's units is ever squared, so any unit will do.
 
 A standardised row starts with the intercept's input. A sparse row comes with `where`, the place
 of each of its values in such a row, and is standardised by the statistics of each column's
@@ -31,6 +31,10 @@ from skdrift._learners.ledger import (
 CLIP = 6.0
 _LARGEST = 1e300  # Values are cut here, so that their differences are finite.
 _ROUNDING = 1e-14  # Changes this small, relative to the mean, are rounding errors.
+_NEARLY_ALWAYS = 0.95
+# Statistics are stale if `_CALM_SAMPLES` values, taken every `_STRIDE` rows, all lie within
+# `_CALM_BAND` deviations of the first. A clock crosses that band three times as fast.
+_STRIDE, _CALM_SAMPLES, _CALM_BAND = 13, 40.0, 1 / 64
 
 
 class Columns(NamedTuple):
@@ -44,14 +48,16 @@ class Columns(NamedTuple):
     mean: Floats
     deviation: Floats
     previous: Floats  # The latest value.
-    resolution: Floats  # The smallest change between successive values; 0 until there is one.
+    resolution: Floats  # The smallest change or non-zero value; 0 until there is a change.
     present: Floats  # In how many rows the column was not zero.
+    anchor: Floats  # A recent value,
+    calm: Floats  # and how many samples running have changed and yet stayed very close to it.
 
 
 @allocator
 def by_name(table: Floats) -> Columns:
     """Return views of the rows of the scaler's array."""
-    return Columns(table[0], table[1], table[2], table[3], table[4], table[5])
+    return Columns(table[0], table[1], table[2], table[3], table[4], table[5], table[6], table[7])
 
 
 @step
@@ -103,12 +109,24 @@ def _absorb_value(columns: Columns, j: int, value: float) -> None:
     ratio = deviation / spread
     change = abs(value - previous) if number > 1.0 else 0.0
     finest = min(change, resolution)
+    finest = finest if finest > 0.0 else max(change, resolution)
 
     columns.size[j] = count
     columns.mean[j] = mean + rate * z * spread
     columns.deviation[j] = spread * math.sqrt((1.0 - rate) * (ratio * ratio + rate * z * z))
     columns.previous[j] = value
-    columns.resolution[j] = finest if finest > 0.0 else max(change, resolution)
+    columns.resolution[j] = min(finest, abs(value)) if value != 0.0 else finest
+
+
+@step
+def _renew_if_stale(columns: Columns, j: int, value: float) -> None:
+    """Start a column afresh if its deviation dwarfs its recent values, as after a jump."""
+    if abs(value - columns.anchor[j]) > _CALM_BAND * _spread(columns, j):
+        columns.anchor[j], columns.calm[j] = _clip(value, _LARGEST), 0.0
+    elif abs(value - columns.previous[j]) > 0.0:
+        columns.calm[j] += 1.0
+        if columns.calm[j] >= _CALM_SAMPLES:
+            columns.size[j] = columns.deviation[j] = columns.resolution[j] = columns.calm[j] = 0.0
 
 
 @outlined
@@ -149,8 +167,9 @@ def standardize(
     elif where is not None:
         for k in range(len(x)):
             j = where[k + 1] - 1
-            # A column that has never been zero, such as a time, costs nothing to centre.
-            if x[k] and ledger[FIT_INTERCEPT] and columns.present[j] == ledger[ROWS]:
+            # A measurement that is nearly always there, such as a time, is centred.
+            usual = columns.present[j] >= _NEARLY_ALWAYS * ledger[ROWS] and columns.deviation[j] > 0
+            if x[k] and usual and ledger[FIT_INTERCEPT]:
                 z[k + 1] = _centred(columns, j, x[k])
             else:
                 z[k + 1] = _uncentred(columns, j, x[k])
@@ -165,6 +184,12 @@ def standardize(
 @step
 def absorb(x: Floats, where: Integers | None, ledger: Floats, columns: Columns, z: Floats) -> None:
     """Add the row `x`, standardised as `z`, to the statistics and to the effective dimension."""
+    if ledger[STANDARDIZE] and int(ledger[ROWS]) % _STRIDE == 0:
+        for k in range(len(x)):
+            if where is None:
+                _renew_if_stale(columns, k, x[k])
+            elif x[k]:
+                _renew_if_stale(columns, where[k + 1] - 1, x[k])
     if where is not None:
         if ledger[STANDARDIZE]:
             for k in range(len(x)):
@@ -199,7 +224,7 @@ def affine_map(ledger: Floats, table: Floats) -> tuple[Floats, Floats]:
     spread = np.maximum(np.maximum(columns.deviation, columns.resolution / CLIP), floor)
     centred = np.full(len(mean), bool(ledger[FIT_INTERCEPT]))
     if ledger[SPARSE]:
-        centred &= columns.present == ledger[ROWS]
+        centred &= (columns.present >= _NEARLY_ALWAYS * ledger[ROWS]) & (columns.deviation > 0)
     return np.where(centred, mean, 0.0), np.where(centred, spread, np.hypot(mean, spread))
 
 
@@ -207,7 +232,7 @@ def of_non_zeros(ledger: Floats, table: Floats) -> Floats:
     """Turn the statistics of dense rows into those that sparse rows would have left, roughly."""
     table = table.copy()
     columns = by_name(table)
-    gapped = columns.present < ledger[ROWS]
+    gapped = columns.present < _NEARLY_ALWAYS * ledger[ROWS]
     rms = np.hypot(columns.mean, columns.deviation) * np.sqrt(
         ledger[ROWS] / columns.present.clip(1)
     )

@@ -118,6 +118,10 @@ def compare(
 
 
 def _named_by_class(estimators: Iterable[Any]) -> dict[str, Any]:
+    if hasattr(estimators, "fit") or hasattr(estimators, "learn_one"):
+        raise TypeError(
+            "estimators must be a dict or a list; for one classifier, pass [estimator]."
+        )
     named, counts = {}, Counter[str]()
     for estimator in estimators:
         name = type(estimator).__name__

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -48,6 +49,10 @@ class Replay(NamedTuple):
 
 def replay_for(estimator: Any) -> Callable[[Replay], Outcome]:
     """Return the fastest way to run this classifier."""
+    if isinstance(estimator, type) or (
+        hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
+    ):
+        raise TypeError(f"estimator must be an instance of a classifier; got {estimator!r}.")
     methods = ("partial_fit", "predict", "predict_proba")
     if all(getattr(type(estimator), m, None) is getattr(LinearClassifier, m) for m in methods):
         return _in_blocks
@@ -69,7 +74,7 @@ def _in_blocks(run: Replay) -> Outcome:
     """
     model, n_rows = run.estimator, len(run.y)
     batch = model._check_batch(run.X, run.y, run.classes, None, not hasattr(model, "classes_"))
-    model._prepare(batch)
+    model._prepare(batch._replace(declared=getattr(model, "_declared", False)))
     rows = np.arange(n_rows)
     if run.batch_size == 1 and run.delay == 0:
         asked = taught = np.ones(n_rows, dtype=bool)
@@ -120,25 +125,34 @@ def _in_batches(run: Replay) -> Outcome:
 
 
 def _in_dicts(run: Replay) -> Outcome:
-    """Run a river classifier, which has no way to be told the classes, row by row."""
-    model, rows, labels = run.estimator, _as_dicts(run.X), run.y.tolist()
-    classes = run.classes.tolist()
-    predictions, probabilities = run.blank()
-    has_probabilities = True
+    """Run a river classifier, row by row.
+
+    It cannot be told the classes, so those it has not met get the small share that ours give them.
+    """
+    model, rows, classes = run.estimator, _as_dicts(run.X), run.classes.tolist()
+    try:
+        has_probabilities, offered = True, set(model.predict_proba_one(rows[0]))
+    except NotImplementedError:
+        has_probabilities, offered = False, set()
+    if len(classes) == 2 and offered == {False, True}:  # Its binary models know no other labels.
+        classes = [False, True]
+    codes, met, n_learnt = np.searchsorted(run.classes, run.y).tolist(), set(), 0
+    _, odds = run.blank()
 
     for learn, ask in run.turns():
         for row in range(learn.start, learn.stop):
-            model.learn_one(rows[row], labels[row])
+            model.learn_one(rows[row], classes[codes[row]])
+            met.add(classes[codes[row]])
+            n_learnt += 1
+        unmet = 1 / (n_learnt + len(met) + 1)
         for row in range(ask.start, ask.stop):
-            try:
-                given = model.predict_proba_one(rows[row])
-            except NotImplementedError:
-                has_probabilities, given = False, {model.predict_one(rows[row]): 1.0}
-            shares = [given.get(label, 0.0) for label in classes]
+            x = rows[row]
+            given = model.predict_proba_one(x) if has_probabilities else {model.predict_one(x): 1.0}
+            shares = [given.get(label, 0.0 if label in met else unmet) for label in classes]
             if any(shares):
-                probabilities[row] = shares
-                predictions[row] = max(given, key=given.get)
-    return predictions, probabilities if has_probabilities else None
+                odds[row] = shares
+    probabilities = odds / odds.sum(axis=1, keepdims=True) if has_probabilities else None
+    return run.classes[odds.argmax(axis=1)], probabilities
 
 
 def _is_fitted(model: Any) -> bool:

@@ -1,6 +1,7 @@
 """The river face of the linear classifiers."""
 
 import math
+import operator
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +11,21 @@ from sklearn.base import clone
 
 from skdrift._estimators.drift_classifier import DriftClassifier
 from skdrift._estimators.inputs import check_rows, check_weights, is_numeric_frame
-from skdrift._estimators.labels import check_class_count, check_label
+from skdrift._estimators.labels import check_class_count, check_label, to_vector
 from skdrift._estimators.linear import LinearClassifier
 from skdrift._learners.base import MAX_NARROW
-from skdrift._learners.ledger import Floats, Integers
+from skdrift._learners.ledger import Floats
 from skdrift._parameters import check_number
 from skdrift._pickling import stamp, unstamp
 from skdrift.river._features import Entries, Vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _report(name: str) -> property:
+    doc = "As for the estimator, if it has it."
+    return property(operator.attrgetter(f"_learner.{name}"), doc=doc)
 
 
 class RiverClassifier(base.MiniBatchClassifier):
@@ -77,13 +83,12 @@ class RiverClassifier(base.MiniBatchClassifier):
         """
         if type(w) is not float or not 0.0 <= w < math.inf:
             check_number("w", w, 0)
+            w = float(w)
         class_weight = self._template.class_weight
         if class_weight is not None and not isinstance(class_weight, str):
-            w *= class_weight.get(y, 1.0)
-        code = self._codes.get(y)
-        row = None if self._learner.sparse else self._vocabulary.read_full(x)
-        if row is not None and code is not None:
-            self._learner.learn_row(row, None, code, w)
+            w *= float(class_weight.get(y, 1.0))
+        code, packed = self._codes.get(y), self._vocabulary.pack(x)
+        if code is not None and packed and self._learner.run_packed(packed, code, w):
             return
 
         entries = self._vocabulary.read(x, grow=True)
@@ -92,7 +97,7 @@ class RiverClassifier(base.MiniBatchClassifier):
         if w > 0:
             if entries.new or code is None:
                 self._grow(entries, y)
-            self._learner.learn_row(*self._as_row(entries), self._codes[y], w)
+            self._learner.run_entries(entries.values, self._codes[y], w)
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return the probability of each class met so far: an empty dict, at first.
@@ -109,14 +114,14 @@ class RiverClassifier(base.MiniBatchClassifier):
         dict
             The probability of each label.
         """
-        row = None if self._learner.sparse else self._vocabulary.read_full(x)
-        if row is None:
-            by_slot = self._learner.score_row(*self._as_row(self._vocabulary.read(x, grow=False)))
-        else:
-            by_slot = self._learner.score_row(row, None)
-        if len(self._codes) < 2:
-            return dict.fromkeys(self._codes, 1.0)
-        return dict(zip(self._codes, by_slot))  # noqa: B905 (a keyword doubles the cost of zip)
+        packed = self._vocabulary.pack(x)
+        by_slot = packed and self._learner.run_packed(packed, 0, 0.0)
+        if not by_slot:
+            by_slot = self._learner.run_entries(self._vocabulary.read(x, grow=False).values, 0, 0.0)
+        if len(self._codes) == 2:  # The usual case, at a third of the cost.
+            first, second = self._codes
+            return {first: by_slot[0], second: by_slot[1]}
+        return dict(zip(self._codes, by_slot if len(self._codes) > 1 else [1.0], strict=False))
 
     def learn_many(self, X: "pd.DataFrame", y: "pd.Series", w: Any = 1.0) -> None:
         """Learn the rows of a frame as :meth:`learn_one` would, or refuse them all.
@@ -130,7 +135,7 @@ class RiverClassifier(base.MiniBatchClassifier):
         w : float or Series, default=1.0
             The weights.
         """
-        labels, weights = np.asarray(y, dtype=object).tolist(), check_weights(w, len(X))
+        labels, weights = to_vector(y).tolist(), check_weights(w, len(X))
         if len(labels) != len(X):
             raise ValueError(f"X has {len(X)} rows and y has {len(labels)}.")
         growing = self._check_growth(X, labels, weights)
@@ -193,20 +198,24 @@ class RiverClassifier(base.MiniBatchClassifier):
     @property
     def weights(self) -> dict[Any, dict[Hashable, float]]:
         """For each class, the coefficient of each feature, or "key=value", in its own units."""
-        heads = self._learner.linear_model()[0]
-        by_slot = np.vstack([-heads, heads]) if len(heads) == 1 else heads
+        by_slot = self._learner.linear_model()[0]
         names = [k if text is None else f"{k}={text}" for k, text in self._vocabulary.features]
         return {
             label: dict(zip(names, by_slot[code].tolist(), strict=False))
             for label, code in self._codes.items()
         }
 
-    def __getattr__(self, name: str) -> Any:
-        """Give the estimator's reports on the stream, such as ``drift_rate_``."""
-        report = _REPORTS.get(name)
-        if report is None or not hasattr(type(self._learner), report):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return getattr(self._learner, report)
+    @property
+    def intercepts(self) -> dict[Any, float]:
+        """For each class, the intercept that goes with its `weights`."""
+        return dict(zip(self._codes, self._learner.linear_model()[1].tolist(), strict=False))
+
+    error_rate_ = _report("error_rate")
+    lambda_ = _report("lam")
+    noise_ = _report("noise")
+    n_samples_seen_ = _report("n_rows")
+    drift_rate_ = _report("drift_rate")
+    change_points_ = _report("change_points")
 
     def _grow(self, entries: Entries, label: Any) -> None:
         """Make room for a row's new features and its label, or refuse and change nothing."""
@@ -256,16 +265,6 @@ class RiverClassifier(base.MiniBatchClassifier):
         block[:, columns[columns >= 0]] = values[:, columns >= 0]
         return block
 
-    def _as_row(self, entries: Entries) -> tuple[Floats, Integers | None]:
-        if self._learner.sparse:
-            columns = sorted(entries.values)
-            values = np.array([entries.values[column] for column in columns], dtype=float)
-            return values, np.array(columns, dtype=np.int64)
-        row = np.zeros(self._learner.n_features)
-        for column, value in entries.values.items():
-            row[column] = value
-        return row, None
-
     def __getstate__(self) -> dict[str, Any]:
         plain = {"_learner": self._learner.export(), "_vocabulary": self._vocabulary.features}
         return stamp(self.__dict__ | plain)
@@ -276,16 +275,8 @@ class RiverClassifier(base.MiniBatchClassifier):
         self._vocabulary, self._codes = Vocabulary(state["_vocabulary"]), dict(self._codes)
 
 
-_REPORTS = {
-    "error_rate_": "error_rate",
-    "lambda_": "lam",
-    "noise_": "noise",
-    "n_samples_seen_": "n_rows",
-    "drift_rate_": "drift_rate",
-    "change_points_": "change_points",
-}
-
-
 def _records(X: "pd.DataFrame") -> list[dict[Any, Any]]:
+    if not hasattr(X, "columns"):
+        raise TypeError(f"X must be a data frame; got {type(X).__name__}.")
     columns = {name: X[name].to_list() for name in X.columns}
     return [{name: values[row] for name, values in columns.items()} for row in range(len(X))]

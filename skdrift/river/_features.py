@@ -6,10 +6,8 @@ import struct
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from skdrift._estimators.inputs import is_missing
-from skdrift._learners.ledger import Floats
+from skdrift._learners.base import MAX_NARROW
 
 # A numeric feature is (key, None), and a category is (key, its string).
 Feature = tuple[Hashable, str | None]
@@ -29,7 +27,6 @@ class Vocabulary:
         self.features: list[Feature] = []
         self.numeric: dict[Hashable, int] = {}
         self._categories: dict[Hashable, dict[str, int]] = {}
-        self._reader: tuple[Any, Any] | None = None
         self.extend(features)
 
     def extend(self, features: list[Feature]) -> None:
@@ -40,22 +37,20 @@ class Vocabulary:
             else:
                 self._categories.setdefault(key, {})[category] = len(self.features)
             self.features.append((key, category))
-        self._reader = None
-
-    def read_full(self, x: Mapping[Any, Any]) -> Floats | None:
-        """Return the row if it is just a finite number for every column, as most are; else None."""
+        # An itemgetter of one key gives no tuple, and wide rows may be sparse.
         width = len(self.features)
+        self._packed_width = width if 1 < width <= MAX_NARROW and not self._categories else -1
+        if self._packed_width > 0:
+            self._get = operator.itemgetter(*self.numeric)
+            self._pack = struct.Struct(f"{width}d").pack
+
+    def pack(self, x: Mapping[Any, Any]) -> bytes | None:
+        """Return the row as bytes if it is just a number for every column, as most rows are."""
         # A subclass of dict may invent the keys that it lacks.
-        if len(x) != width or type(x) is not dict or self._categories or width < 2:
+        if len(x) != self._packed_width or type(x) is not dict:
             return None
-        if self._reader is None:
-            self._reader = operator.itemgetter(*self.numeric), struct.Struct(f"{width}d").pack_into
-        get, pack_into = self._reader
-        row: Any = np.empty(width)
         try:
-            numbers = get(x)
-            pack_into(row, 0, *numbers)
-            return row if math.isfinite(math.hypot(*numbers)) else None
+            return self._pack(*self._get(x))
         except (KeyError, struct.error, OverflowError):
             return None
 
@@ -63,7 +58,11 @@ class Vocabulary:
         """Check any row. Unknown features get the next columns if `grow`, or else are left out."""
         values: dict[int, float] = {}
         new: list[Feature] = []
+        if not hasattr(x, "items"):
+            raise TypeError(f"x must be a dict from feature name to value; got {type(x).__name__}.")
         for key, value in x.items():
+            if not (grow or key in self.numeric or key in self._categories):
+                continue
             if isinstance(value, str):
                 column, category, value = self._categories.get(key, {}).get(value), str(value), 1.0
             else:

@@ -1,7 +1,6 @@
 """The bank as a learner: its arrays, how they grow, and what they say about the stream."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from skdrift._learners.bank import state, steps
 from skdrift._learners.bank.state import BankArrays
 from skdrift._learners.base import Learner, n_heads
 from skdrift._learners.ledger import DIMENSION, Floats
+from skdrift._learners.loop import Loop
 from skdrift._numerics import estimate_lambda
 
 # With covariance="auto", it is full up to this many features, and this many entries a member.
@@ -85,7 +85,7 @@ class BankLearner(Learner):
     def _width(self, arrays: BankArrays) -> int:
         return arrays.beliefs.shape[0 if arrays.beliefs.ndim == 2 else -1]
 
-    def _kernel_for(self, arrays: BankArrays) -> Callable[..., None]:
+    def _loop_for(self, arrays: BankArrays) -> Loop:
         return steps.loop()
 
     def _new_arrays(self) -> BankArrays:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -37,7 +36,7 @@ from skdrift._learners.bank.state import (
 )
 from skdrift._learners.jit import allocator, step
 from skdrift._learners.ledger import DIMENSION, ERROR_RATE, ROWS, Floats, Integers
-from skdrift._learners.loop import Steps, compile_loop
+from skdrift._learners.loop import Loop, Steps, compile_loop
 from skdrift._learners.scaler import squared_length
 
 # The members' running means, and the error rate, remember about this many rows.
@@ -222,6 +221,6 @@ def _update(
 
 
 @functools.cache
-def loop() -> Callable[..., None]:
-    """Return the kernel of the bank."""
+def loop() -> Loop:
+    """Return the kernels of the bank."""
     return compile_loop(Steps(_begin, _look, _report, _update), "bank")
