@@ -139,7 +139,8 @@ def _check_sparse(X: Any) -> Rows:
         check_array(X, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=0)
         raise ValueError(f"X must be a 2-D matrix of real numbers; got {X!r}.")
     rows = X if X.format == "csr" else X.tocsr()
-    if rows.nnz and not 0 <= rows.indices.min() <= rows.indices.max() < rows.shape[1]:
+    indices = rows.indices.view(f"u{rows.indices.itemsize}")  # A negative one becomes huge.
+    if len(indices) and indices[indices.argmax()] >= rows.shape[1]:
         raise ValueError(f"X has a column index outside its {rows.shape[1]} columns.")
     if not rows.has_canonical_format:
         rows = rows.copy()

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 import operator
 import warnings
 from abc import abstractmethod
@@ -48,7 +49,7 @@ class LinearClassifier(OnlineClassifier):
             The predicted labels.
         """
         best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
+        return self.classes_.take(best)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return the probability of each class for each row.
@@ -259,7 +260,9 @@ class LinearClassifier(OnlineClassifier):
             position, start = positions[row], row + 1
             self._learner.grow_classes(len(self._codes) + 1)
             codes[position] = self._meet(labels[position])
-            self._learner.learn(rows[row:start], np.array([codes[position]]), weights[row:start])
+            self._learner.learn(
+                rows[row:start], np.array([codes[position]], np.int64), weights[row:start]
+            )
         feed_part(start, len(weights), weights[start:])
 
     def _meet(self, label: Any) -> int:
@@ -268,7 +271,7 @@ class LinearClassifier(OnlineClassifier):
 
     def _slots(self) -> list[int]:
         """Return the learner's slot for each of `classes_`, or −1 if it has none yet."""
-        slots = [self._codes.get(label, -1) for label in self.classes_.tolist()]
+        slots = list(map(self._codes.get, self.classes_.tolist(), itertools.repeat(-1)))
         if len(slots) == 2 and len(self._codes) == 1:
             return [abs(slot) for slot in slots]  # The second slot can only be the other class.
         return slots
@@ -276,6 +279,8 @@ class LinearClassifier(OnlineClassifier):
     def _by_class(self, by_slot: Floats, n_learnt: Any = None) -> Floats:
         """Arrange the learner's probabilities as `classes_`, leaving a little for unmet ones."""
         slots = self._slots()
+        if slots == [0, 1]:
+            return by_slot
         if len(slots) == by_slot.shape[1] and -1 not in slots:
             return by_slot.take(slots, 1)
         n_learnt = self._learner.n_rows if n_learnt is None else n_learnt

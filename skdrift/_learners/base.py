@@ -1,11 +1,14 @@
 """What all learners share: running blocks of rows through a kernel, growing, and saving."""
 
+import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from skdrift._learners import scaler
+from skdrift._learners.jit import bound
 from skdrift._learners.ledger import (
     BALANCED,
     DIMENSION,
@@ -44,7 +47,8 @@ class Learner(ABC):
     """A linear model that owns its arrays and learns rows in order.
 
     Classes are coded 0, 1, ... in the order in which they appear, and there are slots for at
-    least two. Input is taken on trust: checking it is the job of the faces.
+    least two. Input is taken on trust, and codes, weights and `out` must be contiguous int64 or
+    float64 arrays: checking is the job of the faces.
 
     Attributes
     ----------
@@ -59,7 +63,6 @@ class Learner(ABC):
     state: tuple[Floats, ...]
     n_features: int
     sparse: bool
-    _loop: Loop
 
     def __init__(
         self, n_features: int, *, standardize: bool, fit_intercept: bool, sparse: bool
@@ -81,9 +84,16 @@ class Learner(ABC):
         self._run(rows, _NO_CODES, _NO_WEIGHTS, out, raw)
         return out
 
-    def run_packed(self, packed: bytes, code: int, weight: float) -> list[float]:
-        """Return a dense row's probabilities, and learn it if `weight` is positive; see `Loop`."""
-        return self._loop.run_one(packed, code, weight, *self.state)
+    @functools.cached_property
+    def run_packed(self) -> Callable[[bytes, int, float], list[float]]:
+        """`Loop.run_one`: give a dense row's probabilities, and learn it if it has weight."""
+        return bound(self._loop_for().run_one, self.state, b"", 0, 0.0)
+
+    @functools.cached_property
+    def _kernel(self) -> Callable[..., None]:
+        layout = (_NO_CODES, _NO_CODES) if self.sparse else (None, None)
+        examples = _NO_WEIGHTS, *layout, _NO_CODES, _NO_WEIGHTS, _NO_OUT, False
+        return bound(self._loop_for().run, self.state, *examples)
 
     def run_entries(self, entries: dict[int, float], code: int, weight: float) -> list[float]:
         """Do the same, in either layout, for a row given as its non-zeros by column."""
@@ -94,20 +104,20 @@ class Learner(ABC):
             return self.run_packed(row.tobytes(), code, weight)
         columns, out = sorted(entries), np.empty((1, self.n_slots))
         values = np.array([entries[column] for column in columns], dtype=float)
-        flat = values, np.array([0, len(columns)]), np.array(columns, dtype=np.int64)
-        self._loop.run(*flat, np.array([code]), np.array([weight]), out, False, *self.state)
+        flat = values, np.array([0, len(columns)], np.int64), np.array(columns, dtype=np.int64)
+        self._kernel(*flat, np.full(1, code, np.int64), np.full(1, weight, float), out, False)
         return out.tolist()[0]
 
     def _run(self, rows: Rows, codes: Integers, weights: Floats, out: Floats, raw: bool) -> None:
         n_rows = rows.shape[0]
         size = n_rows if n_rows < 2 else self._chunk_size(rows)
         if n_rows <= size:
-            self._loop.run(*self._flatten(rows), codes, weights, out, raw, *self.state)
+            self._kernel(*self._flatten(rows), codes, weights, out, raw)
             return
         for start in range(0, n_rows, size):
             part = slice(start, start + size)
             flat = self._flatten(rows[part])
-            self._loop.run(*flat, codes[part], weights[part], out[part], raw, *self.state)
+            self._kernel(*flat, codes[part], weights[part], out[part], raw)
 
     def _chunk_size(self, rows: Rows) -> int:
         width = 1 + self.n_features
@@ -221,13 +231,10 @@ class Learner(ABC):
         return ("ledger", "shares", "columns", *cls.Arrays._fields)
 
     def _set_state(self, *state: Floats) -> None:
-        arrays = self.Arrays(*state[3:])
-        self.state, self._loop, self.n_features, self.sparse = (
-            state,
-            self._loop_for(arrays),
-            self._width(arrays) - 1,
-            bool(state[0][SPARSE]),
-        )
+        for stale in ("run_packed", "_kernel"):
+            self.__dict__.pop(stale, None)
+        n_features = self._width(self.Arrays(*state[3:])) - 1
+        self.state, self.n_features, self.sparse = state, n_features, bool(state[0][SPARSE])
 
     def _way_out(self) -> str:
         return "Use fewer columns (a smaller n_features, if they are hashed) or fewer classes."
@@ -251,8 +258,8 @@ class Learner(ABC):
         """Return the number of weights in a head."""
 
     @abstractmethod
-    def _loop_for(self, arrays: Any) -> Loop:
-        """Return the compiled loop for these arrays."""
+    def _loop_for(self) -> Loop:
+        """Return the learner's kernels."""
 
     @abstractmethod
     def _new_arrays(self) -> Any:

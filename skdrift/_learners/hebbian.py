@@ -65,7 +65,7 @@ class HebbianLearner(Learner):
     def _width(self, arrays: HebbianArrays) -> int:
         return arrays.directions.shape[1]
 
-    def _loop_for(self, arrays: HebbianArrays) -> Loop:
+    def _loop_for(self) -> Loop:
         return steps.loop_for(self.rule)
 
     def _new_arrays(self) -> HebbianArrays:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import allocator, reduction, step
+from skdrift._learners.jit import reduction, step
 from skdrift._learners.ledger import DIMENSION, ERROR_RATE, Floats, Integers
 from skdrift._learners.loop import Loop, Steps, compile_loop
 from skdrift._learners.scaler import squared_length
@@ -63,6 +63,11 @@ def add(direction: Floats, amount: float, z: Floats, where: Integers | None) -> 
     """Add amount·z to V."""
     for k in range(len(z)):
         direction[k if where is None else where[k]] += amount * z[k]
+
+
+@step
+def _room(arrays: tuple[Floats, Floats, Floats], width: int) -> int:
+    return len(arrays[0])
 
 
 @step
@@ -152,11 +157,11 @@ def make_steps(modulation: Callable[..., float], attributes: np.dtype) -> Steps:
     """Build the steps around one rule's `modulation`."""
     step(modulation)
 
-    @allocator
-    def begin(arrays: tuple[Floats, Floats, Floats], width: int) -> Work:
+    @step
+    def begin(arrays: tuple[Floats, Floats, Floats], scratch: Floats, width: int) -> Work:
         directions, trackers, settings = arrays
         rule = settings[N_SETTINGS:].view(attributes)
-        return Work(directions, trackers, settings, rule, np.empty(len(directions)))
+        return Work(directions, trackers, settings, rule, scratch[: len(directions)])
 
     @step
     def start(
@@ -232,7 +237,7 @@ def make_steps(modulation: Callable[..., float], attributes: np.dtype) -> Steps:
                 start(work, head, z, where, sign, weight / dimension)
             _track(tracker, stability, lam, rate, settings[LEARNS_NOISE])
 
-    return Steps(begin, _look, _report, update)
+    return Steps(_room, begin, _look, _report, update)
 
 
 def rule_attributes(rule: Rule) -> dict[str, float]:

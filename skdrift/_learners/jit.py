@@ -23,8 +23,8 @@ _registered: set[Callable[..., Any]] = set()
 def step(function: Function, **options: Any) -> Function:
     """Let compiled code call `function`, which remains plain Python for everyone else.
 
-    A step is merged into its caller, and may not allocate or return arrays. Passing arrays and
-    counting references to them would otherwise cost more than the arithmetic on a narrow row.
+    A step is merged into its caller, and may not allocate. Passing arrays and counting references
+    to them would otherwise cost more than the arithmetic on a narrow row.
     """
     if function not in _registered:
         _registered.add(function)
@@ -36,11 +36,6 @@ def step(function: Function, **options: Any) -> Function:
 def outlined(function: Function) -> Function:
     """Make a step that stays a function, so that the arrays it is given count as unrelated."""
     return step(function, forceinline=False)
-
-
-def allocator(function: Function) -> Function:
-    """Make a step that may allocate and return arrays; call it once a block, not once a row."""
-    return step(function, _nrt=True)
 
 
 def reduction(function: Function) -> Function:
@@ -64,6 +59,15 @@ def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Func
         return numba.njit(cache=cache, **options)(function)
     except RuntimeError:  # No folder for the cache is writable.
         return numba.njit(**options)(function)
+
+
+def bound(compiled: Any, state: Any, *examples: Any) -> Callable[..., Any]:
+    """Return a kernel with `state` as its first argument, for others of the types of `examples`.
+
+    The types are not checked again, which halves the cost of a call. The caller vouches for them.
+    """
+    signature = tuple(map(numba.typeof, (state, *examples)))
+    return functools.partial(compiled.compile(signature), state)
 
 
 def _name_apart(function: Callable[..., Any], suffix: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from skdrift._learners.jit import kernel, step
 from skdrift._learners.ledger import ROWS, Floats, Integers, relative_weight
-from skdrift._learners.scaler import Columns, absorb, by_name, standardize
+from skdrift._learners.scaler import absorb, by_name, standardize
 
 
 class Steps(NamedTuple):
@@ -18,8 +18,10 @@ class Steps(NamedTuple):
     `where` begins with their columns, or is None if the row is dense; column 0 is the intercept.
     """
 
+    room: Callable[..., int]
+    """``(arrays, width)``: return how much scratch space a z of this width needs."""
     begin: Callable[..., Any]
-    """``(arrays, width)``: name the learner's arrays, and add scratch space for the longest z."""
+    """``(arrays, scratch, width)``: name the learner's arrays and the parts of `scratch`."""
     look: Callable[..., None]
     """``(work, ledger, z, where)``: compute the row's fields, writing to scratch space only."""
     report: Callable[..., None]
@@ -29,7 +31,7 @@ class Steps(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """The kernels of a learner. Each takes the learner's state after the arguments shown."""
+    """The kernels of a learner. Each takes the learner's state before the arguments shown."""
 
     run: Callable[..., None]
     """``(values, starts, indices, codes, weights, out, raw)``: go through a block of rows.
@@ -48,21 +50,21 @@ class Loop(NamedTuple):
 
 def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
     """Return the kernels that run `steps`."""
-    begin, look, report, update = steps
+    room, begin, look, report, update = steps
 
     @step
     def each_row(
         rows: tuple[Floats, Any, Any],
         task: tuple[Any, Any, Floats, bool],
-        shared: tuple[Floats, Floats, Columns],
-        work: Any,
-        buffer: Floats,
+        state: tuple[Floats, ...],
+        scratch: Floats,
+        width: int,
         where: Integers | None,
     ) -> None:
         values, starts, indices = rows
         codes, weights, out, raw = task
-        ledger, shares, columns = shared
-        width = len(buffer) - 1
+        ledger, shares, columns = state[0], state[1], by_name(state[2])
+        work = begin(state[3:], scratch[width + 1 :], width + 1)
         for row in range(max(len(weights), len(out))):
             if where is None:
                 start, stop = row * width, (row + 1) * width
@@ -70,7 +72,7 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
                 start, stop = starts[row], starts[row + 1]
                 for k in range(stop - start):
                     where[k + 1] = indices[start + k] + 1
-            x, z = values[start:stop], buffer[: stop - start + 1]
+            x, z = values[start:stop], scratch[: stop - start + 1]
 
             standardize(x, where, ledger, columns, z)
             look(work, ledger, z, where)
@@ -83,6 +85,7 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
                 ledger[ROWS] += 1.0
 
     def run(
+        state: tuple[Floats, ...],
         values: Floats,
         starts: Integers | None,
         indices: Integers | None,
@@ -90,7 +93,6 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
         weights: Floats,
         out: Floats,
         raw: bool,
-        *state: Floats,
     ) -> None:
         if starts is None:
             longest = len(values) // max(len(weights), len(out), 1)
@@ -100,18 +102,20 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
             for row in range(len(starts) - 1):
                 longest = max(longest, starts[row + 1] - starts[row])
             where = np.zeros(longest + 1, dtype=np.int64)
-        work, buffer = begin(state[3:], longest + 1), np.empty(longest + 1)
-        shared = state[0], state[1], by_name(state[2])
-        each_row((values, starts, indices), (codes, weights, out, raw), shared, work, buffer, where)
+        scratch = np.empty(longest + 1 + room(state[3:], longest + 1))
+        each_row(
+            (values, starts, indices), (codes, weights, out, raw), state, scratch, longest, where
+        )
 
-    def run_one(packed: bytes, code: int, weight: float, *state: Floats) -> list[float]:
-        values, out = np.frombuffer(packed, np.float64), np.empty((1, len(state[1])))
+    def run_one(state: tuple[Floats, ...], packed: bytes, code: int, weight: float) -> list[float]:
+        values, n_slots = np.frombuffer(packed, np.float64), len(state[1])
+        width = len(values)
+        scratch = np.empty(n_slots + width + 1 + room(state[3:], width + 1))
         for value in values:
-            if math.isinf(value):
-                return [value][:0]
-        work, buffer = begin(state[3:], len(values) + 1), np.empty(len(values) + 1)
-        shared = state[0], state[1], by_name(state[2])
-        each_row((values, None, None), ((code,), (weight,), out, False), shared, work, buffer, None)
-        return list(out[0])
+            n_slots = 0 if math.isinf(value) else n_slots
+        if n_slots:
+            task = (code,), (weight,), scratch[:n_slots].reshape(1, n_slots), False
+            each_row((values, None, None), task, state, scratch[n_slots:], width, None)
+        return [scratch[slot] for slot in range(n_slots)]
 
     return Loop(kernel(run, variant, cache=cache), kernel(run_one, variant, cache=cache))

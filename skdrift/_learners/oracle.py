@@ -66,7 +66,7 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Calla
         return modulation(rule, stability, rule.true_lambda, noise, norm)
 
     attributes = np.dtype([(name, np.float64) for name in (*names, "true_lambda")])
-    begin, look, _, update = make_steps(informed, attributes)
+    _, begin, look, _, update = make_steps(informed, attributes)
 
     def run(
         teacher: Floats,
@@ -77,7 +77,7 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Calla
         ledger: Floats,
         *arrays: Floats,
     ) -> None:
-        work = begin(arrays, len(teacher) + 1)
+        work = begin(arrays, np.empty(1), len(teacher) + 1)
         student = work.directions[0, 1:]
         z = np.zeros(len(teacher) + 1)  # The intercept's input stays 0.
         for row in range(len(rows)):

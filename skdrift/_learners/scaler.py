@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import allocator, outlined, reduction, step
+from skdrift._learners.jit import outlined, reduction, step
 from skdrift._learners.ledger import (
     DIMENSION,
     FIT_INTERCEPT,
@@ -54,7 +54,7 @@ class Columns(NamedTuple):
     calm: Floats  # and how many samples running have changed and yet stayed very close to it.
 
 
-@allocator
+@step
 def by_name(table: Floats) -> Columns:
     """Return views of the rows of the scaler's array."""
     return Columns(table[0], table[1], table[2], table[3], table[4], table[5], table[6], table[7])

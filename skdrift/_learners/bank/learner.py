@@ -85,7 +85,7 @@ class BankLearner(Learner):
     def _width(self, arrays: BankArrays) -> int:
         return arrays.beliefs.shape[0 if arrays.beliefs.ndim == 2 else -1]
 
-    def _loop_for(self, arrays: BankArrays) -> Loop:
+    def _loop_for(self) -> Loop:
         return steps.loop()
 
     def _new_arrays(self) -> BankArrays:

@@ -20,8 +20,8 @@ from skdrift._learners.bank.state import (
     SPARE_NOISE,
     SURPRISE,
     TRUST,
-    Work,
 )
+from skdrift._learners.bank.work import Work
 from skdrift._learners.jit import step
 from skdrift._learners.ledger import Floats
 

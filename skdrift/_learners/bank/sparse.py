@@ -5,7 +5,8 @@ A row's columns are gathered into a small diagonal belief, which learns as a den
 
 import math
 
-from skdrift._learners.bank.state import BORN, CLOCK, DRIFT, Work
+from skdrift._learners.bank.state import BORN, CLOCK, DRIFT
+from skdrift._learners.bank.work import Work
 from skdrift._learners.jit import step
 from skdrift._learners.ledger import Integers
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._learners.ledger import Floats, Integers
+from skdrift._learners.ledger import Floats
 
 # `members` has a column for each member and these rows. First, what the member assumes:
 PRIOR = 0  # P₀ of a weight, for rows of length 1: how sharp the boundary may be.
@@ -71,23 +71,6 @@ class BankArrays(NamedTuple):
     # Dense: (heads, members, 1 + n, width), holding w and then the n rows of R; n is 1 if diagonal.
     # Sparse: (width, 1 + heads · members · 2): a column's clock stamp, then its w and R.
     beliefs: Floats
-
-
-class Work(NamedTuple):
-    """The arrays of a bank, and scratch space for one row."""
-
-    members: Floats
-    watch: Floats
-    classes: Floats
-    beliefs: Floats  # In the dense form. For a sparse row, its own columns of `store`.
-    store: Floats  # The sparse beliefs.
-    x: Floats  # The row, with its features scaled to length 1 on average.
-    means: Floats  # (members, classes): the mean of each head's score.
-    chances: Floats  # (members + 1, classes): each member's probabilities, and the mixture's.
-    heads: Integers  # (members, HEADS_A_ROW): those that learn the row, the leader first.
-    gains: Floats  # (members, HEADS_A_ROW, width): their covariance times x.
-    variances: Floats  # (members, HEADS_A_ROW): the variance of their scores.
-    moments: Floats  # (4, HEADS_A_ROW): one member's means, variances, slopes and curvatures.
 
 
 def new_members() -> Floats:

@@ -3,8 +3,6 @@
 import functools
 import math
 
-import numpy as np
-
 from skdrift._learners.bank.belief import condition, project, score_mean
 from skdrift._learners.bank.changes import note_changes
 from skdrift._learners.bank.mixture import count_class, restart_if_surprised, reweigh
@@ -32,9 +30,9 @@ from skdrift._learners.bank.state import (
     PRIOR,
     RECORD,
     TRUST,
-    Work,
 )
-from skdrift._learners.jit import allocator, step
+from skdrift._learners.bank.work import Work, begin, room
+from skdrift._learners.jit import step
 from skdrift._learners.ledger import DIMENSION, ERROR_RATE, ROWS, Floats, Integers
 from skdrift._learners.loop import Loop, Steps, compile_loop
 from skdrift._learners.scaler import squared_length
@@ -42,36 +40,6 @@ from skdrift._learners.scaler import squared_length
 # The members' running means, and the error rate, remember about this many rows.
 _MEMORY = 2000.0
 _ERROR_MEMORY = 500.0
-
-
-@allocator
-def _dense_form(beliefs: Floats, n_heads: int, n_members: int, width: int) -> Floats:
-    """Return dense beliefs as they are, or room for the columns of one sparse row."""
-    if beliefs.ndim == 2:
-        return np.empty((n_heads, n_members, 2, width))
-    return beliefs
-
-
-@allocator
-def _begin(arrays: tuple[Floats, Floats, Floats, Floats], width: int) -> Work:
-    members, watch, classes, store = arrays
-    n_members, n_classes = members.shape[1], len(classes)
-    n_places = 1 if n_classes == 2 else HEADS_A_ROW
-    beliefs = _dense_form(store, 1 if n_classes == 2 else n_classes, n_members, width)
-    return Work(
-        members,
-        watch,
-        classes,
-        beliefs,
-        store,
-        np.empty(width),
-        np.empty((n_members, n_classes)),
-        np.empty((n_members + 1, n_classes)),
-        np.empty((n_members, n_places), dtype=np.int64),
-        np.empty((n_members, n_places, width)),
-        np.empty((n_members, n_places)),
-        np.empty((4, n_places)),
-    )
 
 
 @step
@@ -223,4 +191,4 @@ def _update(
 @functools.cache
 def loop() -> Loop:
     """Return the kernels of the bank."""
-    return compile_loop(Steps(_begin, _look, _report, _update), "bank")
+    return compile_loop(Steps(room, begin, _look, _report, _update), "bank")
