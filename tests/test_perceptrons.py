@@ -7,12 +7,13 @@ import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import erfcx
 from scipy.stats import norm as normal
 
 import skdrift
 from skdrift import ModulatedPerceptron, OptimalAdaptivePerceptron, rules
 from skdrift._learners.jit import step
-from skdrift._numerics import estimate_lambda
+from skdrift._numerics import estimate_lambda, probit_slope
 from skdrift.drift import RandomDrift
 from skdrift.evaluate import prequential
 from skdrift.streams import DriftingTeacher
@@ -92,6 +93,12 @@ def test_modulation_matches_the_reference_values(reference, compiled):
             function, noise = functions[case.get("rule", "optimal")], float(case.get("p", 0))
             values = [function(None, float(delta), lam, noise, 1.0) for delta in case["delta"]]
             assert_allclose(values, case["W"], rtol=table["rtol"], atol=table["atol"])
+
+
+def test_the_normal_tail_matches_scipy():
+    u = np.concatenate([np.linspace(-37, 9, 2000), -np.logspace(1, 40, 100)])
+    expected = ROOT / erfcx(-u / math.sqrt(2))
+    assert_allclose([probit_slope(value, 0.0) for value in u], expected, rtol=1e-11)
 
 
 def test_lambda_is_the_truncated_tangent(reference):

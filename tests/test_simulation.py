@@ -1,5 +1,6 @@
 import math
 import pickle
+import re
 import tracemalloc
 from dataclasses import dataclass
 
@@ -19,6 +20,11 @@ from skdrift.streams import DriftingTeacher
 from skdrift.theory import learning_curve
 
 RAW = {"standardize": False, "fit_intercept": False}
+
+
+def describe(value):
+    """Name a case without memory addresses, which differ between test processes."""
+    return re.sub(r" at 0x\w+", "", str(value))
 
 
 def oscillating(alpha):
@@ -71,7 +77,7 @@ def assert_follows_theory(student, drift, noise=0.0):
     assert abs(np.mean(result.mean - result.theory())) < 0.01
 
 
-@pytest.mark.parametrize("drift", DRIFTS, ids=str)
+@pytest.mark.parametrize("drift", DRIFTS, ids=describe)
 @pytest.mark.parametrize("rule", ["optimal", "hebb"])
 def test_oracles_follow_the_theory_under_every_drift(rule, drift):
     assert_follows_theory(rule, drift)
@@ -80,7 +86,7 @@ def test_oracles_follow_the_theory_under_every_drift(rule, drift):
 @pytest.mark.parametrize(
     "rule",
     ["annealed_hebb", "symmetric", "step", "optimal", rules.Rosenblatt(weight_decay=0.3), Margin()],
-    ids=str,
+    ids=describe,
 )
 def test_every_kind_of_rule_follows_the_theory_with_noise(rule):
     assert_follows_theory(rule, RandomDrift(0.05), noise=0.05)
@@ -95,13 +101,15 @@ def test_every_kind_of_rule_follows_the_theory_with_noise(rule):
         (OptimalAdaptivePerceptron(noise=0.1, omega=1.0, order=1, **RAW), None, 0.1),
         (OptimalAdaptivePerceptron(), RandomDrift(0.1), 0.0),
     ],
-    ids=str,
+    ids=describe,
 )
 def test_classifiers_follow_the_theory(student, drift, noise):
     assert_follows_theory(student, drift, noise)
 
 
-@pytest.mark.parametrize("drift", [None, RandomDrift(oscillating), SwitchingDrift(2.5)], ids=str)
+@pytest.mark.parametrize(
+    "drift", [None, RandomDrift(oscillating), SwitchingDrift(2.5)], ids=describe
+)
 def test_the_oracle_is_the_papers_update(drift):
     n, noise = 30, 0.1
     # simulate gives each run a generator spawned from the seed.
@@ -121,7 +129,7 @@ def test_the_oracle_is_the_papers_update(drift):
     assert_allclose(result.errors[0], expected, 1e-8)
 
 
-@pytest.mark.parametrize("drift", DRIFTS, ids=str)
+@pytest.mark.parametrize("drift", DRIFTS, ids=describe)
 def test_one_seed_gives_every_student_the_same_teacher(drift):
     options = {"n_features": 20, "noise": 0.1, "n_runs": 2, "random_state": 3}
     students = "hebb", HebbPerceptron(**RAW), HiddenHebb()
@@ -154,7 +162,7 @@ def test_the_error_is_that_of_predict_whatever_coef_says(shown):
     assert_allclose(simulate(HiddenHebb(shown), **options).errors, exact, atol=0.004)
 
 
-@pytest.mark.parametrize("drift", [None, AdversarialDrift(0.001)], ids=str)
+@pytest.mark.parametrize("drift", [None, AdversarialDrift(0.001)], ids=describe)
 def test_batches_reach_the_classifier(drift):
     sizes = []
 
@@ -187,7 +195,7 @@ def test_measuring_does_not_change_a_run(drift):
     assert_array_equal(many.alpha, [2.5, 0, 0.33])
 
 
-@pytest.mark.parametrize("student", ["optimal", OptimalAdaptivePerceptron()], ids=str)
+@pytest.mark.parametrize("student", ["optimal", OptimalAdaptivePerceptron()], ids=describe)
 def test_the_stream_is_not_held_in_memory(student):
     simulate(student, [1], RandomDrift(0.1))  # Compiling takes memory too.
     tracemalloc.start()
@@ -212,7 +220,7 @@ def test_the_result():
 @pytest.mark.parametrize(
     "student",
     [BernoulliNB(), OptimalAdaptivePerceptron(noise="auto"), HebbPerceptron(class_weight={1: 2})],
-    ids=str,
+    ids=describe,
 )
 def test_students_without_a_theory(student):
     result = simulate(student, [0, 20], n_features=5, batch_size=50, random_state=0)

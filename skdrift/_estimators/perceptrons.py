@@ -135,8 +135,8 @@ class OptimalAdaptivePerceptron(_AdaptivePerceptron):
     """The perceptron whose step lowers the error fastest, given its own recent error.
 
     It learns most from confident mistakes, anneals while the concept holds, and speeds up again
-    when its error rises. A row costs a few passes over its features. Where columns are correlated,
-    as most real ones are, :class:`DriftClassifier` is more accurate.
+    when its error rises. A row costs a few passes over its features. Where columns are correlated
+    or skewed, as most real ones are, :class:`DriftClassifier` is more accurate.
 
     With ``standardize=False, fit_intercept=False`` it is the algorithm of eqs 31 to 33 in Vicente,
     Kinouchi & Caticha (1998).

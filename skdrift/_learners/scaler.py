@@ -100,13 +100,14 @@ def _absorb_value(columns: Columns, j: int, value: float) -> None:
     median = max(min(mean, previous), min(max(mean, previous), value))
     mean = median if number == 3.0 else mean
     mean = value if number == 1.0 else mean
-    z = _clip((value - mean) / spread, CLIP)
+    unit = 1.0 / spread
+    z = _clip((value - mean) * unit, CLIP)
 
     # One value far out is wild, but two running suggest that the column has moved: forget faster.
     moved = (abs(z) == CLIP) & (abs(previous - mean) > CLIP * spread) & (number > 9.0)
     count = min(max(count, number), HORIZON) * (0.95 if moved else 1.0)
     rate = (1.0 if (number >= 3.0) & (resolution > 0.0) else 0.0) / max(count, 1.0)
-    ratio = deviation / spread
+    ratio = deviation * unit
     change = abs(value - previous) if number > 1.0 else 0.0
     finest = min(change, resolution)
     finest = finest if finest > 0.0 else max(change, resolution)
@@ -130,9 +131,13 @@ def _renew_if_stale(columns: Columns, j: int, value: float) -> None:
 
 
 @outlined
-def _absorb_dense(columns: Columns, x: Floats) -> None:
+def _absorb_dense(columns: Columns, x: Floats) -> int:
+    """Add a dense row, and return how many columns have varied: the others must not count in N."""
+    live = 0
     for j in range(len(x)):
         _absorb_value(columns, j, x[j])
+        live += columns.resolution[j] > 0.0
+    return live
 
 
 @reduction
@@ -165,6 +170,10 @@ def standardize(
     if not ledger[STANDARDIZE]:
         _copy_bounded(x, z)
     elif where is not None:
+        for k in range(len(x)):  # Ask for all the memory first, so that the waits overlap.
+            j = where[k + 1] - 1
+            z[k + 1] = columns.size[j] + columns.mean[j] + columns.deviation[j]
+            z[k + 1] += columns.previous[j] + columns.resolution[j] + columns.present[j]
         for k in range(len(x)):
             j = where[k + 1] - 1
             # A measurement that is nearly always there, such as a time, is centred.
@@ -198,11 +207,7 @@ def absorb(x: Floats, where: Integers | None, ledger: Floats, columns: Columns, 
         length = max(squared_length(z), 1.0)
         ledger[DIMENSION] += averaging_rate(ledger) * (length - ledger[DIMENSION])
         return
-    live = len(x)
-    if ledger[STANDARDIZE]:
-        _absorb_dense(columns, x)
-        for j in range(len(x)):
-            live -= columns.resolution[j] == 0.0  # A constant column must not slow the others.
+    live = _absorb_dense(columns, x) if ledger[STANDARDIZE] else len(x)
     ledger[DIMENSION] = max(live + ledger[FIT_INTERCEPT], 1.0)
 
 

@@ -15,16 +15,19 @@ from skdrift._learners.ledger import Integers
 def gather(work: Work, where: Integers, width: int) -> None:
     """Copy the row's columns out of the store, faded by the time since each was stamped."""
     n_heads, n_members = work.beliefs.shape[:2]
-    for j in range(width):
-        column = work.store[where[j]]
-        for member in range(n_members):
-            fade = 0.0
-            if column[0] >= work.members[BORN, member]:
-                fade = math.exp(0.5 * work.members[DRIFT, member] * (column[0] - work.watch[CLOCK]))
+    for member in range(n_members):
+        for head in range(n_heads):
+            at = 1 + 2 * (head * n_members + member)
+            for j in range(width):  # Copying first lets the waits for memory overlap.
+                work.beliefs[head, member, 0, j] = work.store[where[j], at]
+                work.beliefs[head, member, 1, j] = work.store[where[j], at + 1]
+        rate, born = 0.5 * work.members[DRIFT, member], work.members[BORN, member]
+        for j in range(width):
+            stamp = work.store[where[j], 0]
+            fade = math.exp(rate * (stamp - work.watch[CLOCK])) if stamp >= born else 0.0
             for head in range(n_heads):
-                at = 1 + 2 * (head * n_members + member)
-                work.beliefs[head, member, 0, j] = fade * column[at]
-                work.beliefs[head, member, 1, j] = fade * fade * column[at + 1]
+                work.beliefs[head, member, 0, j] *= fade
+                work.beliefs[head, member, 1, j] *= fade * fade
 
 
 @step

@@ -1,0 +1,82 @@
+"""The two promises: public signatures stay, and old pickles load and go on learning."""
+
+import importlib
+import inspect
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import skdrift
+
+HERE = Path(__file__).parent
+MODULES = [
+    "",
+    ".drift",
+    ".evaluate",
+    ".pipeline",
+    ".plot",
+    ".river",
+    ".rules",
+    ".simulation",
+    ".streams",
+    ".theory",
+]
+PICKLES = sorted(HERE.glob("pickles/format*/*.pickle"))
+
+
+def bare_signature(function):
+    parameters = [
+        p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()
+    ]
+    return re.sub(r"<class '([\w.]+)'>", r"\1", str(inspect.Signature(parameters)))
+
+
+def public_api():
+    """Yield a line for each public function and class, and for each member that we define."""
+    for module in (importlib.import_module(f"skdrift{suffix}") for suffix in MODULES):
+        for name in sorted(module.__all__):
+            thing, path = getattr(module, name), f"{module.__name__}.{name}"
+            yield path + bare_signature(thing)
+            ours = [c for c in getattr(thing, "__mro__", ()) if c.__module__.startswith("skdrift")]
+            for member in sorted(
+                {n for c in ours for n in vars(c) if not re.match("_|set_.*_request", n)}
+            ):
+                value = getattr(thing, member)
+                yield f"{path}.{member}{bare_signature(value) if inspect.isfunction(value) else ''}"
+
+
+def test_the_public_api_is_the_pinned_one():
+    assert list(public_api()) == (HERE / "public_api.txt").read_text().splitlines()
+
+
+def test_every_public_name_is_in_the_manual():
+    listed = set((HERE.parent / "docs" / "api.md").read_text().split())
+    for suffix in MODULES:
+        assert set(importlib.import_module(f"skdrift{suffix}").__all__) <= listed
+
+
+def test_every_classifier_has_a_pickle():
+    assert {path.stem for path in PICKLES} >= {*skdrift.__all__, "RiverClassifier"}
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_an_old_pickle_loads_and_goes_on_learning(path):
+    """Each holds a model, its next rows, and its probabilities for them before and after."""
+    saved = pickle.loads(path.read_bytes())
+    model, X, y = saved["model"], np.array(saved["X"]), saved["y"]
+    X = np.pad(X, [(0, 0), (0, getattr(model, "n_features_in_", X.shape[1]) - X.shape[1])])
+
+    if hasattr(model, "learn_one"):
+        rows = [dict(enumerate(row)) for row in X.tolist()]
+        before = [list(model.predict_proba_one(x).values()) for x in rows]
+        for x, label in zip(rows, y, strict=True):
+            model.learn_one(x, label)
+        after = [list(model.predict_proba_one(x).values()) for x in rows]
+    else:
+        before, after = model.predict_proba(X), model.partial_fit(X, y).predict_proba(X)
+    assert_allclose(before, saved["before"], atol=1e-6)
+    assert_allclose(after, saved["after"], atol=1e-6)
