@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from skdrift._learners import scaler
-from skdrift._learners.jit import bound
+from skdrift._learners.jit import specialised
 from skdrift._learners.ledger import (
     BALANCED,
     DIMENSION,
@@ -87,13 +87,16 @@ class Learner(ABC):
     @functools.cached_property
     def run_packed(self) -> Callable[[bytes, int, float], list[float]]:
         """`Loop.run_one`: give a dense row's probabilities, and learn it if it has weight."""
-        return bound(self._loop_for().run_one, self.state, b"", 0, 0.0)
+        run, state = specialised(self._loop_for().run_one, self.state, b"", 0, 0.0), self.state
+        # Unlike a partial, a lambda hides the compiler from river's measure of a model's memory.
+        return lambda packed, code, weight: run(state, packed, code, weight)
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., None]:
         layout = (_NO_CODES, _NO_CODES) if self.sparse else (None, None)
         examples = _NO_WEIGHTS, *layout, _NO_CODES, _NO_WEIGHTS, _NO_OUT, False
-        return bound(self._loop_for().run, self.state, *examples)
+        run, state = specialised(self._loop_for().run, self.state, *examples), self.state
+        return lambda *arguments: run(state, *arguments)
 
     def run_entries(self, entries: dict[int, float], code: int, weight: float) -> list[float]:
         """Do the same, in either layout, for a row given as its non-zeros by column."""

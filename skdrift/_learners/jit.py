@@ -24,7 +24,8 @@ def step(function: Function, **options: Any) -> Function:
     """Let compiled code call `function`, which remains plain Python for everyone else.
 
     A step is merged into its caller, and may not allocate. Passing arrays and counting references
-    to them would otherwise cost more than the arithmetic on a narrow row.
+    to them would otherwise cost more than the arithmetic on a narrow row. So a step that returns a
+    view may be called only by another step: a kernel would free the view's memory twice.
     """
     if function not in _registered:
         _registered.add(function)
@@ -61,13 +62,12 @@ def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Func
         return numba.njit(**options)(function)
 
 
-def bound(compiled: Any, state: Any, *examples: Any) -> Callable[..., Any]:
-    """Return a kernel with `state` as its first argument, for others of the types of `examples`.
+def specialised(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """Return a kernel's entry point for arguments of the types of `examples`.
 
     The types are not checked again, which halves the cost of a call. The caller vouches for them.
     """
-    signature = tuple(map(numba.typeof, (state, *examples)))
-    return functools.partial(compiled.compile(signature), state)
+    return compiled.compile(tuple(map(numba.typeof, examples)))
 
 
 def _name_apart(function: Callable[..., Any], suffix: str) -> None:

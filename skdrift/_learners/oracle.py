@@ -48,7 +48,7 @@ class Oracle:
         It stays still if there are no `amplitudes`. Otherwise it wanders by the `kicks` after each
         row or, if there are none, flees before each row.
         """
-        self._kernel(teacher, rows, flips, kicks, amplitudes, self._ledger, *self._arrays)
+        self._kernel((teacher, rows, flips, kicks, amplitudes), self._ledger, self._arrays)
 
 
 @step
@@ -68,18 +68,13 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Calla
     attributes = np.dtype([(name, np.float64) for name in (*names, "true_lambda")])
     _, begin, look, _, update = make_steps(informed, attributes)
 
-    def run(
-        teacher: Floats,
-        rows: Floats,
-        flips: np.ndarray,
-        kicks: Floats,
-        amplitudes: Floats,
-        ledger: Floats,
-        *arrays: Floats,
+    @step
+    def each_row(
+        lesson: tuple[Floats, ...], ledger: Floats, arrays: tuple[Floats, ...], scratch: Floats
     ) -> None:
-        work = begin(arrays, np.empty(1), len(teacher) + 1)
+        teacher, rows, flips, kicks, amplitudes = lesson
+        work, z = begin(arrays, scratch[:1], len(teacher) + 1), scratch[1:]
         student = work.directions[0, 1:]
-        z = np.zeros(len(teacher) + 1)  # The intercept's input stays 0.
         for row in range(len(rows)):
             if len(amplitudes) and not len(kicks):
                 flee(teacher, student, amplitudes[row])
@@ -91,6 +86,9 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Calla
             update(work, ledger, z, None, code, 1.0)
             if len(kicks):
                 wander(teacher, kicks[row], amplitudes[row])
+
+    def run(lesson: tuple[Floats, ...], ledger: Floats, arrays: tuple[Floats, ...]) -> None:
+        each_row(lesson, ledger, arrays, np.zeros(len(lesson[0]) + 2))  # The intercept stays 0.
 
     variant = modulation.__qualname__.split(".")[0]
     return kernel(run, f"oracle_{variant}", cache=modulation.__module__ == Rule.__module__)
