@@ -49,7 +49,7 @@ def averaging_rate(ledger: Floats) -> float:
 
 @step
 def relative_weight(ledger: Floats, shares: Floats, code: int, weight: float) -> float:
-    """Count a row of class `code`, and return its weight over the typical weight so far.
+    """Count a row of class `code`, and return its weight over the typical weight.
 
     There is no learning rate to absorb the weights' unit, so only their ratios may matter. Dividing
     by E[w²]/E[w] makes the weights add up to the effective number of rows (Kish 1965): heavy rows
@@ -64,10 +64,10 @@ def relative_weight(ledger: Floats, shares: Floats, code: int, weight: float) ->
     mean, typical = ledger[MEAN_WEIGHT], ledger[TYPICAL_WEIGHT]
     if weight == mean == typical:
         return 1.0
-    typical = typical if ledger[ROWS] else weight
-    weight = min(weight, _MAX_WEIGHT * typical)
+    if ledger[ROWS]:
+        weight = min(weight, _MAX_WEIGHT * typical)
     rate = max(rate, 1.0 / _WEIGHT_HORIZON)
     mean += rate * (weight - mean)
-    moved = typical + rate * (weight / mean) * (weight - typical)
-    ledger[MEAN_WEIGHT], ledger[TYPICAL_WEIGHT] = mean, min(moved, _MAX_TYPICAL_WEIGHT * mean)
+    typical = min(typical + rate * (weight / mean) * (weight - typical), _MAX_TYPICAL_WEIGHT * mean)
+    ledger[MEAN_WEIGHT], ledger[TYPICAL_WEIGHT] = mean, typical
     return weight / typical

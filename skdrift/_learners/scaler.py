@@ -48,7 +48,7 @@ class Columns(NamedTuple):
     mean: Floats
     deviation: Floats
     previous: Floats  # The latest value.
-    resolution: Floats  # The smallest change or non-zero value; 0 until there is a change.
+    resolution: Floats  # The smallest change between successive values; 0 until there is one.
     present: Floats  # In how many rows the column was not zero.
     anchor: Floats  # A recent value,
     calm: Floats  # and how many samples running have changed and yet stayed very close to it.
@@ -111,12 +111,14 @@ def _absorb_value(columns: Columns, j: int, value: float) -> None:
     change = abs(value - previous) if number > 1.0 else 0.0
     finest = min(change, resolution)
     finest = finest if finest > 0.0 else max(change, resolution)
+    # In an otherwise constant column the only change may be a wild one, and must not set the scale.
+    constant = (deviation == 0.0) & (value != 0.0) & (number > 4.0)
 
     columns.size[j] = count
     columns.mean[j] = mean + rate * z * spread
     columns.deviation[j] = spread * math.sqrt((1.0 - rate) * (ratio * ratio + rate * z * z))
     columns.previous[j] = value
-    columns.resolution[j] = min(finest, abs(value)) if value != 0.0 else finest
+    columns.resolution[j] = min(finest, abs(value)) if constant else finest
 
 
 @step
