@@ -110,20 +110,19 @@ def _absorb_value(columns: Columns, j: int, value: float) -> None:
     ratio = deviation * unit
     change = abs(value - previous) if number > 1.0 else 0.0
     finest = min(change, resolution)
-    finest = finest if finest > 0.0 else max(change, resolution)
-    # In an otherwise constant column the only change may be a wild one, and must not set the scale.
-    constant = (deviation == 0.0) & (value != 0.0) & (number > 4.0)
 
     columns.size[j] = count
     columns.mean[j] = mean + rate * z * spread
     columns.deviation[j] = spread * math.sqrt((1.0 - rate) * (ratio * ratio + rate * z * z))
     columns.previous[j] = value
-    columns.resolution[j] = min(finest, abs(value)) if constant else finest
+    columns.resolution[j] = finest if finest > 0.0 else max(change, resolution)
 
 
 @step
 def _renew_if_stale(columns: Columns, j: int, value: float) -> None:
     """Start a column afresh if its deviation dwarfs its recent values, as after a jump."""
+    if not columns.deviation[j] and abs(value) > 0.0:  # Its only change so far may have been wild.
+        columns.resolution[j] = min(columns.resolution[j], abs(value))
     if abs(value - columns.anchor[j]) > _CALM_BAND * _spread(columns, j):
         columns.anchor[j], columns.calm[j] = _clip(value, _LARGEST), 0.0
     elif abs(value - columns.previous[j]) > 0.0:
@@ -138,6 +137,7 @@ def _absorb_dense(columns: Columns, x: Floats) -> int:
     live = 0
     for j in range(len(x)):
         _absorb_value(columns, j, x[j])
+    for j in range(len(x)):
         live += columns.resolution[j] > 0.0
     return live
 
