@@ -20,6 +20,8 @@ extensions = [
 exclude_patterns = ["_build", "benchmarks/*.md", "papers/*.md"]
 templates_path = ["_templates"]
 html_theme = "furo"
+html_static_path = ["_static"]
+html_css_files = ["tables.css"]
 html_title = f"skdrift {release}"
 
 myst_enable_extensions = ["dollarmath"]

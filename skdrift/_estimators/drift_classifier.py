@@ -40,7 +40,7 @@ class DriftClassifier(LinearClassifier):
         The labels seen or declared, sorted.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The column names, if the first batch had them.
 
     Notes

@@ -48,7 +48,7 @@ class IntervalTracker(MemoryClassifier[_Box]):
         The number of rows learnt. Weight 0 skips a row, and all other weights count alike.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the first batch had names that are all strings.
 
     See Also

@@ -42,7 +42,7 @@ classes_ : ndarray of shape (n_classes,)
     The labels seen or declared, sorted.
 n_features_in_ : int
     The number of columns.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     The column names, if the first batch had them.""",
 }
 

@@ -68,7 +68,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         The number of rows learnt; rows of weight 0 do not count, and take no place in the window.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the first batch had names that are all strings.
 
     Notes

@@ -92,7 +92,7 @@ def _register_helpers(function: Callable[..., Any]) -> None:
     named = [function.__globals__.get(name) for name in function.__code__.co_names]
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
     for helper in named + enclosed:
-        if isinstance(helper, FunctionType) and not helper.__module__.startswith("numpy"):
+        if isinstance(helper, FunctionType) and not str(helper.__module__).startswith("numpy"):
             step(helper)
 
 

@@ -159,7 +159,7 @@ def semicircle_limit(gamma: float, adversary: Adversary = "malicious") -> float:
     """Return the leading term, for small γ, of the mistake rate of :func:`semicircle_rates`.
 
     Against the malicious adversary it is √(2γ/π). Against the benign one the chain becomes a
-    diffusion whose density is an Airy function, and it is (3/2) |Ai′(0)| (2γ)^(2/3).
+    diffusion whose density is an Airy function, and it is (3/2) abs(Ai′(0)) (2γ)^(2/3).
 
     Parameters
     ----------

@@ -1,18 +1,8 @@
 """The linear algebra of one head's Gaussian belief, with a full or a diagonal covariance."""
 
-import math
-
 from skdrift._learners.bank.state import INTERCEPT_PRIOR, PRIOR
 from skdrift._learners.bank.work import Work
 from skdrift._learners.jit import reduction, step
-
-
-@step
-def fade_over(loss: float) -> float:
-    """Return exp(−loss / 2), by a series good to 1e-13 where the loss is small, as most are."""
-    if loss < 1e-2:
-        return 1.0 - loss * (1 / 2 - loss * (1 / 8 - loss * (1 / 48 - loss * (1 / 384))))
-    return math.exp(-0.5 * loss)
 
 
 @reduction

@@ -3,7 +3,8 @@
 A row's columns are gathered into a small diagonal belief, which learns as a dense one does.
 """
 
-from skdrift._learners.bank.belief import fade_over
+import math
+
 from skdrift._learners.bank.state import BORN, CLOCK, DRIFT
 from skdrift._learners.bank.work import Work
 from skdrift._learners.jit import step
@@ -20,10 +21,10 @@ def gather(work: Work, where: Integers, width: int) -> None:
             for j in range(width):  # Copying first lets the waits for memory overlap.
                 work.beliefs[head, member, 0, j] = work.store[where[j], at]
                 work.beliefs[head, member, 1, j] = work.store[where[j], at + 1]
-        rate, born = work.members[DRIFT, member], work.members[BORN, member]
+        rate, born = 0.5 * work.members[DRIFT, member], work.members[BORN, member]
         for j in range(width):
             stamp = work.store[where[j], 0]
-            fade = fade_over(rate * (work.watch[CLOCK] - stamp)) if stamp >= born else 0.0
+            fade = math.exp(rate * (stamp - work.watch[CLOCK])) if stamp >= born else 0.0
             for head in range(n_heads):
                 work.beliefs[head, member, 0, j] *= fade
                 work.beliefs[head, member, 1, j] *= fade * fade

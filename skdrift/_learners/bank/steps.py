@@ -3,7 +3,7 @@
 import functools
 import math
 
-from skdrift._learners.bank.belief import condition, fade_over, project, score_mean
+from skdrift._learners.bank.belief import condition, project, score_mean
 from skdrift._learners.bank.changes import note_changes
 from skdrift._learners.bank.mixture import count_class, restart_if_surprised, reweigh
 from skdrift._learners.bank.probit import (
@@ -159,7 +159,7 @@ def _learn_members(work: Work, code: int, weight: float, rate: float, width: int
 def _fade(work: Work, tick: float) -> None:
     """Let every head drift toward the prior for `tick` of the clock."""
     for member in range(len(work.means)):
-        fade = fade_over(work.members[DRIFT, member] * tick)
+        fade = math.exp(-0.5 * work.members[DRIFT, member] * tick)
         for head in range(len(work.beliefs)):
             faded = work.classes[head, member] * fade
             work.classes[head, member] = faded if faded > 1e-50 else 0.0
