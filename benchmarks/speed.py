@@ -152,7 +152,7 @@ def start_up_table(repeats: int) -> str:
 
         def process(code: str) -> Job:
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            command = [sys.executable, "-c", code]
+            command = [sys.executable, "-c", f"{code}; import os; os._exit(0)"]  # No clean-up.
             return Job(lambda: subprocess.run(command, env=environment, check=True), 1)
 
         rows = []
