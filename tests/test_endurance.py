@@ -136,6 +136,8 @@ def test_an_interrupted_fit_leaves_the_model_of_the_rows_so_far(model):
                 return os.kill(os.getpid(), signal.SIGINT)
 
     watcher = threading.Thread(target=interrupt_once_it_learns)
+    # A process started in the background ignores SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     watcher.start()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -143,6 +145,7 @@ def test_an_interrupted_fit_leaves_the_model_of_the_rows_so_far(model):
     finally:
         finished.set()
         watcher.join()
+        signal.signal(signal.SIGINT, inherited)
     n_rows = model.n_samples_seen_
     assert n_rows < len(y) / 10
     assert_same_model(model, clone(model).fit(X[:n_rows], y[:n_rows]))
