@@ -14,31 +14,33 @@ from skdrift._learners.ledger import Integers
 @step
 def gather(work: Work, where: Integers, width: int) -> None:
     """Copy the row's columns out of the store, faded by the time since each was stamped."""
-    n_heads, n_members = work.beliefs.shape[:2]
-    for member in range(n_members):
-        for head in range(n_heads):
-            at = 1 + 2 * (head * n_members + member)
-            for j in range(width):  # Copying first lets the waits for memory overlap.
-                work.beliefs[head, member, 0, j] = work.store[where[j], at]
-                work.beliefs[head, member, 1, j] = work.store[where[j], at + 1]
+    stamps, fades = work.gains[0, 0], work.gains[1, 0]  # These are not in use yet.
+    copies = work.beliefs.reshape(-1, len(stamps))
+    for j in range(width):
+        stamps[j] = work.store[where[j], 0]
+    for j in range(width):
+        column = work.store[where[j], 1:]
+        for k in range(len(column)):
+            copies[k, j] = column[k]
+
+    now = work.watch[CLOCK]
+    for member in range(len(work.means)):
         rate, born = 0.5 * work.members[DRIFT, member], work.members[BORN, member]
         for j in range(width):
-            stamp = work.store[where[j], 0]
-            fade = math.exp(rate * (stamp - work.watch[CLOCK])) if stamp >= born else 0.0
-            for head in range(n_heads):
-                work.beliefs[head, member, 0, j] *= fade
-                work.beliefs[head, member, 1, j] *= fade * fade
+            fades[j] = math.exp(rate * (stamps[j] - now)) if stamps[j] >= born else 0.0
+        for head in range(len(work.beliefs)):
+            mean, reduction = work.beliefs[head, member, 0], work.beliefs[head, member, 1]
+            for j in range(width):
+                mean[j] *= fades[j]
+                reduction[j] *= fades[j] * fades[j]
 
 
 @step
 def scatter(work: Work, where: Integers, width: int) -> None:
     """Write the row's columns back, and stamp them. The stamps take the place of the fades."""
-    n_heads, n_members = work.beliefs.shape[:2]
+    copies = work.beliefs.reshape(-1, len(work.x))
     for j in range(width):
-        column = work.store[where[j]]
-        column[0] = work.watch[CLOCK]
-        for head in range(n_heads):
-            for member in range(n_members):
-                at = 1 + 2 * (head * n_members + member)
-                column[at] = work.beliefs[head, member, 0, j]
-                column[at + 1] = work.beliefs[head, member, 1, j]
+        work.store[where[j], 0] = work.watch[CLOCK]
+        column = work.store[where[j], 1:]
+        for k in range(len(column)):
+            column[k] = copies[k, j]
