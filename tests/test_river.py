@@ -5,6 +5,7 @@ import math
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -274,3 +275,14 @@ def test_prequential_scores_both_faces_alike(model):
 def test_importing_skdrift_loads_neither_river_nor_matplotlib():
     code = "import sys, skdrift.evaluate; print({'river', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_threads_can_predict_from_one_model(model):
+    X, y = linear_rows(4000, n_classes=3)
+    rows = [dict(enumerate(row)) for row in X.tolist()]
+    for x, label in zip(rows, y.tolist(), strict=True):
+        model.learn_one(x, label)
+    expected = list(map(model.predict_proba_one, rows))
+    with ThreadPoolExecutor(3) as pool:
+        results = pool.map(lambda _: list(map(model.predict_proba_one, rows)), range(3))
+    assert list(results) == [expected] * 3

@@ -1,6 +1,7 @@
 """What all learners share: running blocks of rows through a kernel, growing, and saving."""
 
 import functools
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -41,6 +42,14 @@ _NO_OUT = np.empty((0, 0))
 def n_heads(n_slots: int) -> int:
     """Return how many linear units tell `n_slots` classes apart: one each, or one for two."""
     return 1 if n_slots <= 2 else n_slots
+
+
+class _Space(threading.local):
+    """Scratch space that starts with a row's probabilities. Each thread gets its own."""
+
+    def __init__(self, size: int, n_slots: int) -> None:
+        self.array = np.empty(size)
+        self.read: Callable[[], Any] = self.array[:n_slots].data.tolist
 
 
 class Learner(ABC):
@@ -86,10 +95,14 @@ class Learner(ABC):
 
     @functools.cached_property
     def run_packed(self) -> Callable[[bytes, int, float], list[float]]:
-        """`Loop.run_one`: give a dense row's probabilities, and learn it if it has weight."""
-        run, state = specialised(self._loop_for().run_one, self.state, b"", 0, 0.0), self.state
+        """`Loop.run_one`: give a dense row's probabilities, if it is finite, and learn it."""
+        loop, state = self._loop_for(), self.state
+        space = _Space(loop.space_for_one(state, self.n_features), self.n_slots)
+        run = specialised(loop.run_one, state, b"", space.array, 0, 0.0)
         # Unlike a partial, a lambda hides the compiler from river's measure of a model's memory.
-        return lambda packed, code, weight: run(state, packed, code, weight)
+        return lambda packed, code, weight: (
+            space.read() if run(state, packed, space.array, code, weight) else []
+        )
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., None]:
@@ -226,18 +239,20 @@ class Learner(ABC):
         """Undo `export`. Arrays are copied, since they may be read-only or shared."""
         learner = cls.__new__(cls)
         learner._restore_options(saved)
-        learner._set_state(*(np.array(saved[n], dtype=float, order="C") for n in cls._names()))
+        learner._set_state(*(np.array(saved[name], dtype=float) for name in cls._names()))
         return learner
 
     @classmethod
     def _names(cls) -> tuple[str, ...]:
         return ("ledger", "shares", "columns", *cls.Arrays._fields)
 
-    def _set_state(self, *state: Floats) -> None:
+    def _set_state(self, ledger: Floats, shares: Floats, columns: Floats, *arrays: Floats) -> None:
+        columns = np.asarray(columns, order=scaler.memory_order(ledger))
+        state = ledger, shares, columns, *map(np.ascontiguousarray, arrays)
         for stale in ("run_packed", "_kernel"):
             self.__dict__.pop(stale, None)
-        n_features = self._width(self.Arrays(*state[3:])) - 1
-        self.state, self.n_features, self.sparse = state, n_features, bool(state[0][SPARSE])
+        n_features = self._width(self.Arrays(*arrays)) - 1
+        self.state, self.n_features, self.sparse = state, n_features, bool(ledger[SPARSE])
 
     def _way_out(self) -> str:
         return "Use fewer columns (a smaller n_features, if they are hashed) or fewer classes."

@@ -229,7 +229,7 @@ def make_steps(modulation: Callable[..., float], attributes: np.dtype) -> Steps:
                 stability = field / tracker[LENGTH]
                 amount = increment(work, head, z, where, field, lam, weight, dimension)
                 if amount:
-                    add(direction, sign * amount / decay, z, where)
+                    add(direction, amount * (sign / decay), z, where)
                 growth = _remeasure(direction, tracker, field, amount != 0.0, where)
                 if settings[USES_NORM]:
                     tracker[NORM] = min(max(tracker[NORM] * decay * growth, _TINY), 1.0 / _TINY)

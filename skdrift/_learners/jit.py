@@ -34,11 +34,6 @@ def step(function: Function, **options: Any) -> Function:
     return function
 
 
-def outlined(function: Function) -> Function:
-    """Make a step that stays a function, so that the arrays it is given count as unrelated."""
-    return step(function, forceinline=False)
-
-
 def reduction(function: Function) -> Function:
     """Make a step whose sums may be reordered, and so vectorised.
 
@@ -47,15 +42,18 @@ def reduction(function: Function) -> Function:
     return step(function, fastmath={"reassoc"})
 
 
-def kernel(function: Function, variant: str = "", *, cache: bool = True) -> Function:
+def kernel(
+    function: Function, variant: str = "", *, cache: bool = True, allocates: bool = True
+) -> Function:
     """Compile `function` at its first call, to run without the GIL.
 
     Closures made by one factory need a `variant` each, to be cached apart. numba watches only a
     kernel's own file, so the name also carries a digest of the files that hold the steps.
+    A kernel that never `allocates` counts no references to its arrays, and so is cheaper to call.
     """
     _register_helpers(function)
     _name_apart(function, f"{variant}_{_source_digest()}")
-    options = {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
     try:
         return numba.njit(cache=cache, **options)(function)
     except RuntimeError:  # No folder for the cache is writable.

@@ -40,12 +40,14 @@ class Loop(NamedTuple):
     row is learnt if its weight is positive, and if `out` has rows it receives the prediction made
     before that. Scoring is thus learning with no weight, and one kernel serves both.
     """
-    run_one: Callable[..., list[float]]
-    """``(packed, code, weight)``: the same for one dense row, at half the cost of a call.
+    run_one: Callable[..., bool]
+    """``(packed, space, code, weight)``: the same for one dense row, at less cost for the call.
 
-    The row is the bytes of its float64 values. The result is its probabilities, or is empty if the
-    row holds an infinity and so was left alone.
+    The row is the bytes of its float64 values, and its probabilities are written at the start
+    of `space`. The result is False if the row holds an infinity and so was left alone.
     """
+    space_for_one: Callable[..., int]
+    """``(width)``: return how long a `space` the row needs. This one is plain Python."""
 
 
 def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
@@ -107,15 +109,26 @@ def compile_loop(steps: Steps, variant: str, *, cache: bool = True) -> Loop:
             (values, starts, indices), (codes, weights, out, raw), state, scratch, longest, where
         )
 
-    def run_one(state: tuple[Floats, ...], packed: bytes, code: int, weight: float) -> list[float]:
-        values, n_slots = np.frombuffer(packed, np.float64), len(state[1])
-        width = len(values)
-        scratch = np.empty(n_slots + width + 1 + room(state[3:], width + 1))
+    def run_one(
+        state: tuple[Floats, ...], packed: bytes, space: Floats, code: int, weight: float
+    ) -> bool:
+        n_slots, width = len(state[1]), len(packed) // 8
+        out, values = space[:n_slots].reshape(1, n_slots), space[n_slots : n_slots + width]
+        as_bytes = values.view(np.uint8)
+        for k in range(len(packed)):
+            as_bytes[k] = packed[k]
         for value in values:
-            n_slots = 0 if math.isinf(value) else n_slots
-        if n_slots:
-            task = (code,), (weight,), scratch[:n_slots].reshape(1, n_slots), False
-            each_row((values, None, None), task, state, scratch[n_slots:], width, None)
-        return [scratch[slot] for slot in range(n_slots)]
+            if math.isinf(value):
+                return False
+        task = (code,), (weight,), out, False
+        each_row((values, None, None), task, state, space[n_slots + width :], width, None)
+        return True
 
-    return Loop(kernel(run, variant, cache=cache), kernel(run_one, variant, cache=cache))
+    def space_for_one(state: tuple[Floats, ...], width: int) -> int:
+        return len(state[1]) + width + width + 1 + room(state[3:], width + 1)
+
+    return Loop(
+        kernel(run, variant, cache=cache),
+        kernel(run_one, variant, cache=cache, allocates=False),
+        space_for_one,
+    )

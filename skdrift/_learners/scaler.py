@@ -11,11 +11,11 @@ other branch away.
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import outlined, reduction, step
+from skdrift._learners.jit import reduction, step
 from skdrift._learners.ledger import (
     DIMENSION,
     FIT_INTERCEPT,
@@ -104,7 +104,7 @@ def _absorb_value(columns: Columns, j: int, value: float) -> None:
     z = _clip((value - mean) * unit, CLIP)
 
     # One value far out is wild, but two running suggest that the column has moved: forget faster.
-    moved = (abs(z) == CLIP) & (abs(previous - mean) > CLIP * spread) & (number > 9.0)
+    moved = (min(abs(value - mean), abs(previous - mean)) > CLIP * spread) & (number > 9.0)
     count = min(max(count, number), HORIZON) * (0.95 if moved else 1.0)
     rate = (1.0 if (number >= 3.0) & (resolution > 0.0) else 0.0) / max(count, 1.0)
     ratio = deviation * unit
@@ -131,13 +131,12 @@ def _renew_if_stale(columns: Columns, j: int, value: float) -> None:
             columns.size[j] = columns.deviation[j] = columns.resolution[j] = columns.calm[j] = 0.0
 
 
-@outlined
+@step
 def _absorb_dense(columns: Columns, x: Floats) -> int:
     """Add a dense row, and return how many columns have varied: the others must not count in N."""
     live = 0
     for j in range(len(x)):
         _absorb_value(columns, j, x[j])
-    for j in range(len(x)):
         live += columns.resolution[j] > 0.0
     return live
 
@@ -173,9 +172,7 @@ def standardize(
         _copy_bounded(x, z)
     elif where is not None:
         for k in range(len(x)):  # Ask for all the memory first, so that the waits overlap.
-            j = where[k + 1] - 1
-            z[k + 1] = columns.size[j] + columns.mean[j] + columns.deviation[j]
-            z[k + 1] += columns.previous[j] + columns.resolution[j] + columns.present[j]
+            z[k + 1] = columns.size[where[k + 1] - 1] + columns.calm[where[k + 1] - 1]
         for k in range(len(x)):
             j = where[k + 1] - 1
             # A measurement that is nearly always there, such as a time, is centred.
@@ -213,9 +210,15 @@ def absorb(x: Floats, where: Integers | None, ledger: Floats, columns: Columns, 
     ledger[DIMENSION] = max(live + ledger[FIT_INTERCEPT], 1.0)
 
 
+def memory_order(ledger: Floats) -> Literal["C", "F"]:
+    """Return how to store the statistics: a sparse row wants those of one column side by side."""
+    return "F" if ledger[SPARSE] else "C"
+
+
 def zero_columns(n_columns: int, ledger: Floats) -> Floats:
     """Return the statistics of columns that have been zero in every row so far."""
-    table = np.zeros((len(Columns._fields), n_columns if ledger[STANDARDIZE] else 0))
+    shape = len(Columns._fields), n_columns if ledger[STANDARDIZE] else 0
+    table = np.zeros(shape, order=memory_order(ledger))
     if not ledger[SPARSE]:
         by_name(table).size[:] = min(ledger[ROWS], HORIZON)
     return table
