@@ -253,7 +253,7 @@ def test_hashed_text_stays_small_and_follows_a_reversal():
     result = prequential(DriftClassifier(), X, y)
     assert result.rolling_error(1000)[[3999, 7999]].max() < 0.12
     assert_array_equal(result.estimator.change_points_ // 100, [40])
-    assert sum(array.nbytes for array in result.estimator._learner.state) < 300e6
+    assert sum(array.nbytes for array in result.estimator._learner.state) < 230e6
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -43,14 +43,12 @@ BLIND_TO_CORRELATION = [
 @pytest.mark.parametrize("kind", AWKWARD)
 def test_awkward_columns_are_learnt_as_well_as_clean_ones(model, kind, request):
     if (type(model).__name__, kind) in BLIND_TO_CORRELATION:
-        request.applymarker(
-            pytest.mark.xfail(reason="the rule cannot see its own mistakes", strict=False)
-        )
+        request.applymarker(pytest.mark.xfail(reason="the rule cannot see its own mistakes"))
     losses = [
         accuracy(model, X, y, 1000) - accuracy(model, AWKWARD[kind](X), y, 1000)
         for X, y in (linear_rows(6000, 20, seed=seed) for seed in range(4))
     ]
-    assert np.mean(losses) < (0.02 if kind in ("duplicated", "clock") else 0.01)
+    assert np.mean(losses) < (0.02 if kind in ("duplicated", "clock") else 0.005)
 
 
 @pytest.mark.parametrize("standardize", [True, False])
@@ -68,6 +66,15 @@ def test_one_wild_value_is_forgotten(model, row, value, standardize):
 
 @pytest.mark.parametrize("row", [0, 1, 500])
 def test_a_wild_value_does_not_spoil_a_column_that_wakes_later(model, row):
+    X, y = linear_rows(9000, 4)
+    X[:1000, 0] = 0
+    clean = accuracy(model, X, y, 3000)
+    X[row, 0] = 1e300
+    assert accuracy(model, X, y, 3000) > clean - 0.01
+
+
+@pytest.mark.parametrize("row", [0, 1, 500])
+def test_nor_when_that_column_matters_most_among_many(model, row):
     losses = []
     for seed in range(3):
         X = np.random.default_rng(seed).normal(size=(9000, 25))
