@@ -2,7 +2,6 @@
 
 import math
 
-# A constant's reciprocal is worked out when compiling, and multiplying is cheaper than dividing.
 SQRT_2 = math.sqrt(2.0)
 SQRT_2PI = math.sqrt(2.0 * math.pi)
 SQRT_2_OVER_PI = math.sqrt(2.0 / math.pi)
@@ -24,7 +23,7 @@ MIN_ERROR = 1e-9  # At an error of 0, λ is 0 and the rules are 0/0.
 
 def normal_pdf(u: float) -> float:
     """Return φ(u), the standard normal density."""
-    return math.exp(-0.5 * u * u) * (1.0 / SQRT_2PI)
+    return math.exp(-0.5 * u * u) * (1.0 / SQRT_2PI)  # Compiles to a product, with no division.
 
 
 def normal_cdf(u: float) -> float:

@@ -72,6 +72,11 @@ def check_class_count(n_classes: int) -> None:
         )
 
 
+def unmet_odds(n_learnt: Any, n_met: int) -> Any:
+    """Return the odds of a class that has not yet appeared, against all those that have."""
+    return 1.0 / (n_learnt + n_met + 1)
+
+
 def sort_classes(labels: Iterable[Any]) -> np.ndarray:
     """Return distinct labels as a sorted array that holds each of them exactly."""
     labels = list(labels)

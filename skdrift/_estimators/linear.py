@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skdrift._estimators.base import Batch, OnlineClassifier
-from skdrift._estimators.labels import first_rows
+from skdrift._estimators.labels import first_rows, unmet_odds
 from skdrift._learners.base import MAX_NARROW, Learner
 from skdrift._learners.ledger import Floats
 from skdrift._parameters import check_flag, check_number
@@ -288,7 +288,7 @@ class LinearClassifier(OnlineClassifier):
         odds = by_slot.take(slots, 1) * met
         if met.any():
             odds /= odds.sum(axis=1, keepdims=True)
-        odds[:, ~met] = np.reshape(1.0 / (n_learnt + met.sum() + 1), (-1, 1))
+        odds[:, ~met] = np.reshape(unmet_odds(n_learnt, met.sum()), (-1, 1))
         return odds / odds.sum(axis=1, keepdims=True)
 
     def _scores_by_class(self, by_slot: Floats, unmet_gap: float) -> Floats:

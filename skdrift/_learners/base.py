@@ -104,13 +104,6 @@ class Learner(ABC):
             space.read() if run(state, packed, space.array, code, weight) else []
         )
 
-    @functools.cached_property
-    def _kernel(self) -> Callable[..., None]:
-        layout = (_NO_CODES, _NO_CODES) if self.sparse else (None, None)
-        examples = _NO_WEIGHTS, *layout, _NO_CODES, _NO_WEIGHTS, _NO_OUT, False
-        run, state = specialised(self._loop_for().run, self.state, *examples), self.state
-        return lambda *arguments: run(state, *arguments)
-
     def run_entries(self, entries: dict[int, float], code: int, weight: float) -> list[float]:
         """Do the same, in either layout, for a row given as its non-zeros by column."""
         if not self.sparse:
@@ -123,6 +116,13 @@ class Learner(ABC):
         flat = values, np.array([0, len(columns)], np.int64), np.array(columns, dtype=np.int64)
         self._kernel(*flat, np.full(1, code, np.int64), np.full(1, weight, float), out, False)
         return out.tolist()[0]
+
+    @functools.cached_property
+    def _kernel(self) -> Callable[..., None]:
+        layout = (_NO_CODES, _NO_CODES) if self.sparse else (None, None)
+        examples = _NO_WEIGHTS, *layout, _NO_CODES, _NO_WEIGHTS, _NO_OUT, False
+        run, state = specialised(self._loop_for().run, self.state, *examples), self.state
+        return lambda *arguments: run(state, *arguments)
 
     def _run(self, rows: Rows, codes: Integers, weights: Floats, out: Floats, raw: bool) -> None:
         n_rows = rows.shape[0]

@@ -11,7 +11,7 @@ other branch away.
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -84,6 +84,12 @@ def _uncentred(columns: Columns, j: int, value: float) -> float:
     limit = min(CLIP, columns.size[j] + 1.0)
     z = _clip(value / math.hypot(columns.mean[j], _spread(columns, j)), limit)
     return z if value == value else 0.0
+
+
+@step
+def _is_usual(present: Any, deviation: Any, ledger: Floats) -> Any:
+    """Return whether to centre a sparse column: one that varies and is nearly always there."""
+    return (present >= _NEARLY_ALWAYS * ledger[ROWS]) & (deviation > 0)
 
 
 @step
@@ -175,8 +181,7 @@ def standardize(
             z[k + 1] = columns.size[where[k + 1] - 1] + columns.calm[where[k + 1] - 1]
         for k in range(len(x)):
             j = where[k + 1] - 1
-            # A measurement that is nearly always there, such as a time, is centred.
-            usual = columns.present[j] >= _NEARLY_ALWAYS * ledger[ROWS] and columns.deviation[j] > 0
+            usual = _is_usual(columns.present[j], columns.deviation[j], ledger)
             if x[k] and usual and ledger[FIT_INTERCEPT]:
                 z[k + 1] = _centred(columns, j, x[k])
             else:
@@ -234,7 +239,7 @@ def affine_map(ledger: Floats, table: Floats) -> tuple[Floats, Floats]:
     spread = np.maximum(np.maximum(columns.deviation, columns.resolution / CLIP), floor)
     centred = np.full(len(mean), bool(ledger[FIT_INTERCEPT]))
     if ledger[SPARSE]:
-        centred &= (columns.present >= _NEARLY_ALWAYS * ledger[ROWS]) & (columns.deviation > 0)
+        centred &= _is_usual(columns.present, columns.deviation, ledger)
     return np.where(centred, mean, 0.0), np.where(centred, spread, np.hypot(mean, spread))
 
 

@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from skdrift._estimators.inputs import column_names
+from skdrift._estimators.labels import unmet_odds
 from skdrift._estimators.linear import LinearClassifier
 
 Outcome: TypeAlias = tuple[np.ndarray, np.ndarray | None]  # Predictions and probabilities.
@@ -136,15 +137,14 @@ def _in_dicts(run: Replay) -> Outcome:
         has_probabilities, offered = False, set()
     if len(classes) == 2 and offered == {False, True}:  # Its binary models know no other labels.
         classes = [False, True]
-    codes, met, n_learnt = np.searchsorted(run.classes, run.y).tolist(), set(), 0
+    codes, met = np.searchsorted(run.classes, run.y).tolist(), set()
     _, odds = run.blank()
 
     for learn, ask in run.turns():
         for row in range(learn.start, learn.stop):
             model.learn_one(rows[row], classes[codes[row]])
             met.add(classes[codes[row]])
-            n_learnt += 1
-        unmet = 1 / (n_learnt + len(met) + 1)
+        unmet = unmet_odds(learn.stop, len(met))
         for row in range(ask.start, ask.stop):
             x = rows[row]
             given = model.predict_proba_one(x) if has_probabilities else {model.predict_one(x): 1.0}

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._learners.bank.state import HEADS_A_ROW
+from skdrift._learners.base import n_heads
 from skdrift._learners.jit import step
 from skdrift._learners.ledger import Floats, Integers
 
@@ -63,8 +64,7 @@ def _dense_form(stored: Floats, scratch: Floats, shape: Any) -> tuple[Floats, Fl
 def begin(arrays: Arrays, scratch: Floats, width: int) -> Work:
     """Name the bank's arrays and the parts of its scratch space."""
     members, classes, places, _ = _sizes(arrays, width)
-    n_heads = 1 if classes == 2 else classes
-    beliefs, scratch = _dense_form(arrays[3], scratch, (n_heads, members, 2, width))
+    beliefs, scratch = _dense_form(arrays[3], scratch, (n_heads(classes), members, 2, width))
     x, scratch = _cut(scratch, (width,))
     means, scratch = _cut(scratch, (members, classes))
     chances, scratch = _cut(scratch, (members + 1, classes))
