@@ -12,8 +12,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from skdrift import DriftClassifier
-from skdrift._learners.bank import state
-from skdrift._learners.bank.probit import contest_moments
+from skdrift._core.bank import state
+from skdrift._core.bank.probit import contest_moments
 from skdrift.drift import RandomDrift, SwitchingDrift
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier
@@ -215,7 +215,7 @@ def test_the_automatic_covariance(n_features, n_classes, same_as):
 
 
 def test_the_covariance_turns_diagonal_when_classes_multiply(monkeypatch):
-    monkeypatch.setattr("skdrift._learners.bank.learner.MAX_FULL_ENTRIES", 3 * 11**2)
+    monkeypatch.setattr("skdrift._core.bank.learner.MAX_FULL_ENTRIES", 3 * 11**2)
     X, y = linear_rows(3000, 10, 3)
     model = DriftClassifier().fit(X, y)
     size = len(pickle.dumps(model))

@@ -364,7 +364,7 @@ def test_a_pickle_names_no_private_module(model):
 
 def test_a_pickle_from_a_later_format_is_refused(model, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("skdrift._pickling.FORMAT", 99)
+        patch.setattr("skdrift._persistence.FORMAT", 99)
         pickled = pickle.dumps(model)
     with pytest.raises(ValueError, match=r"format 99.*Upgrade skdrift"):
         pickle.loads(pickled)

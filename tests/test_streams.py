@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skdrift._learners.jit import kernel
-from skdrift._learners.teacher import flee, wander
+from skdrift._core.jit import kernel
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.streams import DriftingInterval, DriftingTeacher, RotatingSemicircle
+from skdrift.streams._moves import flee, wander
 
 
 def pulsing(alpha):

@@ -10,17 +10,17 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from skdrift._estimators.inputs import check_rows, check_weights, column_names
-from skdrift._estimators.labels import (
+from skdrift._core.base import Rows
+from skdrift._core.ledger import Floats, Integers
+from skdrift._data.arrays import check_rows, check_weights, column_names
+from skdrift._data.labels import (
     check_class_count,
     check_label,
     factorize,
     first_rows,
     sort_classes,
 )
-from skdrift._learners.base import Rows
-from skdrift._learners.ledger import Floats, Integers
-from skdrift._pickling import stamp, unstamp
+from skdrift._persistence import stamp, unstamp
 
 
 class Batch(NamedTuple):

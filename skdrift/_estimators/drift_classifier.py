@@ -5,9 +5,9 @@ from typing import Any, cast
 
 import numpy as np
 
+from skdrift._core.bank import BankLearner
+from skdrift._data.parameters import check_option
 from skdrift._estimators.linear import LinearClassifier
-from skdrift._learners.bank import BankLearner
-from skdrift._parameters import check_option
 
 
 class DriftClassifier(LinearClassifier):

@@ -12,11 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skdrift._core.base import MAX_NARROW, Learner
+from skdrift._core.ledger import Floats
+from skdrift._data.labels import first_rows, unmet_odds
+from skdrift._data.parameters import check_flag, check_number
 from skdrift._estimators.base import Batch, OnlineClassifier
-from skdrift._estimators.labels import first_rows, unmet_odds
-from skdrift._learners.base import MAX_NARROW, Learner
-from skdrift._learners.ledger import Floats
-from skdrift._parameters import check_flag, check_number
 
 
 class LinearClassifier(OnlineClassifier):

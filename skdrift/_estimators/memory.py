@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from scipy import sparse
 
+from skdrift._core.base import MAX_BYTES, Rows
+from skdrift._data.parameters import check_integer, check_number
 from skdrift._estimators.base import Batch, OnlineClassifier
-from skdrift._learners.base import MAX_BYTES, Rows
-from skdrift._pac import pac_window
-from skdrift._parameters import check_integer, check_number
+from skdrift.theory._pac import pac_window
 
 Hypothesis = TypeVar("Hypothesis")
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 from skdrift import rules
+from skdrift._core.hebbian import HebbianLearner
+from skdrift._core.numerics import MAX_ORDER
+from skdrift._data.parameters import check_integer, check_number
 from skdrift._estimators.linear import LinearClassifier
-from skdrift._learners.hebbian import HebbianLearner
-from skdrift._numerics import MAX_ORDER
-from skdrift._parameters import check_integer, check_number
 
 Class = TypeVar("Class", bound=type)
 

@@ -16,10 +16,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
+from skdrift._core.base import MAX_NARROW, Rows
+from skdrift._data.parameters import check_integer
 from skdrift._estimators.base import Batch
 from skdrift._estimators.memory import MemoryClassifier
-from skdrift._learners.base import MAX_NARROW, Rows
-from skdrift._parameters import check_integer
 
 
 class _Fit(NamedTuple):

@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from tqdm.auto import tqdm
 
-from skdrift._estimators.labels import (
+from skdrift._core.base import MAX_NARROW
+from skdrift._data.labels import (
     check_class_count,
     check_label,
     factorize,
     first_rows,
     sort_classes,
 )
-from skdrift._learners.base import MAX_NARROW
-from skdrift._parameters import check_integer
+from skdrift._data.parameters import check_integer
 from skdrift.evaluate._replay import Replay, replay_for
 from skdrift.evaluate._result import PrequentialResult
 from skdrift.streams._base import Stream

@@ -11,8 +11,8 @@ from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._estimators.inputs import column_names
-from skdrift._estimators.labels import unmet_odds
+from skdrift._data.arrays import column_names
+from skdrift._data.labels import unmet_odds
 from skdrift._estimators.linear import LinearClassifier
 
 Outcome: TypeAlias = tuple[np.ndarray, np.ndarray | None]  # Predictions and probabilities.

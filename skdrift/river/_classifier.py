@@ -9,14 +9,14 @@ import numpy as np
 from river import base
 from sklearn.base import clone
 
+from skdrift._core.base import MAX_NARROW
+from skdrift._core.ledger import Floats
+from skdrift._data.arrays import check_rows, check_weights, is_numeric_frame
+from skdrift._data.labels import check_class_count, check_label, to_vector
+from skdrift._data.parameters import check_number
 from skdrift._estimators.drift_classifier import DriftClassifier
-from skdrift._estimators.inputs import check_rows, check_weights, is_numeric_frame
-from skdrift._estimators.labels import check_class_count, check_label, to_vector
 from skdrift._estimators.linear import LinearClassifier
-from skdrift._learners.base import MAX_NARROW
-from skdrift._learners.ledger import Floats
-from skdrift._parameters import check_number
-from skdrift._pickling import stamp, unstamp
+from skdrift._persistence import stamp, unstamp
 from skdrift.river._features import Entries, Vocabulary
 
 if TYPE_CHECKING:

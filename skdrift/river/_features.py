@@ -6,8 +6,8 @@ import struct
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
-from skdrift._estimators.inputs import is_missing
-from skdrift._learners.base import MAX_NARROW
+from skdrift._core.base import MAX_NARROW
+from skdrift._data.arrays import is_missing
 
 # A numeric feature is (key, None), and a category is (key, its string).
 Feature = tuple[Hashable, str | None]

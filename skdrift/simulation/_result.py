@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skdrift._core.ledger import Floats
 from skdrift._estimators.perceptrons import _Perceptron
-from skdrift._learners.ledger import Floats
 from skdrift.drift import Drift
 from skdrift.rules import Rule
 from skdrift.theory import learning_curve

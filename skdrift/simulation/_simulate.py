@@ -8,14 +8,14 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from skdrift._learners.ledger import Floats
-from skdrift._parameters import check_integer, check_number
-from skdrift._random import Seed, spawn_generators
+from skdrift._core.ledger import Floats
+from skdrift._data.parameters import check_integer, check_number
 from skdrift.drift import Drift
 from skdrift.rules import Rule, resolve
 from skdrift.simulation._result import SimulationResult
 from skdrift.simulation._students import ClassifierStudent, RuleStudent
 from skdrift.simulation._teacher import Teacher
+from skdrift.streams._random import Seed, spawn_generators
 from skdrift.theory._conversions import check_values
 from skdrift.theory._dynamics import check_drift
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import owens_t
 from sklearn.base import clone
 
+from skdrift._core.ledger import Floats
 from skdrift._estimators.base import OnlineClassifier
-from skdrift._learners.ledger import Floats
-from skdrift._learners.oracle import Oracle
 from skdrift.rules import Rule
+from skdrift.simulation._oracle import Oracle
 from skdrift.simulation._teacher import Teacher
 
 _BLOCK_VALUES = 2**17  # Rows are drawn this many numbers at a time, and then dropped.

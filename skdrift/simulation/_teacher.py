@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from skdrift._learners.jit import kernel
-from skdrift._learners.ledger import Floats
-from skdrift._learners.oracle import Oracle
-from skdrift._learners.teacher import flee
-from skdrift._random import Seed
+from skdrift._core.jit import kernel
+from skdrift._core.ledger import Floats
 from skdrift.drift import AdversarialDrift, Drift, RandomDrift, SwitchingDrift
+from skdrift.simulation._oracle import Oracle
 from skdrift.streams import DriftingTeacher
+from skdrift.streams._moves import flee
+from skdrift.streams._random import Seed
 
 
 class Teacher(DriftingTeacher):

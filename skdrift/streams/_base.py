@@ -7,8 +7,8 @@ from typing import Literal, overload
 
 import numpy as np
 
-from skdrift._parameters import check_flag, check_integer, check_number
-from skdrift._random import Seed, spawn_generators
+from skdrift._data.parameters import check_flag, check_integer, check_number
+from skdrift.streams._random import Seed, spawn_generators
 
 
 class Stream(ABC):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skdrift._parameters import check_number
-from skdrift._random import Seed
+from skdrift._data.parameters import check_number
 from skdrift.streams._base import Stream
+from skdrift.streams._random import Seed
 
 
 class DriftingInterval(Stream):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from skdrift._learners.jit import kernel
-from skdrift._learners.teacher import answer, wander
-from skdrift._parameters import check_integer
-from skdrift._random import Seed
+from skdrift._core.jit import kernel
+from skdrift._data.parameters import check_integer
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.streams._base import Stream
+from skdrift.streams._moves import answer, wander
+from skdrift.streams._random import Seed
 
 # The teacher's kicks are drawn this many numbers at a time, so that they stay in the CPU's cache
 # and a take needs little more memory than the rows it returns.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from skdrift._estimators.inputs import is_missing
-from skdrift._learners.ledger import Floats, Integers
+from skdrift._core.ledger import Floats, Integers
+from skdrift._data.arrays import is_missing
 
 MAX_CLASSES = 1000
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import kernel, step
-from skdrift._learners.ledger import ROWS, Floats, Integers, relative_weight
-from skdrift._learners.scaler import absorb, by_name, standardize
+from skdrift._core.jit import kernel, step
+from skdrift._core.ledger import ROWS, Floats, Integers, relative_weight
+from skdrift._core.scaler import absorb, by_name, standardize
 
 
 class Steps(NamedTuple):

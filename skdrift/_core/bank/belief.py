@@ -1,8 +1,8 @@
 """The linear algebra of one head's Gaussian belief, with a full or a diagonal covariance."""
 
-from skdrift._learners.bank.state import INTERCEPT_PRIOR, PRIOR
-from skdrift._learners.bank.work import Work
-from skdrift._learners.jit import reduction, step
+from skdrift._core.bank.state import INTERCEPT_PRIOR, PRIOR
+from skdrift._core.bank.work import Work
+from skdrift._core.jit import reduction, step
 
 
 @reduction

@@ -7,7 +7,7 @@ alarm costs little, since the other members carry on.
 
 import math
 
-from skdrift._learners.bank.state import (
+from skdrift._core.bank.state import (
     BORN,
     CHALLENGER,
     CLOCK,
@@ -21,9 +21,9 @@ from skdrift._learners.bank.state import (
     SURPRISE,
     TRUST,
 )
-from skdrift._learners.bank.work import Work
-from skdrift._learners.jit import step
-from skdrift._learners.ledger import Floats
+from skdrift._core.bank.work import Work
+from skdrift._core.jit import step
+from skdrift._core.ledger import Floats
 
 _SHARED_TRUST = 1e-3  # Spread evenly at each row, so that any member can come back.
 _COUNT_DECAY = 0.999

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from skdrift._learners.base import Rows
-from skdrift._learners.ledger import Floats
+from skdrift._core.base import Rows
+from skdrift._core.ledger import Floats
 
 _NUMERIC_KINDS = "fiub"
 

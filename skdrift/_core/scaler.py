@@ -15,8 +15,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import reduction, step
-from skdrift._learners.ledger import (
+from skdrift._core.jit import reduction, step
+from skdrift._core.ledger import (
     DIMENSION,
     FIT_INTERCEPT,
     HORIZON,

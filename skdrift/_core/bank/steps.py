@@ -3,18 +3,18 @@
 import functools
 import math
 
-from skdrift._learners.bank.belief import condition, project, score_mean
-from skdrift._learners.bank.changes import note_changes
-from skdrift._learners.bank.mixture import count_class, restart_if_surprised, reweigh
-from skdrift._learners.bank.probit import (
+from skdrift._core.bank.belief import condition, project, score_mean
+from skdrift._core.bank.changes import note_changes
+from skdrift._core.bank.mixture import count_class, restart_if_surprised, reweigh
+from skdrift._core.bank.probit import (
     binary_chance,
     binary_moments,
     class_chances,
     contest_moments,
     weight_factor,
 )
-from skdrift._learners.bank.sparse import gather, scatter
-from skdrift._learners.bank.state import (
+from skdrift._core.bank.sparse import gather, scatter
+from skdrift._core.bank.state import (
     CLOCK,
     DOUBT,
     DRIFT,
@@ -31,11 +31,11 @@ from skdrift._learners.bank.state import (
     RECORD,
     TRUST,
 )
-from skdrift._learners.bank.work import Work, begin, room
-from skdrift._learners.jit import step
-from skdrift._learners.ledger import DIMENSION, ERROR_RATE, ROWS, Floats, Integers
-from skdrift._learners.loop import Loop, Steps, compile_loop
-from skdrift._learners.scaler import squared_length
+from skdrift._core.bank.work import Work, begin, room
+from skdrift._core.jit import step
+from skdrift._core.ledger import DIMENSION, ERROR_RATE, ROWS, Floats, Integers
+from skdrift._core.loop import Loop, Steps, compile_loop
+from skdrift._core.scaler import squared_length
 
 # The members' running means, and the error rate, remember about this many rows.
 _MEMORY = 2000.0

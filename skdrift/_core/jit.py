@@ -98,7 +98,7 @@ def _register_helpers(function: Callable[..., Any]) -> None:
 def _source_digest() -> str:
     digest = hashlib.sha256()
     package = Path(__file__).parents[1]
-    learners = sorted(package.glob("_learners/**/*.py"))
-    for path in [*learners, package / "_numerics.py", package / "rules.py"]:
+    core = sorted(package.glob("_core/**/*.py"))
+    for path in [*core, package / "streams/_moves.py", package / "rules.py"]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from skdrift._learners import scaler
-from skdrift._learners.jit import specialised
-from skdrift._learners.ledger import (
+from skdrift._core import scaler
+from skdrift._core.jit import specialised
+from skdrift._core.ledger import (
     BALANCED,
     DIMENSION,
     ERROR_RATE,
@@ -22,7 +22,7 @@ from skdrift._learners.ledger import (
     Integers,
     new_ledger,
 )
-from skdrift._learners.loop import Loop
+from skdrift._core.loop import Loop
 
 Rows = Any  # A 2-D numeric array of any layout, or a CSR matrix in canonical form.
 

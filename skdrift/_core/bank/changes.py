@@ -5,8 +5,8 @@ by the case for a change: guess by the class frequencies, then follow the member
 Both are hedged by the error rate, so that label noise and steady drift do not count as evidence.
 """
 
-from skdrift._learners.bank.mixture import cusum, label_noise, largest
-from skdrift._learners.bank.state import (
+from skdrift._core.bank.mixture import cusum, label_noise, largest
+from skdrift._core.bank.state import (
     BORN,
     CHALLENGER,
     CHANGES,
@@ -21,9 +21,9 @@ from skdrift._learners.bank.state import (
     SETTLED,
     TRUST,
 )
-from skdrift._learners.bank.work import Work
-from skdrift._learners.jit import step
-from skdrift._learners.ledger import DIMENSION, ERROR_RATE, ROWS, Floats
+from skdrift._core.bank.work import Work
+from skdrift._core.jit import step
+from skdrift._core.ledger import DIMENSION, ERROR_RATE, ROWS, Floats
 
 _HINT = 3.0  # The change is dated to the row at which the evidence passed this many nats,
 _PROOF = 13.0  # and reported once it passes this many.

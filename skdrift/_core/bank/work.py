@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._learners.bank.state import HEADS_A_ROW
-from skdrift._learners.base import n_heads
-from skdrift._learners.jit import step
-from skdrift._learners.ledger import Floats, Integers
+from skdrift._core.bank.state import HEADS_A_ROW
+from skdrift._core.base import n_heads
+from skdrift._core.jit import step
+from skdrift._core.ledger import Floats, Integers
 
 Arrays = tuple[Floats, Floats, Floats, Floats]
 

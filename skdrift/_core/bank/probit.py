@@ -11,9 +11,9 @@ where slope = (ln Z)′ and curvature = −(ln Z)″.
 
 import math
 
-from skdrift._learners.jit import step
-from skdrift._learners.ledger import Floats
-from skdrift._numerics import normal_cdf, normal_pdf
+from skdrift._core.jit import step
+from skdrift._core.ledger import Floats
+from skdrift._core.numerics import normal_cdf, normal_pdf
 
 # With the leader's variance standing in for each rival's, this widening matches a probit's odds.
 _RIVAL_WIDTH = 1.5

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skdrift._learners.jit import kernel
-from skdrift._parameters import check_integer, check_number, check_option
-from skdrift._random import Seed, spawn_generators
+from skdrift._core.jit import kernel
+from skdrift._data.parameters import check_integer, check_number, check_option
+from skdrift.streams._random import Seed, spawn_generators
 from skdrift.theory._tracking import ADVERSARIES, Adversary, SemicircleRates
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._learners.bank import state, steps
-from skdrift._learners.bank.state import BankArrays
-from skdrift._learners.base import Learner, n_heads
-from skdrift._learners.ledger import DIMENSION, Floats
-from skdrift._learners.loop import Loop
-from skdrift._numerics import estimate_lambda
+from skdrift._core.bank import state, steps
+from skdrift._core.bank.state import BankArrays
+from skdrift._core.base import Learner, n_heads
+from skdrift._core.ledger import DIMENSION, Floats
+from skdrift._core.loop import Loop
+from skdrift._core.numerics import estimate_lambda
 
 # With covariance="auto", it is full up to this many features, and this many entries a member.
 MAX_FULL_FEATURES = 160

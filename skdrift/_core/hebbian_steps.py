@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._learners.jit import reduction, step
-from skdrift._learners.ledger import DIMENSION, ERROR_RATE, Floats, Integers
-from skdrift._learners.loop import Loop, Steps, compile_loop
-from skdrift._learners.scaler import squared_length
-from skdrift._numerics import estimate_lambda, normal_cdf
+from skdrift._core.jit import reduction, step
+from skdrift._core.ledger import DIMENSION, ERROR_RATE, Floats, Integers
+from skdrift._core.loop import Loop, Steps, compile_loop
+from skdrift._core.numerics import estimate_lambda, normal_cdf
+from skdrift._core.scaler import squared_length
 from skdrift.rules import Rule
 
 # `trackers` has a row for each head, with these columns.

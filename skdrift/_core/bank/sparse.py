@@ -5,10 +5,10 @@ A row's columns are gathered into a small diagonal belief, which learns as a den
 
 import math
 
-from skdrift._learners.bank.state import BORN, CLOCK, DRIFT
-from skdrift._learners.bank.work import Work
-from skdrift._learners.jit import step
-from skdrift._learners.ledger import Integers
+from skdrift._core.bank.state import BORN, CLOCK, DRIFT
+from skdrift._core.bank.work import Work
+from skdrift._core.jit import step
+from skdrift._core.ledger import Integers
 
 
 @step

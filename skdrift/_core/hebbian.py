@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core.errors import NumbaError
 
-from skdrift._learners import hebbian_steps as steps
-from skdrift._learners.base import Learner
-from skdrift._learners.hebbian_steps import HEAD_ERROR, HEAD_NOISE, LENGTH, NORM, head_lambda
-from skdrift._learners.ledger import Floats
-from skdrift._learners.loop import Loop
+from skdrift._core import hebbian_steps as steps
+from skdrift._core.base import Learner
+from skdrift._core.hebbian_steps import HEAD_ERROR, HEAD_NOISE, LENGTH, NORM, head_lambda
+from skdrift._core.ledger import Floats
+from skdrift._core.loop import Loop
 from skdrift.rules import Rule
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._learners.ledger import Floats
+from skdrift._core.ledger import Floats
 
 # `members` has a column for each member and these rows. First, what the member assumes:
 PRIOR = 0  # P₀ of a weight, for rows of length 1: how sharp the boundary may be.

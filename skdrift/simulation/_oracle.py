@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skdrift._learners.hebbian import HebbianLearner
-from skdrift._learners.hebbian_steps import dot, make_steps, rule_attributes
-from skdrift._learners.jit import kernel, step
-from skdrift._learners.ledger import DIMENSION, Floats
-from skdrift._learners.teacher import answer, flee, wander
+from skdrift._core.hebbian import HebbianLearner
+from skdrift._core.hebbian_steps import dot, make_steps, rule_attributes
+from skdrift._core.jit import kernel, step
+from skdrift._core.ledger import DIMENSION, Floats
 from skdrift.rules import Rule
+from skdrift.streams._moves import answer, flee, wander
 
 _MAX_OVERLAP = 1.0 - 1e-15  # At ρ = 1, λ is 0 and the rules are 0/0.
 
