@@ -18,6 +18,7 @@ from skdrift._data.labels import (
     sort_classes,
 )
 from skdrift._data.parameters import check_integer
+from skdrift.evaluate._compiled import runs_compiled
 from skdrift.evaluate._replay import Replay, replay_for
 from skdrift.evaluate._result import PrequentialResult
 from skdrift.streams._base import Stream
@@ -77,7 +78,7 @@ def prequential(
     replay = replay_for(estimator)
     if y is None:
         X, y = _read_dataset(X)
-        if not hasattr(estimator, "learn_one"):
+        if not (hasattr(estimator, "learn_one") or runs_compiled(estimator)):
             X = _to_matrix(X)
     estimator = copy.deepcopy(estimator)
     classes, truth = _classes_and_labels(y, estimator)

@@ -13,11 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdrift._data.arrays import column_names
 from skdrift._data.labels import unmet_odds
-from skdrift._estimators.linear import LinearClassifier
+from skdrift.evaluate._compiled import predict_then_learn, runs_compiled
 
 Outcome: TypeAlias = tuple[np.ndarray, np.ndarray | None]  # Predictions and probabilities.
-
-_CHUNK_VALUES = 2**20
 
 
 class Replay(NamedTuple):
@@ -54,8 +52,7 @@ def replay_for(estimator: Any) -> Callable[[Replay], Outcome]:
         hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
     ):
         raise TypeError(f"estimator must be an instance of a classifier; got {estimator!r}.")
-    methods = ("partial_fit", "predict", "predict_proba")
-    if all(getattr(type(estimator), m, None) is getattr(LinearClassifier, m) for m in methods):
+    if runs_compiled(estimator):
         return _in_blocks
     if hasattr(estimator, "partial_fit"):
         return _in_batches
@@ -68,34 +65,8 @@ def replay_for(estimator: Any) -> Callable[[Replay], Outcome]:
 
 
 def _in_blocks(run: Replay) -> Outcome:
-    """Run one of our linear classifiers inside its compiled loop.
-
-    The loop predicts each row before learning it. For late labels each row goes through twice:
-    with weight 0 when it is to be predicted, and again when its label arrives.
-    """
-    model, n_rows = run.estimator, len(run.y)
-    batch = model._check_batch(run.X, run.y, run.classes, None, not hasattr(model, "classes_"))
-    model._prepare(batch._replace(declared=getattr(model, "_declared", False)))
-    rows = np.arange(n_rows)
-    if run.batch_size == 1 and run.delay == 0:
-        asked = taught = np.ones(n_rows, dtype=bool)
-    else:
-        known = rows - rows % run.batch_size - run.delay
-        order = np.argsort(np.concatenate([2 * known, 2 * rows + 1]), kind="stable")
-        rows, asked, taught = order % n_rows, order < n_rows, order >= n_rows
-
-    answers = []
-    size = 1 + _CHUNK_VALUES * n_rows // max(batch.rows.size, n_rows)
-    for start in range(0, len(rows), size):
-        part = slice(start, start + size)
-        chosen = part if len(rows) == n_rows else rows[part]
-        weights = batch.weights[chosen] * taught[part]
-        out = np.empty((len(weights), len(run.classes)))
-        piece = {"rows": batch.rows[chosen], "positions": batch.positions[chosen]}
-        model._feed(batch._replace(**piece, weights=weights), out)
-        answers.append(out.compress(asked[part], axis=0))
-        run.advance(len(answers[-1]))
-    probabilities = np.concatenate(answers)
+    """Run one of our classifiers inside its compiled loop."""
+    probabilities = predict_then_learn(*run)
     return run.classes[probabilities.argmax(axis=1)], probabilities
 
 
