@@ -1,10 +1,12 @@
 """A scikit-learn pipeline that learns batch by batch."""
 
 import copy
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.exceptions import NotFittedError
@@ -14,6 +16,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
+
+from skdrift._kept_steps import shortfall
 
 __all__ = ["StreamingPipeline", "make_streaming_pipeline"]
 
@@ -35,6 +39,10 @@ def _can_stream(pipeline: "StreamingPipeline") -> bool:
     return True
 
 
+def _final_has(method: str) -> Callable[["StreamingPipeline"], bool]:
+    return lambda pipeline: bool(pipeline.steps and getattr(pipeline.steps[-1][1], method))
+
+
 class StreamingPipeline(Pipeline):
     """A :class:`~sklearn.pipeline.Pipeline` that also has `partial_fit`.
 
@@ -44,9 +52,11 @@ class StreamingPipeline(Pipeline):
     - A stateless step, such as ``Normalizer``, is applied.
     - Any other step, such as ``OneHotEncoder``, ``ColumnTransformer`` or a plain ``Pipeline``, is
       **fitted on the first batch and then kept**. If it is fitted already it is kept as it is.
+      A warning says when that batch is too small to have fitted it.
 
-    If a step refuses a batch, every step is left as it was. All other methods are those of
-    ``Pipeline``: `fit` starts afresh, and `partial_fit` can go on from there.
+    If a step refuses a batch, every step is left as it was. An empty batch teaches nothing, and
+    gets empty predictions. All other methods are those of ``Pipeline``: `fit` starts afresh, and
+    `partial_fit` can go on from there.
 
     Parameters
     ----------
@@ -81,6 +91,15 @@ class StreamingPipeline(Pipeline):
     True
     """
 
+    # Classes that came with empty batches, which the final step has yet to be told.
+    _held_classes: tuple[Any, ...] = ()
+
+    def fit(self, X: Any, y: ArrayLike | None = None, **params: Any) -> Self:
+        """As in ``Pipeline``: forget everything, then fit each step on all the rows."""
+        super().fit(X, y, **params)
+        self._held_classes = ()
+        return self
+
     @available_if(_can_stream)
     def partial_fit(
         self,
@@ -99,7 +118,8 @@ class StreamingPipeline(Pipeline):
         y : array-like of shape (n_samples,), default=None
             Its targets, which every step is given.
         classes : array-like, default=None
-            All the labels there will be. They go to the final step, with no need to request them.
+            All the labels there will be. They go to the final step, with no need to request them;
+            after an empty batch, they go with the next rows.
         sample_weight : array-like of shape (n_samples,), default=None
             Goes to the final step or, with metadata routing, to the steps that request it.
         **params : dict
@@ -114,9 +134,20 @@ class StreamingPipeline(Pipeline):
         self._check_streamable()
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
+        if self._held_classes:
+            classes = list(self._with_held(classes))
         routes = self._route(classes, params)
-        learning = self._steps_that_learn()
+        X = list(X) if isinstance(X, Iterator) else X
+        n_rows = _count_rows(X)
         final_name, final = self.steps[-1]
+        # scikit-learn's estimators refuse an empty batch, and ours take it.
+        if n_rows == 0 and (_active(self.steps[:-1]) or not _refuses_atomically(final)):
+            if y is not None and _count_rows(y):
+                raise ValueError(f"X has 0 rows and y has {_count_rows(y)}.")
+            if classes is not None:
+                self._held_classes = self._with_held(classes)
+            return self
+        learning = self._steps_that_learn()
         # Nothing can fail after the final step, so it needs no copy if it undoes its own failures.
         at_risk = [
             step
@@ -127,12 +158,48 @@ class StreamingPipeline(Pipeline):
             for name, step in _active(self.steps[:-1]):
                 if name in learning:
                     X = _learn_and_transform(step, X, y, routes[name])
+                    _warn_if_kept_too_soon(name, step, n_rows)
                 else:
                     X = step.transform(X, **routes[name]["transform"])
             if final_name in learning:
                 method = _learning_method(final)
                 getattr(final, method)(X, y, **routes[final_name][method])
+                _warn_if_kept_too_soon(final_name, final, n_rows)
+        self._held_classes = ()
         return self
+
+    @available_if(_final_has("predict"))
+    def predict(self, X: Any, **params: Any) -> Any:
+        """As in ``Pipeline``; an empty batch gets an empty answer."""
+        if _count_rows(X) != 0:
+            return super().predict(X, **params)
+        check_is_fitted(self)
+        return np.array(getattr(self, "classes_", []))[:0]
+
+    @available_if(_final_has("predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> Any:
+        """As in ``Pipeline``; an empty batch gets an empty answer."""
+        if _count_rows(X) != 0:
+            return super().predict_proba(X, **params)
+        check_is_fitted(self)
+        return np.empty((0, len(self.classes_)))
+
+    @available_if(_final_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any, **params: Any) -> Any:
+        """As in ``Pipeline``; an empty batch gets an empty answer."""
+        if _count_rows(X) != 0:
+            return super().predict_log_proba(X, **params)
+        check_is_fitted(self)
+        return np.empty((0, len(self.classes_)))
+
+    @available_if(_final_has("decision_function"))
+    def decision_function(self, X: Any, **params: Any) -> Any:
+        """As in ``Pipeline``; an empty batch gets an empty answer."""
+        if _count_rows(X) != 0:
+            return super().decision_function(X, **params)
+        check_is_fitted(self)
+        n_classes = len(getattr(self, "classes_", []))
+        return np.empty((0, n_classes) if n_classes > 2 else 0)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routes of ``Pipeline``, and those of `partial_fit`.
@@ -171,6 +238,12 @@ class StreamingPipeline(Pipeline):
                 )
         if self.transform_input is not None:
             raise ValueError("partial_fit does not support transform_input; set it to None.")
+
+    def _with_held(self, classes: Any) -> tuple[Any, ...]:
+        """Return the held classes and these, each once."""
+        if classes is not None and (isinstance(classes, str) or not np.iterable(classes)):
+            raise ValueError(f"classes must be a list of labels; got {classes!r}.")
+        return tuple(dict.fromkeys([*self._held_classes, *(() if classes is None else classes)]))
 
     def _route(self, classes: ArrayLike | None, params: dict[str, Any]) -> _Routes:
         """Share the arguments of `partial_fit` among the steps."""
@@ -240,6 +313,24 @@ def make_streaming_pipeline(*steps: Any) -> StreamingPipeline:
 
 def _active(steps: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return [(name, step) for name, step in steps if step not in (None, "passthrough")]
+
+
+def _count_rows(X: Any) -> int | None:
+    """Return the number of rows, or None if X, such as a lazy frame, cannot tell it cheaply."""
+    if shape := getattr(X, "shape", None):
+        return shape[0] if isinstance(shape[0], int) else None
+    return len(X) if shape is None and isinstance(X, Sized) else None
+
+
+def _warn_if_kept_too_soon(name: str, step: Any, n_rows: int | None) -> None:
+    if n_rows is not None and not _is_incremental(step) and (reason := shortfall(step, n_rows)):
+        warnings.warn(
+            f"Step {name!r} has no partial_fit, so it keeps for good what it has learnt from "
+            f"{reason}. Fit it on more rows before it goes in the pipeline, or start with a "
+            f"larger batch. skdrift's classifiers need no encoder, imputer or scaler.",
+            UserWarning,
+            stacklevel=3,
+        )
 
 
 def _route_name(step_name: str) -> str:

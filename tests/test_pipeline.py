@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 
 import joblib
 import numpy as np
@@ -9,18 +10,21 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
+    MaxAbsScaler,
     MinMaxScaler,
     Normalizer,
     OneHotEncoder,
@@ -30,6 +34,7 @@ from sklearn.preprocessing import (
 
 from skdrift import OptimalAdaptivePerceptron
 from skdrift.pipeline import StreamingPipeline, make_streaming_pipeline
+from tests.support import linear_rows
 
 CLASSES = [0, 1]
 rng = np.random.default_rng(0)
@@ -355,3 +360,90 @@ def test_a_final_step_that_cannot_go_on_learning_means_no_partial_fit():
 def test_bad_set_ups_are_named(model, params, error, message):
     with pytest.raises(error, match=message):
         model.partial_fit(X, y, classes=CLASSES, **params)
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array, list])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_empty_batches_change_nothing_and_get_empty_answers(container, n_classes):
+    X, y = linear_rows(200, n_classes=n_classes)
+    plain = make_streaming_pipeline(
+        MaxAbsScaler(), RBFSampler(random_state=0), SGDClassifier("log_loss", random_state=0)
+    )
+    model, empty = clone(plain), container(X[:0])
+    model.partial_fit(empty, [], classes=np.unique(y))
+    with pytest.raises(NotFittedError):
+        model.predict(empty)
+    model = pickle.loads(pickle.dumps(model))
+    for part in slice(0, 100), slice(100, 200):
+        plain.partial_fit(X[part], y[part], classes=np.unique(y))
+        model.partial_fit(X[part], y[part]).partial_fit(empty, [])
+    for method in "predict", "predict_proba", "predict_log_proba", "decision_function":
+        expected, answer = getattr(plain, method)(X), getattr(model, method)(empty)
+        assert_array_equal(getattr(model, method)(X), expected)
+        assert (answer.shape, answer.dtype) == (expected[:0].shape, expected.dtype)
+
+
+def test_classes_of_an_empty_batch_outlast_a_refusal_but_not_a_fit():
+    model = make_streaming_pipeline(HashingVectorizer(n_features=16), OptimalAdaptivePerceptron())
+    model.partial_fit(iter([]), [], classes=["a", "b", "c"])
+    with pytest.raises(ValueError, match="X has 0 rows and y has 1"):
+        model.partial_fit([], ["a"], classes=["d"])
+    with pytest.raises(ValueError, match="not among the declared"):
+        model.partial_fit(["some text"], ["typo"])
+    assert model.partial_fit(["some text"], ["a"]).classes_.tolist() == ["a", "b", "c"]
+    model.partial_fit([], [], classes=["d"]).fit(["one", "two"], ["a", "b"])
+    assert model.partial_fit(["one"], ["a"]).classes_.tolist() == ["a", "b"]
+
+
+def test_a_method_that_the_final_step_lacks_is_absent():
+    assert not hasattr(make_streaming_pipeline(StandardScaler(), SGDClassifier()), "predict_proba")
+    assert not hasattr(make_streaming_pipeline(StandardScaler()), "predict")
+
+
+def first_batch(n_rows, n_levels):
+    frame = pd.DataFrame({"shop": np.arange(n_rows) % n_levels, "amount": np.arange(n_rows) / 7})
+    return frame, np.arange(n_rows) % 2
+
+
+def on_shop(step):
+    return make_column_transformer((step, ["shop"]), remainder="passthrough")
+
+
+@pytest.mark.parametrize(
+    ("step", "n_rows", "n_levels", "message"),
+    [
+        (on_shop(OneHotEncoder(handle_unknown="ignore")), 1, 8, "first batch of 1 row\\."),
+        (on_shop(OneHotEncoder(handle_unknown="ignore")), 200, 182, "200 rows.* 182 levels"),
+        (make_union(make_pipeline(StandardScaler(), Normalizer())), 20, 2, "20 rows"),
+        (RBFSampler(gamma="scale"), 5, 2, "5 rows"),
+        (SimpleImputer(), 99, 2, "99 rows"),
+    ],
+)
+def test_a_step_kept_from_too_few_rows_warns_once(step, n_rows, n_levels, message):
+    X, y = first_batch(n_rows, n_levels)
+    model = StreamingPipeline([("kept", clone(step)), ("final", SGDClassifier())])
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):
+        model.partial_fit(X, y, classes=[0, 1])
+    assert not hasattr(model["final"], "coef_")
+    with pytest.warns(UserWarning, match=f"'kept'.*{message}") as caught:
+        model.partial_fit(X, y, classes=[0, 1]).partial_fit(X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("step", "n_rows"),
+    [
+        (on_shop(OneHotEncoder()), 100),
+        (on_shop(OneHotEncoder(categories=[range(8)])), 1),
+        (on_shop(OneHotEncoder(handle_unknown="ignore")).fit(first_batch(8, 8)[0]), 1),
+        (on_shop("drop"), 1),
+        (RBFSampler(), 1),
+        (Normalizer(), 1),
+        (StandardScaler(), 1),
+    ],
+)
+def test_a_step_that_has_lost_nothing_to_the_first_batch_is_quiet(step, n_rows):
+    model = make_streaming_pipeline(step, SGDClassifier())
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.partial_fit(*first_batch(n_rows, 8), classes=[0, 1])
+    assert not caught
