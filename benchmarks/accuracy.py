@@ -1,15 +1,15 @@
-"""Test-then-train accuracy on real streams, beside the peers: python -m benchmarks.accuracy FOLDER.
+"""Test-then-train scores on real data, beside the peers: python -m benchmarks.accuracy FOLDER.
 
-A stream is a .csv or .csv.gz file of numbers, in time order, with a `target` column.
+A data set is a .csv or .csv.gz file, in time order, with a `target` column. Streams, which hold
+only numbers, are in the folder itself, and tables in its subfolder `tables`. Each result is saved
+as soon as it is known, and by default only skdrift's classifiers are run again.
 """
 
 import argparse
-import itertools
 import sys
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
@@ -17,121 +17,98 @@ from tqdm.auto import tqdm
 if not __package__:  # Run as a file.
     sys.path.insert(0, str(Path(__file__).parents[1]))
 
-import skdrift
-from benchmarks.peers import PEERS, Candidates
-from benchmarks.report import OUTPUT, table, versions
-from benchmarks.stream_files import NoTargetError, read_stream
-from skdrift.evaluate import prequential
+from benchmarks import accuracy_tables
+from benchmarks.data import DataSet, read_folder
+from benchmarks.models import MODELS, OURS, PEERS
+from benchmarks.report import DOCS, publish
+from benchmarks.scoring import best_runs, score
 
-OURS: dict[str, Candidates] = {
-    name: lambda k, name=name: [getattr(skdrift, name)()]
-    for name in ("DriftClassifier", "OptimalAdaptivePerceptron")
-}
-MODELS = OURS | PEERS
-PROTOCOLS = {
-    "immediate": {},
-    "batches of 50": {"batch_size": 50},
-    "batches of 500": {"batch_size": 500},
-    "500 rows late": {"delay": 500},
-}
-KEY = ["protocol", "model", "stream"]
-# How each score is shown, and whether more of it is better.
-SCORES = {
-    "accuracy": (lambda value: f"{100 * value:.1f}", True),
-    "log_loss": (lambda value: f"{value:.3f}", False),
-    "kappa_temporal": (lambda value: f"{value:.2f}", True),
-}
+KEY = ["protocol", "model", "data"]
+RESULTS = DOCS / "benchmarks" / "accuracy.csv"
 
 
-def read_streams(folder: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Return, by name, the files that have a target column, with their labels coded from 0."""
-    streams = {}
-    for path in sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")]):
-        try:
-            X, y = read_stream(path)
-        except NoTargetError:
-            continue
-        except ValueError as error:
-            sys.exit(f"{path}: {error}")
-        streams[path.name.split(".")[0]] = X, np.unique(y, return_inverse=True)[1]
-    return streams
+def measure(name: str, data: DataSet) -> pd.DataFrame:
+    """Run one model on one data set, and return a row for each protocol."""
+    model = MODELS[name]
+    versions = ", ".join(f"{package} {version(package)}" for package in model.packages)
+    return pd.DataFrame(
+        {"protocol": protocol, "model": name, "data": data.name, "group": data.group}
+        | {what: round(value, 5) for what, value in score(run).items()}
+        | {"versions": versions, "separate_run": False}
+        for protocol, run in best_runs(model, data).items()
+    )
 
 
-def measure(protocol: str, model: str, stream: str, X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
-    """Run one model on one stream, and score its most accurate setting."""
-    with np.errstate(all="ignore"):  # Some peers overflow at high learning rates.
-        runs = [
-            prequential(one, X, y, **PROTOCOLS[protocol]) for one in MODELS[model](int(y.max()) + 1)
-        ]
-    best = max(runs, key=lambda run: run.accuracy)
-    scores = {score: round(getattr(best, score), 5) for score in SCORES}
-    return {"protocol": protocol, "model": model, "stream": stream, **scores}
+def keep(new: pd.DataFrame, saved: Path) -> None:
+    """Add results to the file, in place of any for the same runs."""
+    results = pd.concat([pd.read_csv(saved), new]) if saved.exists() else new
+    saved.parent.mkdir(parents=True, exist_ok=True)
+    # Renaming is atomic, so stopping the command cannot lose hours of results.
+    draft = saved.with_suffix(".tmp")
+    results.drop_duplicates(KEY, keep="last").sort_values(KEY).to_csv(draft, index=False)
+    draft.replace(saved)
 
 
-def as_table(wide: pd.DataFrame, score: str) -> str:
-    """Show one score for each model, with the best of each column in bold."""
-    show, more_is_better = SCORES[score]
-    best = wide.max() if more_is_better else wide.min()
-
-    def cell(value: float, column: str) -> str:
-        if np.isnan(value):
-            return ""
-        return f"**{show(value)}**" if show(value) == show(best[column]) else show(value)
-
-    models = [model for model in MODELS if model in wide.index and wide.loc[model].notna().any()]
-    rows = [[model, *(cell(wide.loc[model, c], c) for c in wide.columns)] for model in models]
-    return table(["", *wide.columns], rows)
+def already_measured(saved: Path) -> set[tuple[str, str]]:
+    """Return the models and data sets whose results this command has saved."""
+    if not saved.exists():
+        return set()
+    results = pd.read_csv(saved).query("not separate_run")
+    return set(zip(results["model"], results["data"], strict=True))
 
 
-def write_tables(results: pd.DataFrame, output: Path) -> None:
-    """Write, for each score, a table by stream and a table of means by protocol."""
-
-    def by_stream(protocol: str, score: str) -> str:
-        rows = results[results["protocol"] == protocol]
-        wide = rows.pivot(index="model", columns="stream", values=score)
-        return as_table(wide.assign(mean=wide.mean(axis=1, skipna=False)), score)
-
-    for score in SCORES:
-        means = results.groupby(["model", "protocol"])[score].mean().unstack()[list(PROTOCOLS)]
-        (output / f"{score}.md").write_text(by_stream("immediate", score))
-        (output / f"{score}_late.md").write_text(as_table(means, score))
-    (output / "accuracy_500_late.md").write_text(by_stream("500 rows late", "accuracy"))
-    used = versions("scikit-learn", "river", "vowpalwabbit")
-    (output / "accuracy_versions.md").write_text(f"Measured with {used}.\n")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("folder", type=Path, help="the folder of streams")
-    parser.add_argument("--output", type=Path, default=OUTPUT, help="the folder for the tables")
-    parser.add_argument("--jobs", type=int, default=-1, help="the number of processes")
-    parser.add_argument(
+    chosen = parser.add_mutually_exclusive_group()
+    chosen.add_argument(
+        "--peers", action="store_true", help="run the installed peers where they have no result"
+    )
+    chosen.add_argument(
         "--only",
-        nargs="+",
+        nargs="*",
         choices=MODELS,
         metavar="MODEL",
-        help="run these again, and keep the other rows of accuracy.csv",
+        help="run these rows of the tables again; with no name, only write the tables",
     )
-    options = parser.parse_args()
-    streams = read_streams(options.folder)
-    if not streams:
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=RESULTS,
+        help="another CSV file for the results; the manual is then left as it is",
+    )
+    parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one a core)")
+    options = parser.parse_args(arguments)
+    try:
+        data_sets = read_folder(options.folder)
+    except ValueError as error:
+        parser.error(str(error))
+    if not data_sets:
         parser.error(f"{options.folder} has no .csv or .csv.gz file with a 'target' column")
 
-    grid = list(itertools.product(PROTOCOLS, options.only or MODELS, streams))
+    names = options.only if options.only is not None else PEERS if options.peers else OURS
+    for name in names:
+        if not MODELS[name].installed:
+            print(f"Skipping {name}, which needs {', '.join(MODELS[name].packages)}.")
+    done = already_measured(options.results) if options.peers else set()
+    grid = [
+        (name, data)
+        for name in names
+        for data in data_sets
+        if MODELS[name].installed
+        and data.group in MODELS[name].groups
+        and (name, data.name) not in done
+    ]
     runs = Parallel(options.jobs, return_as="generator_unordered")(
-        delayed(measure)(*key, *streams[key[2]]) for key in grid
+        delayed(measure)(*task) for task in grid
     )
-    results = pd.DataFrame(tqdm(runs, total=len(grid), unit="run"))
+    for new in tqdm(runs, total=len(grid), unit="run"):
+        keep(new, options.results)
 
-    options.output.mkdir(parents=True, exist_ok=True)
-    saved = options.output / "accuracy.csv"
-    if options.only and saved.exists():
-        results = pd.concat([pd.read_csv(saved), results]).drop_duplicates(KEY, keep="last")
-    results = results[results["stream"].isin(streams)].sort_values(KEY)
-    results.to_csv(saved, index=False)
-    write_tables(results, options.output)
-    for name in ("accuracy", "log_loss", "kappa_temporal", "accuracy_late"):
-        print(f"\n{name}\n\n{(options.output / f'{name}.md').read_text()}")
+    if not options.results.exists():
+        parser.error(f"{options.results} has no results yet")
+    tables = accuracy_tables.tables(pd.read_csv(options.results))
+    publish(tables, write=options.results == RESULTS)
 
 
 if __name__ == "__main__":

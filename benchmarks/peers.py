@@ -1,22 +1,21 @@
 """The classifiers that skdrift is measured against, in forms that prequential can run."""
 
-import importlib.util
 from collections import Counter
-from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from river import forest, linear_model, multiclass, optim, preprocessing, tree
+import pandas as pd
+from river import preprocessing
 from sklearn import config_context
 from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import StandardScaler
 
-Row = dict[Any, float]
-# Given the number of classes, the settings to try: the best in hindsight is reported.
-Candidates = Callable[[int], list[Any]]
+from benchmarks.data import string_columns
 
-HAS_VOWPAL_WABBIT = importlib.util.find_spec("vowpalwabbit") is not None
-LEARNING_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+Row = dict[Any, float]
+
+LIGHTGBM_WINDOW = 20_000
 
 
 class NoChange:
@@ -27,11 +26,8 @@ class NoChange:
     def learn_one(self, x: Row, y: int) -> None:
         self.label = y
 
-    def predict_one(self, x: Row) -> int | None:
-        return self.label
-
     def predict_proba_one(self, x: Row) -> dict[int, float]:
-        raise NotImplementedError
+        return {} if self.label is None else {self.label: 1.0}
 
 
 class Majority:
@@ -104,26 +100,106 @@ class ScaledSGD:
         return np.nan_to_num((X - self.scaler.mean_) / self.scaler.scale_)
 
 
-def _scaled(binary: Any, n_classes: int) -> Any:
-    model = binary if n_classes == 2 else multiclass.OneVsRestClassifier(binary)
-    return preprocessing.StandardScaler() | model
+def lightgbm(n_classes: int) -> Any:
+    """Return LightGBM with its defaults, on one thread."""
+    from lightgbm import LGBMClassifier
+
+    # With many classes and no penalty, the leaves of a class that has few rows diverge.
+    return LGBMClassifier(reg_lambda=float(n_classes > 2), n_jobs=1, verbose=-1)
 
 
-def _tuned_logistic(n_classes: int) -> list[Any]:
-    kind = linear_model.LogisticRegression if n_classes == 2 else linear_model.SoftmaxRegression
-    return [preprocessing.StandardScaler() | kind(optim.SGD(rate)) for rate in LEARNING_RATES]
+class Refitted:
+    """A batch classifier, fitted again on the latest rows whenever labels arrive.
+
+    It does what SlidingWindowClassifier does, so that no peer's score rests on skdrift's code.
+    """
+
+    def __init__(self, model: Any, window: int) -> None:
+        self.model, self.window = model, window
+        self.X: pd.DataFrame | None = None
+        self.y = np.empty(0, dtype=int)
+        self.stale = True
+
+    def partial_fit(self, X: pd.DataFrame, y: np.ndarray) -> None:
+        self.X = pd.concat([self.X, X]).iloc[-self.window :]
+        self.y = np.concatenate([self.y, y])[-self.window :]
+        self.classes_, self.stale = np.unique(self.y), True
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        if len(self.classes_) == 1:
+            return np.ones((len(X), 1))
+        if self.stale:
+            self.model.fit(self.X, self.y)
+            self.stale = False
+        return self.model.predict_proba(X)
 
 
-PEERS: dict[str, Candidates] = {
-    "no change": lambda k: [NoChange()],
-    "majority": lambda k: [Majority()],
-    "scikit-learn SGD": lambda k: [ScaledSGD()],
-    "river logistic": lambda k: [_scaled(linear_model.LogisticRegression(), k)],
-    "river logistic, tuned": _tuned_logistic,
-    "river passive-aggressive": lambda k: [_scaled(linear_model.PAClassifier(), k)],
-    "river adaptive tree": lambda k: [tree.HoeffdingAdaptiveTreeClassifier(seed=0)],
-    "river adaptive forest": lambda k: [forest.ARFClassifier(seed=0)],
-}
-if HAS_VOWPAL_WABBIT:
-    PEERS["Vowpal Wabbit"] = lambda k: [VowpalWabbit(k)]
-    PEERS["Vowpal Wabbit, coin"] = lambda k: [VowpalWabbit(k, "--coin", scale=True)]
+class MOA:
+    """One of MOA's classifiers, through capymoa, on rows whose strings are coded as numbers."""
+
+    def __init__(self, name: str, X: pd.DataFrame, n_classes: int) -> None:
+        self.name, self.columns = name, [*X.columns, "target"]
+        counts = {column: X[column].nunique() for column in string_columns(X)}
+        counts["target"] = n_classes
+        self.levels = {column: list(map(str, range(n))) for column, n in counts.items()}
+
+    @cached_property
+    def learner(self) -> Any:
+        """Made at first use, since it cannot be copied."""
+        from capymoa import classifier, stream
+
+        schema = stream.Schema.from_custom(self.columns, "target", self.levels)
+        return getattr(classifier, self.name)(schema)
+
+    def learn_one(self, x: Row, y: int) -> None:
+        self.learner.train(self._labelled(x, y))
+
+    def predict_proba_one(self, x: Row) -> dict[int, float]:
+        from capymoa.core import Instance
+
+        votes = self.learner.predict_proba(Instance.from_array(self.learner.schema, _values(x)))
+        return {} if votes is None else dict(enumerate(votes.tolist()))
+
+    def _labelled(self, x: Row, y: int) -> Any:
+        from capymoa.core import LabeledInstance
+
+        return LabeledInstance.from_array(self.learner.schema, _values(x), y)
+
+
+class SAMkNN(MOA):
+    """MOA's SAM-kNN, made to score its three memories when a label arrives.
+
+    MOA scores them while predicting, against a label that it expects to find in the row. Giving
+    it the label then would leak it to the rest of a batch, and withholding it would leave the
+    memories unranked. So a prediction's scores are removed, and a labelled row is predicted again.
+    """
+
+    def __init__(self, X: pd.DataFrame, n_classes: int) -> None:
+        super().__init__("SAMkNN", X, n_classes)
+
+    @cached_property
+    def histories(self) -> list[Any]:
+        model = self.learner.moa_learner
+        fields = [model.getClass().getDeclaredField(f"{m}History") for m in ("stm", "ltm", "cm")]
+        for field in fields:
+            field.setAccessible(True)
+        return [field.get(model) for field in fields]
+
+    def learn_one(self, x: Row, y: int) -> None:
+        row = self._labelled(x, y)
+        self.learner.predict_proba(row)
+        self.learner.train(row)
+
+    def predict_proba_one(self, x: Row) -> dict[int, float]:
+        sizes = [history.size() for history in self.histories]
+        votes = super().predict_proba_one(x)
+        for history, size in zip(self.histories, sizes, strict=True):
+            history.subList(size, history.size()).clear()
+        return votes
+
+
+def _values(x: Row) -> np.ndarray:
+    return np.fromiter(x.values(), float)

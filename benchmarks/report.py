@@ -1,12 +1,42 @@
-"""Markdown for the tables that the manual includes."""
+"""Markdown tables, and their places in the manual."""
 
 import os
 import platform
-from collections.abc import Iterable, Sequence
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-OUTPUT = Path(__file__).parents[1] / "docs" / "benchmarks"
+DOCS = Path(__file__).parents[1] / "docs"
+PAGES = (DOCS.parent / "README.md", *sorted(DOCS.glob("*.md")))
+# A block cannot hold another marker, so one that has lost its end swallows no prose.
+_BLOCK = re.compile(r"^<!-- begin (\w+) -->\n(?:(?!<!-- ).*\n)*<!-- end \1 -->$", re.MULTILINE)
+
+
+def fill_pages(blocks: Mapping[str, str], pages: Iterable[Path] = PAGES) -> None:
+    """Write each block between `<!-- begin NAME -->` and `<!-- end NAME -->`, wherever they are."""
+    texts = {page: page.read_text(encoding="utf-8") for page in pages}
+    marked = {name for text in texts.values() for name in _BLOCK.findall(text)}
+    if missing := sorted(set(blocks) - marked):
+        warnings.warn(f"No page has both markers for {', '.join(missing)}.", stacklevel=2)
+
+    def filled(match: re.Match[str]) -> str:
+        if (name := match[1]) not in blocks:
+            return match[0]
+        return f"<!-- begin {name} -->\n\n{blocks[name].strip()}\n\n<!-- end {name} -->"
+
+    for page, text in texts.items():
+        if (new := _BLOCK.sub(filled, text)) != text:
+            page.write_text(new, encoding="utf-8")
+
+
+def publish(blocks: Mapping[str, str], *, write: bool) -> None:
+    """Print the blocks, and then write them into the manual if asked."""
+    for name, text in blocks.items():
+        print(f"\n{name}\n\n{text}")
+    if write:
+        fill_pages(blocks)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], n_text: int = 1) -> str:
@@ -36,7 +66,15 @@ def hardware() -> str:
 
 def duration(seconds: float) -> str:
     """Return a time to three figures, in a unit that suits it."""
-    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= 0.9995 * size:
-            return f"{seconds / size:.3g} {unit}"
+    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * scale:
+            return f"{seconds / scale:.3g} {unit}"
     return f"{seconds / 1e-9:.3g} ns"
+
+
+def size(n_bytes: float) -> str:
+    """Return a size to three figures, in a unit that suits it."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
+        if n_bytes >= 0.9995 * scale:
+            return f"{n_bytes / scale:.3g} {unit}"
+    return f"{n_bytes / 1e3:.3g} kB"

@@ -1,37 +1,73 @@
-"""How time and memory grow with rows, features, classes and threads. `speed` runs it."""
+"""How time and size grow with rows, features, levels and classes: python -m benchmarks.scaling.
 
+A whole run writes its tables into the manual, and a part of one prints them.
+"""
+
+import argparse
 import pickle
+import sys
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
 
-from benchmarks.report import duration, table
-from benchmarks.timing import Job, hashed_rows, interleaved, teacher_rows
+if not __package__:  # Run as a file.
+    sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import skdrift
+from benchmarks import synthetic
+from benchmarks.report import duration, hardware, publish, size, table, versions
+from benchmarks.timing import Job, interleaved
 
-def many_classes(n_rows: int, n_features: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(n_rows, n_features))
-    return X, (X @ rng.normal(size=(n_features, n_classes))).argmax(axis=1)
-
-
-def size_of(model: Any) -> str:
-    size = len(pickle.dumps(model))
-    return f"{size / 1e3:,.1f} kB" if size < 1e6 else f"{size / 1e6:,.0f} MB"
-
-
-def cost_row(name: str, X: Any, y: np.ndarray, models: dict[str, Any], repeats: int) -> list[str]:
-    """Return each model's time for a row of a block, and its size afterwards."""
-    fitted = [clone(model).fit(X, y) for model in models.values()]
-    jobs = [Job(lambda model=model: model.partial_fit(X, y), len(y)) for model in fitted]
-    cells = zip(map(duration, interleaved(jobs, repeats)), map(size_of, fitted), strict=True)
-    return [name, *(cell for pair in cells for cell in pair)]
+N_ROWS = 10_000
+_REPEATS, _SECONDS_FOR_REPEATS = 5, 1.0
+_THREADS = "threads"
 
 
-def thread_row(name: str, model: Any, repeats: int) -> list[str]:
-    X, y = teacher_rows(100_000, 30)
+def _ids(n_levels: int) -> tuple[Any, np.ndarray]:
+    frame, y = synthetic.coded_frame(10 * N_ROWS, [n_levels])
+    return synthetic.with_strings(frame), y
+
+
+# Each yields the title and the rows of its cases, which are made only when they are needed.
+CASES: dict[str, Callable[[], Iterator[tuple[str, tuple[Any, np.ndarray]]]]] = {
+    "rows": lambda: (
+        (f"{n:,} rows, 10 features", synthetic.teacher_rows(n, 10))
+        for n in (5 * N_ROWS, 50 * N_ROWS)
+    ),
+    "features": lambda: (
+        (f"{d:,} features", synthetic.teacher_rows(N_ROWS, d)) for d in (10, 30, 100, 300, 1000)
+    ),
+    "levels": lambda: (
+        (f"{10 * N_ROWS:,} rows, 10 features and an id of {n:,} levels", _ids(n))
+        for n in (10, 1000, 10**6)
+    ),
+    "classes": lambda: (
+        (f"{k} classes, 30 features", synthetic.many_classes(N_ROWS, 30, k)) for k in (3, 10, 30)
+    ),
+    "sparse": lambda: (
+        (f"sparse, {d:,} columns, 50 non-zeros", synthetic.hashed_rows(N_ROWS, d))
+        for d in (2**14, 2**20)
+    ),
+}
+
+
+def cost(model: Any, X: Any, y: np.ndarray) -> list[str]:
+    """Return the time for a row of one `fit`, and the model's size afterwards."""
+    clone(model).fit(X[:200], y[:200])  # Compiles, or loads, the code for this kind of row.
+    job = Job(lambda: clone(model).fit(X, y), len(y))
+    (best,) = interleaved([job], _REPEATS, _SECONDS_FOR_REPEATS)
+    return [duration(best.per_row), size(len(pickle.dumps(best.result)))]
+
+
+def thread_row(name: str, model: Any) -> list[str]:
+    X, y = synthetic.teacher_rows(3 * N_ROWS, 30)
+    clone(model).fit(X[:200], y[:200])
 
     def fit_two(n_threads: int) -> Job:
         def run() -> None:
@@ -40,21 +76,37 @@ def thread_row(name: str, model: Any, repeats: int) -> list[str]:
 
         return Job(run, 1)
 
-    one, two = interleaved([fit_two(1), fit_two(2)], repeats)
+    timings = interleaved([fit_two(1), fit_two(2)], _REPEATS, 3 * _SECONDS_FOR_REPEATS)
+    one, two = (timing.per_row for timing in timings)
     return [name, duration(one), duration(two), f"{one / two:.1f}×"]
 
 
-def tables(models: dict[str, Any], repeats: int) -> dict[str, str]:
-    """Return the Markdown tables, by name."""
-    cases = [
-        *((f"{n:,} rows, 10 features", teacher_rows(n, 10)) for n in (10**5, 10**6)),
-        *((f"{d:,} features", teacher_rows(10_000, d)) for d in (30, 100, 300, 1000)),
-        *((f"{k} classes, 30 features", many_classes(10_000, 30, k)) for k in (3, 10, 30)),
-        *((f"sparse, {d:,} columns", hashed_rows(10_000, d)) for d in (2**14, 2**20)),
-    ]
-    header = ["", *(f"{name}: {what}" for name in models for what in ("a row", "size"))]
-    threads = [thread_row(name, model, repeats) for name, model in models.items()]
-    return {
-        "scaling": table(header, [cost_row(name, *data, models, repeats) for name, data in cases]),
-        "threads": table(["two models", "one thread", "two threads", "as fast"], threads),
+def main(arguments: list[str] | None = None) -> None:
+    names = [*CASES, _THREADS]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=names, help="run these alone")
+    options = parser.parse_args(arguments)
+    models = {
+        "ensemble": skdrift.DriftEnsembleClassifier(),
+        "`DriftClassifier`": skdrift.DriftClassifier(),
+        "perceptron": skdrift.OptimalAdaptivePerceptron(),
     }
+
+    rows, blocks = [], {}
+    with threadpool_limits(1):
+        for name in tqdm(options.only or names, unit="series"):
+            if name == _THREADS:
+                header = ["two models", "one thread", "two threads", "as fast"]
+                blocks[name] = table(header, [thread_row(*item) for item in models.items()])
+                continue
+            for title, (X, y) in CASES[name]():
+                rows.append([title, *(c for model in models.values() for c in cost(model, X, y))])
+    if rows:
+        header = ["", *(f"{name}: {what}" for name in models for what in ("a row", "size"))]
+        blocks["growth"] = table(header, rows)
+    blocks["growth_versions"] = f"Measured on {hardware()}, with {versions('numpy', 'numba')}.\n"
+    publish(blocks, write=not options.only)
+
+
+if __name__ == "__main__":
+    main()

@@ -17,7 +17,7 @@ extensions = [
     "sphinx.ext.autosummary",
     "sphinx.ext.doctest",
 ]
-exclude_patterns = ["_build", "benchmarks/*.md", "papers/*.md"]
+exclude_patterns = ["_build"]
 templates_path = ["_templates"]
 html_theme = "furo"
 html_static_path = ["_static"]

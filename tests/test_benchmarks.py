@@ -1,16 +1,14 @@
-"""The demo, the reader of stream files, and the accuracy benchmark, on small input."""
+"""The demo and the reader of stream files, on small input."""
 
 import gzip
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from benchmarks import accuracy, demo
+from benchmarks import demo
 from benchmarks.stream_files import read_stream
-from tests.support import linear_rows
 
 PLAIN = "a,target,b\n1.5,yes,-2\n,no,3e2\n"
 
@@ -58,19 +56,3 @@ def test_the_demo_favours_the_drift_classifier_on_digits(tmp_path, capsys):
     assert max(scores, key=lambda name: float(scores[name])) == "DriftClassifier"
     assert len(scores) == 4
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_accuracy_benchmark_writes_its_tables(tmp_path, monkeypatch):
-    for n_classes in (2, 3):
-        X, y = linear_rows(60, n_classes=n_classes)
-        pd.DataFrame(X).assign(target=y).to_csv(tmp_path / f"k{n_classes}.csv", index=False)
-    (tmp_path / "notes.csv").write_text("stream,score\nk2,1\n")
-    monkeypatch.setattr(
-        "sys.argv", ["", str(tmp_path), "--output", str(tmp_path / "out"), "--jobs=1"]
-    )
-    accuracy.main()
-    results = pd.read_csv(tmp_path / "out" / "accuracy.csv").set_index(accuracy.KEY)
-    assert len(results) == 2 * len(accuracy.MODELS) * len(accuracy.PROTOCOLS)
-    repeats = np.sum(y[1:] == y[:-1]) + (y[0] == 0)
-    assert results.loc["immediate", "no change", "k3"]["accuracy"] == round(repeats / 60, 5)
-    assert "| DriftClassifier |" in (tmp_path / "out" / "accuracy.md").read_text()

@@ -7,7 +7,9 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from benchmarks.papers import exponents, figures, semicircle
+from benchmarks.report import DOCS, publish
 
+FIGURES = DOCS / "papers"
 EXPERIMENTS = figures.EXPERIMENTS | exponents.EXPERIMENTS | semicircle.EXPERIMENTS
 
 
@@ -18,8 +20,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "--output",
         type=Path,
-        default=Path(__file__).parents[2] / "docs" / "papers",
-        help="the folder to write to (default: docs/papers)",
+        default=FIGURES,
+        help="another folder for the figures; the manual is then left as it is",
     )
     options = parser.parse_args(arguments)
     for name in options.names:
@@ -30,6 +32,7 @@ def main(arguments: list[str] | None = None) -> None:
     jobs = [job for experiment in chosen.values() for job in experiment.jobs.values()]
     options.output.mkdir(parents=True, exist_ok=True)
     outcomes = Parallel(options.jobs, return_as="generator")(delayed(job)() for job in jobs)
+    tables = {}
     with tqdm(total=len(jobs), unit="run") as progress:
         for name, experiment in chosen.items():
             progress.set_description(name)
@@ -37,8 +40,9 @@ def main(arguments: list[str] | None = None) -> None:
             for key in experiment.jobs:
                 results[key] = next(outcomes)
                 progress.update()
-            experiment.report(results, options.output / name)
-    print(f"Wrote {', '.join(chosen)} to {options.output}")
+            tables |= experiment.report(results, options.output / name)
+    publish(tables, write=options.output == FIGURES)
+    print(f"The figures are in {options.output}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the experiments share: their shape, the rules' names, and the writing of files."""
+"""What the experiments share: their shape, the rules' names, and their figures and tables."""
 
 import io
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 from PIL import Image
 
+from benchmarks.report import table
+
+Tables = dict[str, str]  # Markdown, by the name of its marker in the manual.
 RULES = {
     "annealed Hebb": "annealed_hebb",
     "symmetric": "symmetric",
@@ -17,11 +20,11 @@ RULES = {
 
 
 class Experiment(NamedTuple):
-    """Jobs that may run in any process, and what turns their results into files."""
+    """Jobs that may run in any process, and what turns their results into a figure and tables."""
 
     jobs: dict[Any, Callable[[], Any]]
-    report: Callable[[dict[Any, Any], Path], None]
-    """Takes the results under the jobs' keys, and a path without a suffix."""
+    report: Callable[[dict[Any, Any], Path], Tables]
+    """Takes the results under the jobs' keys, and a path for the figure, without a suffix."""
 
 
 def new_figure(width: float = 6.4, height: float = 4.0) -> Figure:
@@ -36,7 +39,6 @@ def save_figure(figure: Figure, path: Path) -> None:
     image.save(path.with_suffix(".png"), optimize=True)
 
 
-def save_table(header: Sequence[str], rows: Iterable[Sequence[str]], path: Path) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    text = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-    path.with_suffix(".md").write_text(text, encoding="utf-8")
+def as_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a table with its columns on the left, since many hold formulas."""
+    return table(header, rows, n_text=len(header))

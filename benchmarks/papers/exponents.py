@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.papers.common import RULES, Experiment, new_figure, save_figure, save_table
+from benchmarks.papers.common import RULES, Experiment, Tables, as_table, new_figure, save_figure
 from skdrift import OptimalAdaptivePerceptron, theory
 from skdrift.drift import AdversarialDrift, RandomDrift
 from skdrift.simulation import SimulationResult, simulate
@@ -43,7 +43,8 @@ def drift_law(laws: theory.Asymptotics, drift: str, digits: int = 4) -> str:
     return f"${constant:.{digits}f}\\,D^{{{fraction(1 / delta)}}}$"
 
 
-def report_tables(laws: Laws, path: Path) -> None:
+def report_tables(laws: Laws, path: Path) -> Tables:
+    tables = {}
     for number, drift in (1, "random"), (2, "adversarial"):
         header = ["rule", f"{drift} drift, computed", "printed", "no drift, computed", "printed"]
         rows = [
@@ -56,7 +57,7 @@ def report_tables(laws: Laws, path: Path) -> None:
             ]
             for name in RULES
         ]
-        save_table(header, rows, path.with_name(f"table{number}"))
+        tables[f"table{number}"] = as_table(header, rows)
 
     rows = []
     for name, printed in PRINTED.items():
@@ -65,7 +66,7 @@ def report_tables(laws: Laws, path: Path) -> None:
             ours, theirs = (fraction(getattr(source, exponent)) for source in (laws[name], printed))
             rows[-1] += [ours if ours == theirs else f"**{ours}**", theirs]
     header = ["rule", "β", "printed", "random δ", "printed", "adversarial δ", "printed"]
-    save_table(header, rows, path.with_name("table3"))
+    return tables | {"table3": as_table(header, rows)}
 
 
 def settled_rosenblatt(drift: RandomDrift | AdversarialDrift) -> SimulationResult:
@@ -78,7 +79,7 @@ def settled_rosenblatt(drift: RandomDrift | AdversarialDrift) -> SimulationResul
     return simulate("rosenblatt", times, drift, n_features=200, random_state=0)
 
 
-def report_rosenblatt(results: dict[Any, SimulationResult], path: Path) -> None:
+def report_rosenblatt(results: dict[Any, SimulationResult], path: Path) -> Tables:
     figure = new_figure(8.0, 3.6)
     printed = PRINTED["Rosenblatt"]
     panels = [
@@ -109,23 +110,23 @@ def report_rosenblatt(results: dict[Any, SimulationResult], path: Path) -> None:
         )
     save_figure(figure, path)
     header = ["drift", "D", "simulated error", "δ, simulated", "δ, theory", "δ, printed"]
-    save_table(header, rows, path)
+    return {path.name: as_table(header, rows)}
 
 
-def report_noisy_laws(laws: Laws, path: Path) -> None:
+def report_noisy_laws(laws: Laws, path: Path) -> Tables:
     rows = [
         [name, learning_law(law), drift_law(law, "random"), drift_law(law, "adversarial")]
         for name, law in laws.items()
     ]
-    save_table(["rule", "no drift", "random drift", "adversarial drift"], rows, path)
+    return {path.name: as_table(["rule", "no drift", "random drift", "adversarial drift"], rows)}
 
 
-def report_noisy_runs(results: dict[str, SimulationResult], path: Path) -> None:
+def report_noisy_runs(results: dict[str, SimulationResult], path: Path) -> Tables:
     rows = [
         [name, f"{result.mean.mean():.3f}", f"{result.theory().mean():.3f}"]
         for name, result in results.items()
     ]
-    save_table(["student", "simulated", "theory"], rows, path)
+    return {path.name: as_table(["student", "simulated", "theory"], rows)}
 
 
 noisy_run = partial(

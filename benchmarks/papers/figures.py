@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.papers.common import RULES, Experiment, new_figure, save_figure, save_table
+from benchmarks.papers.common import RULES, Experiment, Tables, as_table, new_figure, save_figure
 from skdrift import HebbPerceptron, ModulatedPerceptron, plot, theory
 from skdrift.drift import AdversarialDrift, Drift, RandomDrift, SwitchingDrift
 from skdrift.simulation import SimulationResult, simulate
@@ -27,32 +27,31 @@ def single_runs(
     }
 
 
-def save_agreement(results: Results, path: Path) -> None:
+def agreement(results: Results) -> str:
     """Tabulate each run beside its theory, over the times plotted."""
     rows = []
     for name, result in results.items():
         expected = result.theory()
         values = result.mean.mean(), expected.mean(), np.abs(result.mean - expected).max()
         rows.append([name, *(f"{value:.4f}" for value in values)])
-    save_table(
-        ["student", "mean error, simulated", "mean error, theory", "largest gap"], rows, path
-    )
+    return as_table(["student", "mean error, simulated", "mean error, theory", "largest gap"], rows)
 
 
-def report_modulation(_: Results, path: Path) -> None:
+def report_modulation(_: Results, path: Path) -> Tables:
     figure = new_figure(8.0, 3.4)
     for ax, chi in zip(figure.subplots(1, 2, sharey=True), (0.0, 0.1), strict=True):
         plot.modulation(RULES, overlap=0.9, noise=chi / 2, ax=ax)
         ax.set_title(f"ρ = 0.9, χ = {chi:g}")
         ax.label_outer()
     save_figure(figure, path)
+    return {}
 
 
-def report_curves(title: str, results: Results, path: Path) -> None:
+def report_curves(title: str, results: Results, path: Path) -> Tables:
     figure = new_figure()
     plot.learning_curves(results, ax=figure.subplots()).set_title(title)
     save_figure(figure, path)
-    save_agreement(results, path)
+    return {path.name: agreement(results)}
 
 
 def stationary_runs(kind: Gradual, amplitudes: list[float]) -> dict[Any, Any]:
@@ -64,7 +63,7 @@ def stationary_runs(kind: Gradual, amplitudes: list[float]) -> dict[Any, Any]:
     }
 
 
-def report_stationary(kind: Gradual, title: str, results: Results, path: Path) -> None:
+def report_stationary(kind: Gradual, title: str, results: Results, path: Path) -> Tables:
     figure = new_figure()
     ax = figure.subplots()
     amplitudes = sorted({amplitude for _, amplitude in results})
@@ -80,14 +79,18 @@ def report_stationary(kind: Gradual, title: str, results: Results, path: Path) -
     ax.set(xscale="log", xlabel="amplitude D", ylabel="stationary error", title=title)
     ax.legend()
     save_figure(figure, path)
-    save_table(["simulated / theory", *(f"D = {value:g}" for value in amplitudes)], rows, path)
+    return {
+        path.name: as_table(
+            ["simulated / theory", *(f"D = {value:g}" for value in amplitudes)], rows
+        )
+    }
 
 
 def oscillating_amplitude(alpha: float) -> float:
     return 0.5 * math.sin(2 * math.pi * 0.1 * alpha) ** 2
 
 
-def report_oscillation(results: Results, path: Path) -> None:
+def report_oscillation(results: Results, path: Path) -> Tables:
     figure = new_figure(height=5.0)
     top, ax = figure.subplots(2, sharex=True, height_ratios=[1, 3])
     alpha = np.linspace(0, 30, 601)
@@ -97,10 +100,10 @@ def report_oscillation(results: Results, path: Path) -> None:
     ax.plot(alpha, bound, color="black", linewidth=2, label="optimal, told the true λ")
     plot.learning_curves(results, ax=ax).set_ylim(0.18, 0.56)
     save_figure(figure, path)
-    save_agreement(results, path)
+    return {path.name: agreement(results)}
 
 
-def report_switches(results: Results, path: Path) -> None:
+def report_switches(results: Results, path: Path) -> Tables:
     figure = new_figure(8.0, 4.4)
     ax = figure.subplots()
     alpha = np.linspace(0, 29.5, 591)
@@ -110,7 +113,7 @@ def report_switches(results: Results, path: Path) -> None:
     ax.set(ylim=(0, 0.66), title="A new teacher at α = 10 and 20; N = 500")
     ax.legend(loc="upper center", ncols=3)
     save_figure(figure, path)
-    save_agreement(results, path)
+    return {path.name: agreement(results)}
 
 
 ADAPTIVE = {f"adaptive {name}": ModulatedPerceptron(rule, **RAW) for name, rule in RULES.items()}

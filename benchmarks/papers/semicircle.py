@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.papers.common import Experiment, new_figure, save_figure, save_table
+from benchmarks.papers.common import Experiment, Tables, as_table, new_figure, save_figure
 from skdrift import theory
 from skdrift.simulation import simulate_semicircle
 
@@ -17,7 +17,7 @@ LIMITS: dict[Any, str] = {
 }
 
 
-def report(results: dict[Any, theory.SemicircleRates], path: Path) -> None:
+def report(results: dict[Any, theory.SemicircleRates], path: Path) -> Tables:
     figure = new_figure()
     ax = figure.subplots()
     grid = np.geomspace(min(GAMMAS) / 2, 0.2, 60)
@@ -48,7 +48,7 @@ def report(results: dict[Any, theory.SemicircleRates], path: Path) -> None:
         )
         rows.append([adversary, f"{gamma:g}", *(f"{value:.5f}" for value in values)])
     header = ["adversary", "γ", "μ, simulated", "μ, exact", "μ, limit"]
-    save_table([*header, "ε, simulated", "ε, exact", "μ − γ"], rows, path)
+    return {path.name: as_table([*header, "ε, simulated", "ε, exact", "μ − γ"], rows)}
 
 
 run = partial(simulate_semicircle, n_steps=20_000_000, random_state=0)
