@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from skdrift._data.parameters import check_integer, check_number
+from skdrift._plotting import axes_or_new, literal, mark
 from skdrift.evaluate import PrequentialResult
 from skdrift.rules import Rule, resolve
 from skdrift.simulation import SimulationResult
@@ -69,13 +70,13 @@ def rolling_error(
     for row in known:
         check_number("each of change_points", row, 0)
 
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     for name, result in named:
-        name = type(result.estimator).__name__ if name is None else name
+        name = type(result.estimator).__name__ if name is None else literal(name)
         (line,) = ax.plot(result.rolling_error(window), linewidth=1.2, label=name)
         found = list(getattr(result.estimator, "change_points_", ()))
-        _mark(ax, found, color=line.get_color(), linestyle=":", label=f"change found by {name}")
-    _mark(ax, known, color="0.5", linestyle="--", label="known change")
+        mark(ax, found, color=line.get_color(), linestyle=":", label=f"change found by {name}")
+    mark(ax, known, color="0.5", linestyle="--", label="known change")
     return _labelled(ax, "row", f"error over the last {window:,} rows")
 
 
@@ -107,7 +108,7 @@ def learning_curves(
     >>> ax = plot.learning_curves(result)
     """
     named = _named_results(results, SimulationResult, "skdrift.simulation.simulate")
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     for name, result in named:
         points = ax.errorbar(
             result.alpha,
@@ -116,7 +117,7 @@ def learning_curves(
             fmt=_MARKERS[len(ax.containers) % len(_MARKERS)],
             markersize=4,
             markerfacecolor="none",
-            label=type(result.student).__name__ if name is None else name,
+            label=type(result.student).__name__ if name is None else literal(name),
         )
         if result.has_theory:
             first, last = result.alpha.min(), result.alpha.max()
@@ -175,11 +176,11 @@ def modulation(
     if not named:
         raise ValueError("rules is empty, so there is nothing to plot.")
 
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     lam, stabilities = float(lambda_from_overlap(overlap)), np.linspace(-limit, limit, _N_POINTS)
     for name, rule in named:
         values = [rule.modulation(point, lam, noise, norm) for point in stabilities.tolist()]
-        ax.plot(stabilities, values, label=name)
+        ax.plot(stabilities, values, label=literal(name))
     return _labelled(ax, "stability Δ", "modulation W")
 
 
@@ -195,24 +196,6 @@ def _named_results(results: Any, kind: type[Item], source: str) -> list[tuple[st
                 f"got {type(result).__name__}."
             )
     return list(named.items())
-
-
-def _axes(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError(
-            "skdrift.plot needs matplotlib: install it, or skdrift's `plot` extra."
-        ) from error
-    return pyplot.subplots(layout="constrained")[1]
-
-
-def _mark(ax: "Axes", rows: list[int], **style: Any) -> None:
-    """Draw a line of full height at each row, with one entry in the legend for them all."""
-    if rows:
-        ax.vlines(rows, 0, 1, transform=ax.get_xaxis_transform(), linewidth=1, **style)
 
 
 def _labelled(ax: "Axes", xlabel: str, ylabel: str) -> "Axes":

@@ -1,17 +1,35 @@
 """prequential and compare, against a loop written out by hand."""
 
+import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from river import (
+    dummy,
+    ensemble,
+    feature_extraction,
+    imblearn,
+    linear_model,
+    multiclass,
+    naive_bayes,
+    preprocessing,
+)
 from scipy import sparse
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import BernoulliNB
 
 from skdrift import HebbPerceptron, OptimalAdaptivePerceptron
 from skdrift.evaluate import compare, prequential
+from skdrift.pipeline import make_streaming_pipeline
 from skdrift.streams import DriftingTeacher
 from tests.support import RECOMMENDED, assert_same_model, linear_rows, text_rows
 
@@ -142,3 +160,123 @@ def test_compare_shares_an_iterator_and_names_the_run_that_failed():
     assert len(compare([HebbPerceptron(), BernoulliNB()], [pairs], progress=False).rows) == 2
     with pytest.raises(ValueError, match="estimator 'hebb' on stream 'short'"):
         compare({"hebb": HebbPerceptron()}, {"short": (np.eye(3), [0, 1])}, progress=False)
+
+
+def river_by_hand(model, items):
+    """Return what a river model predicts for each item before learning it."""
+    model, predictions = model.clone(), []
+    for x, y, *options in items:
+        predictions.append(model.predict_one(x))
+        model.learn_one(x, y, **dict(*options))
+    return predictions
+
+
+def dict_rows(n_rows=120, n_classes=2):
+    X, y = linear_rows(n_rows, n_classes=n_classes)
+    labels = y > 0 if n_classes == 2 else y
+    return [dict(zip("abcde", row, strict=True)) for row in X.tolist()], labels.tolist()
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), BernoulliNB(), HebbPerceptron()], ids=repr)
+def test_a_frozen_model_is_never_trained(model):
+    X, y = linear_rows()
+    model = clone(model).fit(X, y)
+    result = prequential(FrozenEstimator(model), X, 1 - y, batch_size=10)
+    assert_allclose(result.probabilities, model.predict_proba(X))
+    assert result.accuracy == model.score(X, 1 - y) < 0.5
+
+
+def test_a_frozen_river_model_is_never_trained():
+    rows, y = dict_rows()
+    model = prequential(linear_model.LogisticRegression(), rows, y).estimator
+    result = prequential(FrozenEstimator(model), rows, np.logical_not(y))
+    assert result.predictions.tolist() == list(map(model.predict_one, rows))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.BaggingClassifier(linear_model.LogisticRegression(), 3, seed=0),
+        ensemble.AdaBoostClassifier(linear_model.LogisticRegression(), 3, seed=0),
+        ensemble.VotingClassifier([linear_model.LogisticRegression(), naive_bayes.GaussianNB()]),
+        imblearn.RandomOverSampler(linear_model.LogisticRegression(), {0: 0.5, 1: 0.5}, seed=0),
+        multiclass.OneVsRestClassifier(linear_model.LogisticRegression()),
+        preprocessing.StandardScaler() | linear_model.LogisticRegression(),
+        dummy.NoChangeClassifier(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_rivers_wrappers_are_scored(model):
+    rows, y = dict_rows()
+    expected = river_by_hand(model, zip(rows, y, strict=True))
+    assert prequential(model, rows, y).predictions[10:].tolist() == expected[10:]
+    assert compare([model], [(rows, y)], progress=False).rows[0]["accuracy"] > 0.3
+
+
+def test_a_river_model_that_cannot_do_the_job_is_refused():
+    with pytest.raises(ValueError, match="binary classifier, and there are 3 classes"):
+        prequential(linear_model.LogisticRegression(), *dict_rows(n_classes=3))
+    with pytest.raises(TypeError, match="instance of a classifier"):
+        prequential(preprocessing.StandardScaler() | linear_model.LinearRegression(), *dict_rows())
+
+
+def test_the_weights_of_river_rows_are_used():
+    (rows, y), (X, _) = dict_rows(), linear_rows(120)
+    weights = np.tile([2.0, 0.0, 0.5], 40)
+    items = [(x, label, {"w": w}) for x, label, w in zip(rows, y, weights.tolist(), strict=True)]
+    model = preprocessing.MinMaxScaler() | linear_model.LogisticRegression()
+    expected = model.clone()
+    for x, label, options in items:
+        if options["w"]:
+            expected.learn_one(x, label, **options)
+    assert prequential(model, items).estimator[-1].weights == expected[-1].weights
+    for model in (HebbPerceptron(), BernoulliNB()):
+        expected = clone(model).fit(X, y, sample_weight=weights).predict_proba(X[:1])
+        result = prequential(model, [*items, (rows[0], True, {"w": 0.0})])
+        assert_allclose(result.probabilities[-1:], expected)
+
+
+def test_options_of_a_row_are_never_dropped_in_silence():
+    rows, y = dict_rows(10)
+    with pytest.raises(TypeError, match="GaussianNB takes no 'w'"):
+        prequential(naive_bayes.GaussianNB(), zip(rows, y, [{"w": 2}] * 10, strict=True))
+    with pytest.warns(UserWarning, match="not 'weight'"):
+        prequential(BernoulliNB(), zip(rows, y, [{"weight": 2}] * 10, strict=True))
+    skipped = prequential(naive_bayes.GaussianNB(), zip(rows, y, [{"w": 0}] * 10, strict=True))
+    assert not skipped.estimator.class_counts
+
+
+@pytest.mark.parametrize(
+    "container",
+    [None, tuple, np.array, pl.Series, pa.array, lambda texts: pd.Series(texts, range(40, 0, -1))],
+)
+def test_texts_are_scored(container):
+    texts, y = ["cheap pills now", "lunch at noon"] * 20, ["spam", "ham"] * 20
+    arguments = [list(zip(texts, y, strict=True))] if container is None else [container(texts), y]
+    for model in (
+        feature_extraction.BagOfWords() | naive_bayes.MultinomialNB(),
+        make_streaming_pipeline(HashingVectorizer(n_features=64), BernoulliNB()),
+    ):
+        assert prequential(model, *arguments, batch_size=10).predictions[10:].tolist() == y[10:]
+
+
+def test_a_model_that_takes_dicts_gets_them():
+    items = [({"word": word}, word == "a") for word in "ab" * 10]
+    model = make_streaming_pipeline(FeatureHasher(8, alternate_sign=False), BernoulliNB())
+    assert prequential(model, items, batch_size=4).predictions[4:].tolist() == [True, False] * 8
+
+
+class RemembersConfig(BernoulliNB):
+    def partial_fit(self, X, y, classes=None):
+        self.output_ = get_config()["transform_output"]
+        return super().partial_fit(X, y, classes)
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
+def test_compare_carries_the_configuration_to_any_backend(backend):
+    items = list(zip(*dict_rows(), strict=True))
+    expected = prequential(BernoulliNB(), items, batch_size=20).accuracy
+    with config_context(transform_output="pandas"), joblib.parallel_config(backend=backend):
+        table = compare([RemembersConfig()] * 2, [items], 2, batch_size=20, progress=False)
+    assert [row["accuracy"] for row in table.rows] == [expected] * 2
+    assert {result.estimator.output_ for result in table.results.values()} == {"pandas"}

@@ -49,6 +49,11 @@ def test_rolling_error_marks_found_and_known_changes(run, ax):
     assert legend(ax) == ["a", "b", "change found by b", "known change"]
 
 
+def test_a_name_is_shown_as_it_is(run, ax):
+    plot.rolling_error({r"$5 \off $": run, "_old": run}, ax=ax)
+    assert legend(ax) == [r"\$5 \off \$", "\N{ZERO WIDTH SPACE}_old"]
+
+
 def test_marks_leave_the_vertical_range_alone(run, ax):
     calm = dataclasses.replace(run, predictions=run.y)
     plot.rolling_error(calm, change_points=[100], ax=ax)

@@ -1,16 +1,16 @@
 """Several classifiers on several streams, in parallel."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
+from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
 from skdrift.evaluate._prequential import prequential
 from skdrift.evaluate._result import PrequentialResult
+from skdrift.evaluate._text import format_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,12 +47,8 @@ class Comparison:
         return pd.DataFrame(self.rows, columns=list(_FORMATS))
 
     def __repr__(self) -> str:
-        columns = []
-        for name, spec in _FORMATS.items():
-            cells = [name, *(format(row[name], spec) for row in self.rows)]
-            width = max(map(len, cells))
-            columns.append([cell.rjust(width) if spec else cell.ljust(width) for cell in cells])
-        return "\n".join("  ".join(line) for line in zip(*columns, strict=True))
+        cells = [[format(row[name], spec) for name, spec in _FORMATS.items()] for row in self.rows]
+        return format_table(list(_FORMATS), cells, n_left=2)
 
 
 def compare(
@@ -101,33 +97,22 @@ def compare(
     >>> [(row["estimator"], round(row["accuracy"], 1)) for row in table.rows]
     [('optimal', 0.8), ('Hebb', 0.6)]
     """
-    models = estimators if isinstance(estimators, Mapping) else _named_by_class(estimators)
+    if is_one_model(estimators):
+        raise TypeError(
+            "estimators must be a dict or a list; for one classifier, pass [estimator]."
+        )
+    models = named_models(estimators)
     sources = streams if isinstance(streams, Mapping) else dict(enumerate(streams))
     data = {name: _as_arguments(name, stream) for name, stream in sources.items()}
     grid = [(stream, model) for stream in data for model in models]
-    runs = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(_timed_run)((stream, model), models[model], data[stream], batch_size, delay)
-        for stream, model in grid
-    )
+    jobs = ((key, models[key[1]], data[key[0]], batch_size, delay) for key in grid)
+    runs = run_jobs(_timed_run, jobs, n_jobs)
     comparison = Comparison({}, [])
     for key, result, seconds in tqdm(runs, total=len(grid), unit="run", disable=not progress):
         row = (*key, result.accuracy, result.log_loss, result.kappa_temporal, seconds)
         comparison.results[key] = result
         comparison.rows.append(dict(zip(_FORMATS, row, strict=True)))
     return comparison
-
-
-def _named_by_class(estimators: Iterable[Any]) -> dict[str, Any]:
-    if hasattr(estimators, "fit") or hasattr(estimators, "learn_one"):
-        raise TypeError(
-            "estimators must be a dict or a list; for one classifier, pass [estimator]."
-        )
-    named, counts = {}, Counter[str]()
-    for estimator in estimators:
-        name = type(estimator).__name__
-        counts[name] += 1
-        named[name if counts[name] == 1 else f"{name}-{counts[name]}"] = estimator
-    return named
 
 
 def _as_arguments(name: Any, stream: Any) -> tuple[Any, Any]:

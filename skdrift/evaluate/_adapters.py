@@ -1,0 +1,264 @@
+"""One way to teach and to ask for each kind of model: incremental, batch, frozen and river's."""
+
+import contextlib
+import inspect
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from skdrift._data.labels import unmet_odds
+from skdrift.evaluate._compiled import runs_compiled
+from skdrift.evaluate._inputs import Selection, as_dicts, as_matrix, holds_dicts, take
+
+
+class Data(NamedTuple):
+    """Rows and their labels."""
+
+    X: Any
+    classes: np.ndarray
+    codes: np.ndarray  # Each label's position in `classes`, or -1 for a row that has none.
+    weights: np.ndarray | None = None
+
+
+@dataclass(eq=False)
+class Answers:
+    """What a model said of each row before it could learn it."""
+
+    codes: np.ndarray
+    probabilities: np.ndarray | None
+    decisions: np.ndarray | None = None  # Its decision function, if it has no probabilities.
+
+    @classmethod
+    def blank(cls, n_rows: int, n_classes: int) -> "Answers":
+        """Return what a classifier that knows nothing is taken to say."""
+        return cls(np.zeros(n_rows, dtype=np.int64), np.full((n_rows, n_classes), 1 / n_classes))
+
+
+class Adapter(ABC):
+    """A model, the rows that it is run on, and its answers so far."""
+
+    def __init__(self, model: Any, data: Data) -> None:
+        self.model, self.data = model, data
+        self.answers = Answers.blank(len(data.codes), len(data.classes))
+
+    @abstractmethod
+    def learn(self, rows: Selection, refit: bool) -> None:
+        """Take in rows whose labels have just arrived; `refit` says that a refit is due."""
+
+    @abstractmethod
+    def predict(self, rows: Selection) -> None:
+        """Record the model's answers for these rows."""
+
+
+class ScikitLearnAdapter(Adapter):
+    """Asks a scikit-learn classifier, and teaches it nothing."""
+
+    def __init__(self, model: Any, data: Data) -> None:
+        super().__init__(model, data)
+        converts = holds_dicts(data.X) and not _takes_dicts(model)
+        self.X = as_matrix(data.X) if converts else data.X
+        self.y = data.classes[data.codes]
+        self.ready = True
+        self.predicts_most_probable = runs_compiled(model)
+        if not hasattr(model, "predict_proba"):
+            self.answers.probabilities = None
+            if hasattr(model, "decision_function"):
+                self.answers.decisions = np.zeros((len(self.y), len(data.classes)))
+
+    def learn(self, rows: Selection, refit: bool) -> None:
+        """Do nothing."""
+
+    def predict(self, rows: Selection) -> None:
+        if not self.ready:
+            return
+        model, X, classes, answers = self.model, take(self.X, rows), self.data.classes, self.answers
+        columns = np.searchsorted(classes, getattr(model, "classes_", classes))
+        if answers.probabilities is not None:
+            given = np.asarray(model.predict_proba(X))
+            probabilities = np.zeros((len(given), len(classes)))
+            probabilities[:, columns] = given
+            # Some classifiers give 0/0 when every class is unlikely, which says nothing.
+            probabilities[np.isnan(given).any(axis=1)] = 1 / len(classes)
+            answers.probabilities[rows] = probabilities
+            if self.predicts_most_probable:
+                answers.codes[rows] = probabilities.argmax(axis=1)
+                return
+        elif answers.decisions is not None:
+            given = np.asarray(model.decision_function(X))
+            given = np.column_stack([-given, given]) if given.ndim == 1 else given
+            decisions = np.full((len(given), len(classes)), given.min() - 1.0)
+            decisions[:, columns] = given
+            answers.decisions[rows] = decisions
+        answers.codes[rows] = np.searchsorted(classes, np.ravel(model.predict(X)))
+
+
+class IncrementalAdapter(ScikitLearnAdapter):
+    """Gives each lot of labels to `partial_fit`, in one call."""
+
+    def __init__(self, model: Any, data: Data) -> None:
+        super().__init__(model, data)
+        self.ready = _is_fitted(model)
+        declares = _accepts(model.partial_fit, "classes")
+        self.options = {"classes": data.classes} if declares else {}
+        self.weighs = _weighs(model, model.partial_fit, "sample_weight", data.weights)
+
+    def learn(self, rows: Selection, refit: bool) -> None:
+        options, weights = self.options, self.data.weights
+        if weights is not None:  # scikit-learn refuses a batch whose weights are all 0.
+            rows = _positions(rows)[weights[rows] > 0]
+            options = options | {"sample_weight": weights[rows]} if self.weighs else options
+        y = self.y[rows]
+        if len(y):
+            self.model.partial_fit(take(self.X, rows), y, **options)
+            self.ready = True
+
+
+class BatchAdapter(ScikitLearnAdapter):
+    """Fits afresh on all the labels that have arrived, when a refit is due and can be made."""
+
+    def __init__(self, model: Any, data: Data) -> None:
+        super().__init__(model, data)
+        self.ready = False
+        self.arrived, self.n_fitted, self.due = np.empty(0, dtype=np.int64), 0, False
+
+    def learn(self, rows: Selection, refit: bool) -> None:
+        self.arrived = np.concatenate([self.arrived, _positions(rows)])
+        self.due |= refit
+        # Many classifiers refuse a single class, so the refit stays due until there are two.
+        if self.due and len(self.arrived) and np.ptp(self.data.codes[self.arrived]):
+            if len(self.arrived) > self.n_fitted:
+                self.model = clone(self.model, safe=False)
+                self.model.fit(take(self.X, self.arrived), self.y[self.arrived])
+            self.ready, self.n_fitted, self.due = True, len(self.arrived), False
+
+
+class RiverAdapter(Adapter):
+    """Runs a river classifier, row by row.
+
+    It cannot be told the classes, so those it has not met get the small share that ours give them.
+    """
+
+    def __init__(self, model: Any, data: Data) -> None:
+        super().__init__(model, data)
+        self.rows, self.labels = as_dicts(data.X), data.classes.tolist()
+        self.frozen = isinstance(model, FrozenEstimator)
+        has_probabilities, self.met = _river_labels(model, self.rows[0])
+        if not has_probabilities:
+            self.answers.probabilities = None
+        if _are_booleans(self.met):  # Its binary models know no other labels.
+            if len(self.labels) > 2:
+                raise ValueError(
+                    f"{type(model).__name__} is a binary classifier, and there are "
+                    f"{len(self.labels)} classes. Wrap it in river's OneVsRestClassifier."
+                )
+            self.labels = [False, True] if len(self.labels) == 2 else self.labels
+        self.n_learnt = 0
+        # A pipeline takes any keyword, and drops those that its last step does not know.
+        steps = getattr(model, "steps", None)
+        last = list(steps.values())[-1] if isinstance(steps, dict) else model
+        self.weighs = not self.frozen and _weighs(last, last.learn_one, "w", data.weights)
+
+    def learn(self, rows: Selection, refit: bool) -> None:
+        weights = self.data.weights
+        for row in () if self.frozen else _positions(rows).tolist():
+            weight = 1.0 if weights is None else float(weights[row])
+            label = self.labels[self.data.codes[row]]
+            if weight:
+                self.model.learn_one(self.rows[row], label, **{"w": weight} if self.weighs else {})
+                self.met.add(label)
+                self.n_learnt += 1
+
+    def predict(self, rows: Selection) -> None:
+        answers = self.answers
+        unmet = 0.0 if self.frozen else unmet_odds(self.n_learnt, len(self.met))
+        for row in _positions(rows).tolist():
+            if answers.probabilities is None:
+                label = self.model.predict_one(self.rows[row])
+                answers.codes[row] = 0 if label is None else self.labels.index(label)
+                continue
+            given = self.model.predict_proba_one(self.rows[row])
+            odds = [given.get(label, 0.0 if label in self.met else unmet) for label in self.labels]
+            if (total := sum(odds)) > 0:
+                answers.probabilities[row] = [share / total for share in odds]
+                answers.codes[row] = odds.index(max(odds))
+
+
+def adapter_for(estimator: Any) -> type[Adapter]:
+    """Return the adapter for this kind of classifier, or refuse what is not one."""
+    frozen = isinstance(estimator, FrozenEstimator)
+    model = estimator.estimator if frozen else estimator
+    if not isinstance(model, type):
+        if hasattr(model, "learn_one"):
+            river = sys.modules.get("river.base")
+            if hasattr(model, "predict_one") and not (river and isinstance(model, river.Regressor)):
+                return RiverAdapter
+        elif not (isinstance(model, BaseEstimator) and is_regressor(model)):
+            if frozen and hasattr(model, "predict"):
+                return ScikitLearnAdapter
+            if hasattr(model, "partial_fit") and hasattr(model, "predict"):
+                return IncrementalAdapter
+            if hasattr(model, "fit") and hasattr(model, "predict"):
+                return BatchAdapter
+    raise TypeError(f"estimator must be an instance of a classifier; got {estimator!r}.")
+
+
+def known_classes(estimator: Any, X: Any) -> list[Any]:
+    """Return the classes that a model has learnt already."""
+    if adapter_for(estimator) is RiverAdapter:
+        _, labels = _river_labels(estimator, as_dicts(take(X, slice(1)))[0])
+        return [] if _are_booleans(labels) else list(labels)
+    return np.asarray(getattr(estimator, "classes_", [])).tolist()
+
+
+def _river_labels(model: Any, row: Any) -> tuple[bool, set[Any]]:
+    """Return whether a river model gives probabilities, and the labels that it offers now."""
+    with contextlib.suppress(NotImplementedError):
+        if hasattr(model, "predict_proba_one"):
+            return True, set(model.predict_proba_one(row))
+    return False, {model.predict_one(row)} - {None}
+
+
+def _are_booleans(labels: set[Any]) -> bool:
+    return bool(labels) and all(isinstance(label, bool | np.bool_) for label in labels)
+
+
+def _positions(rows: Selection) -> np.ndarray:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+
+
+def _accepts(method: Any, keyword: str) -> bool:
+    parameters = inspect.signature(method).parameters.values()
+    return any(p.name == keyword or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _weighs(model: Any, method: Any, keyword: str, weights: np.ndarray | None) -> bool:
+    """Return whether to pass weights on. Those of 0 and 1 need none: a row is skipped or learnt."""
+    if weights is None or np.isin(weights, (0, 1)).all():
+        return False
+    if not _accepts(method, keyword):
+        raise TypeError(f"The rows have weights, and {type(model).__name__} takes no {keyword!r}.")
+    return True
+
+
+def _takes_dicts(model: Any) -> bool:
+    while isinstance(model, FrozenEstimator | Pipeline):
+        model = model.estimator if isinstance(model, FrozenEstimator) else model.steps[0][1]
+    if not isinstance(model, BaseEstimator):
+        return False
+    return get_tags(model).input_tags.dict
+
+
+def _is_fitted(model: Any) -> bool:
+    with contextlib.suppress(NotFittedError, TypeError, AttributeError):
+        check_is_fitted(model)
+        return True
+    return False

@@ -1,0 +1,165 @@
+"""Replay history by the calendar."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from tqdm.auto import tqdm
+
+from skdrift.evaluate._adapters import Answers, Data, known_classes
+from skdrift.evaluate._backtest_result import BacktestResult
+from skdrift.evaluate._calendar import (
+    Calendar,
+    label_arrivals,
+    make_calendar,
+    read_period,
+    unlearnable_class,
+)
+from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns
+from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
+from skdrift.evaluate._replay import replay
+from skdrift.evaluate._scoring import read_scoring
+from skdrift.evaluate._times import read_times
+
+
+def backtest(
+    estimators: Mapping[Any, Any] | Iterable[Any],
+    X: Any,
+    y: Any,
+    *,
+    time: Any,
+    label_time: Any = None,
+    delay: Any = None,
+    every: Any = "1D",
+    refit_every: Any = None,
+    scoring: Any = ("accuracy", "neg_log_loss"),
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> BacktestResult:
+    """Replay history period by period, as it would have gone in production.
+
+    At the start of each period, every model learns the rows whose labels arrived before then, in
+    one call and in order of arrival. Then it predicts the period's rows. A model is told the set
+    of labels at the start. Until it has learnt a row it is taken to give them equal probabilities,
+    and those rows count too.
+
+    Parameters
+    ----------
+    estimators : dict, list or classifier
+        The classifiers by name; those in a list are named after their class. Copies are run. One
+        with ``partial_fit``, or from river, is updated. A ``FrozenEstimator`` is only asked. Any
+        other is refitted on all the labels that have arrived, once those hold two classes.
+    X : frame, array, sparse matrix, or list of dicts or of texts
+        The rows, in any order. The models get them in the same kind of container, without the
+        columns that `y`, `time` and `label_time` name.
+    y : array-like of shape (n_samples,), or the name of a column of X
+        The labels. A row without one is predicted, and neither learnt nor scored.
+    time : array-like of shape (n_samples,), or the name of a column of X
+        When each row had to be predicted: dates, ISO 8601 strings or plain numbers. With numbers,
+        give the lengths of time below as numbers too.
+    label_time : array-like of shape (n_samples,), or the name of a column of X, default=None
+        When each label arrived. A gap means never: the row is scored, and not learnt.
+    delay : str, timedelta or number, default=None
+        How long after its row a label arrives, such as "3D". Beside `label_time` it is the wait
+        for the rows that have a gap there. With neither, a label arrives with its row.
+    every : str, timedelta or number, default="1D"
+        The length of a period, such as "15min", "6h", "1D", "1W" or "1 month". Periods are counted
+        from the first row's midnight, on the clock of its time zone; weeks start on Monday, and
+        months on the first.
+    refit_every : str, timedelta or number, default=None
+        How often a batch model is refitted, aligned in the same way; by default, every period.
+    scoring : str, scorer, list or dict, default=("accuracy", "neg_log_loss")
+        Any of scikit-learn's scorers, by name or from ``make_scorer``.
+    n_jobs : int, default=None
+        The number of joblib workers, each of which runs a model.
+    progress : bool, default=True
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    BacktestResult
+        The predictions, and their scores overall and by period.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skdrift import DriftClassifier
+    >>> from skdrift.drift import SwitchingDrift
+    >>> from skdrift.evaluate import backtest
+    >>> from skdrift.streams import DriftingTeacher
+    >>> X, y = DriftingTeacher(5, SwitchingDrift(200), random_state=0).take(3000)
+    >>> time = np.datetime64("2024-01-01") + np.arange(3000) * np.timedelta64(30, "m")
+    >>> result = backtest(
+    ...     {"online": DriftClassifier(), "weekly": LogisticRegression()},
+    ...     X, y, time=time, delay="1D", refit_every="1W", progress=False,
+    ... )
+    >>> result.scores["online"]["accuracy"] > result.scores["weekly"]["accuracy"] + 0.1
+    True
+    """
+    models = named_models([estimators] if is_one_model(estimators) else estimators)
+    if not models:
+        raise ValueError("estimators is empty, so there is nothing to test.")
+    X, columns = split_columns(indexable(X), y=y, time=time, label_time=label_time)
+    if "time" not in columns or "y" not in columns:
+        raise ValueError("y and time are required. For rows in order, pass time=range(len(X)).")
+    n_rows = count_rows(X, **columns)
+    known = [label for model in models.values() for label in known_classes(model, X)]
+    classes, codes = encode_labels(columns["y"], known, allow_missing=True)
+    if len(classes) < 2:
+        raise ValueError(f"y must hold at least two classes; got {classes.tolist()}.")
+    scorers = read_scoring(scoring, classes)
+    calendar = _calendar(columns, classes, codes, delay, every, refit_every)
+
+    with tqdm(total=n_rows * len(models), unit="row", disable=not progress) as bar:
+        # A worker cannot reach the bar, which then moves as each model finishes.
+        advance = bar.update if effective_n_jobs(n_jobs) == 1 else None
+        data, runs = Data(X, classes, codes), {}
+        jobs = ((name, model, data, calendar, advance) for name, model in models.items())
+        for name, run in zip(models, run_jobs(_run, jobs, n_jobs), strict=True):
+            runs[name] = run
+            bar.update(0 if advance else n_rows)
+    return BacktestResult(runs, classes, codes, calendar, scorers)
+
+
+def _calendar(
+    columns: dict[str, Any],
+    classes: np.ndarray,
+    codes: np.ndarray,
+    delay: Any,
+    every: Any,
+    refit_every: Any,
+) -> Calendar:
+    time = read_times("time", columns["time"])
+    if len(gaps := np.flatnonzero(np.isnan(time.values))):
+        raise ValueError(
+            f"time is missing in {len(gaps):,} of the rows, the first of them row {gaps[0]}. "
+            f"Fill it in, or drop those rows."
+        )
+    label_time = (
+        read_times("label_time", columns["label_time"]) if "label_time" in columns else None
+    )
+    arrival = label_arrivals(time, label_time, delay).copy()
+    arrival[codes < 0] = None
+    calendar = make_calendar(time, arrival, read_period("every", every, time))
+    if not calendar.n_known[-1]:
+        message = "No label arrives before the last period starts, so nothing is learnt."
+        warnings.warn(f"{message} Check `every`, and `delay` or `label_time`.", stacklevel=3)
+    elif problem := unlearnable_class(classes, codes, arrival):
+        warnings.warn(problem, stacklevel=3)
+    if refit_every is None:
+        return calendar
+    return calendar.refitting(read_period("refit_every", refit_every, time))
+
+
+def _run(
+    name: Any, model: Any, data: Data, calendar: Calendar, advance: Callable[[int], Any] | None
+) -> tuple[Answers, Any]:
+    try:
+        return replay(copy.deepcopy(model), data, calendar, advance)
+    except Exception as error:
+        error.add_note(f"Raised by estimator {name!r}.")
+        raise

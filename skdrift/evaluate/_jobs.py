@@ -1,0 +1,37 @@
+"""Several models at once: their names, and running them in parallel."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+
+
+def is_one_model(estimators: Any) -> bool:
+    """Return whether this is a model, though it may be iterable as river's ensembles are."""
+    return any(hasattr(estimators, method) for method in ("fit", "partial_fit", "learn_one"))
+
+
+def named_models(estimators: Mapping[Any, Any] | Iterable[Any]) -> dict[Any, Any]:
+    """Return models by name; those in a list are named after their class."""
+    if isinstance(estimators, Mapping):
+        return dict(estimators)
+    named, counts = {}, Counter[str]()
+    for estimator in estimators:
+        name = type(estimator).__name__
+        counts[name] += 1
+        named[name if counts[name] == 1 else f"{name}-{counts[name]}"] = estimator
+    return named
+
+
+def run_jobs(
+    function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]], n_jobs: int | None
+) -> Iterable[Any]:
+    """Return each job's result in order, as soon as the backend can hand it over.
+
+    scikit-learn's `Parallel` carries its configuration to the workers, which joblib's does not.
+    """
+    backend, _ = get_active_backend()
+    return_as = "generator" if backend.supports_return_generator else "list"
+    return Parallel(n_jobs=n_jobs, return_as=return_as)(delayed(function)(*job) for job in jobs)

@@ -1,0 +1,89 @@
+"""scikit-learn's scorers, applied to answers that were recorded earlier."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer
+from sklearn.utils.metaestimators import available_if
+
+from skdrift.evaluate._adapters import Answers
+
+Scorer: TypeAlias = Callable[..., float]
+
+
+class _Recorded(ClassifierMixin, BaseEstimator):
+    """A classifier for scorers to call: given row numbers as X, it repeats what was said."""
+
+    def __init__(self, answers: Answers, classes: np.ndarray) -> None:
+        self.answers = answers
+        self.classes = self.classes_ = classes
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self.classes[self.answers.codes[rows]]
+
+    @available_if(lambda self: self.answers.probabilities is not None)
+    def predict_proba(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.answers.probabilities)[rows]
+
+    @available_if(lambda self: self.answers.decisions is not None)
+    def decision_function(self, rows: np.ndarray) -> np.ndarray:
+        decisions = np.asarray(self.answers.decisions)[rows]
+        return decisions[:, 1] if len(self.classes) == 2 else decisions
+
+
+def read_scoring(scoring: Any, classes: np.ndarray) -> dict[str, Scorer]:
+    """Return scorers by name, each tried on these classes so that it cannot fail after the run."""
+    if not isinstance(scoring, Mapping):
+        listed = [scoring] if isinstance(scoring, str) or not np.iterable(scoring) else scoring
+        scoring = {}
+        for scorer in listed:
+            name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", "score")
+            if name in scoring:
+                raise ValueError(f"Two scorers are named {name!r}; pass scoring as a dict.")
+            scoring[name] = scorer
+    if not scoring or None in scoring.values():
+        raise ValueError("scoring must name at least one scorer, such as 'accuracy'.")
+    scorers = {name: get_scorer(scorer) for name, scorer in scoring.items()}
+    codes = np.arange(len(classes)).repeat(2)
+    perfect = _Recorded(Answers(codes, np.eye(len(classes))[codes]), classes)
+    for name, scorer in scorers.items():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                scorer(perfect, np.arange(len(codes)), classes[codes])
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"The scorer {name!r} cannot score the classes {classes.tolist()}: {error} "
+                f"sklearn.metrics.make_scorer turns a metric into a scorer, and sets its options."
+            ) from error
+    return scorers
+
+
+def score(
+    scorer: Scorer, answers: Answers, classes: np.ndarray, codes: np.ndarray, rows: np.ndarray
+) -> float:
+    """Return the score on those of `rows` that have a label, or NaN where it has no meaning."""
+    rows, model = rows[codes[rows] >= 0], _Recorded(answers, classes)
+    if not len(rows):
+        return math.nan
+    with warnings.catch_warnings(action="ignore"):  # A short period sets off many.
+        try:
+            return float(scorer(model, rows, classes[codes[rows]]))
+        except AttributeError:
+            if answers.probabilities is not None:
+                raise
+            return math.nan
+        except ValueError:
+            absent = np.setdiff1d(np.arange(len(classes)), codes[rows])
+            if not len(absent):
+                raise
+        # Log-loss and its like count the classes in y, so show them the others, with no weight.
+        y = classes[np.concatenate([codes[rows], absent])]
+        weights = np.repeat([1.0, 0.0], [len(rows), len(absent)])
+        try:
+            return float(scorer(model, np.resize(rows, len(y)), y, sample_weight=weights))
+        except (TypeError, ValueError):
+            return math.nan

@@ -1,0 +1,190 @@
+"""Times and lengths of time, from whatever library they came."""
+
+import datetime as dt
+import math
+import re
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+from skdrift._data.arrays import is_missing
+from skdrift.evaluate._text import counted
+
+_DATES = "datetime64[us]"
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_ABBREVIATIONS = {
+    "second": ["s", "sec"],
+    "minute": ["min"],
+    "hour": ["h", "hr"],
+    "day": ["d"],
+    "week": ["w"],
+    "month": ["M", "MS", "ME", "mo"],
+    "quarter": ["q", "qs", "qe"],
+    "year": ["y", "ys", "ye"],
+}
+_UNITS = {
+    spelling: unit
+    for unit, short in _ABBREVIATIONS.items()
+    for spelling in (unit, f"{unit}s", *short)
+}
+
+
+class Times(NamedTuple):
+    """A column of times. NaT or NaN is a gap."""
+
+    values: np.ndarray  # Numbers, or datetime64, which is in UTC if there is a zone.
+    zone: dt.tzinfo | None = None
+
+    @property
+    def are_dates(self) -> bool:
+        return self.values.dtype.kind == "M"
+
+    @property
+    def kind(self) -> str:
+        """What they are, in words. Only times of one kind can be compared."""
+        if not self.are_dates:
+            return "plain numbers"
+        return f"dates {'without' if self.zone is None else 'with'} a time zone"
+
+    def take(self, rows: np.ndarray) -> "Times":
+        return self._replace(values=self.values[rows])
+
+    def local(self) -> np.ndarray:
+        """Return what the clock on the wall showed, for times without gaps."""
+        if self.zone is None:
+            return self.values
+        # Clocks change on a quarter of an hour, so one look-up serves each.
+        quarters, where = np.unique(self.values.astype("datetime64[15m]"), return_inverse=True)
+        offsets = [time.utcoffset() for time in self._replace(values=quarters).as_given()]
+        return self.values + np.array(offsets, dtype="timedelta64[us]")[where]
+
+    def as_given(self) -> np.ndarray:
+        """Return times that compare with the user's own: `datetime` objects if there is a zone."""
+        if self.zone is None:
+            return self.values
+        times = self.values.astype(_DATES).tolist()
+        return np.array([time.replace(tzinfo=dt.UTC).astimezone(self.zone) for time in times])
+
+
+class Span(NamedTuple):
+    """A length of time. It has no unit where times are plain numbers."""
+
+    number: float
+    unit: str | None = None
+
+    @property
+    def months(self) -> int:
+        """The number of calendar months, or 0 if it is not counted in months."""
+        return int(self.number) * _MONTHS.get(self.unit or "", 0)
+
+    @property
+    def length(self) -> Any:
+        """What to add to a time, for a span that is not counted in months."""
+        if self.unit is None:
+            return self.number
+        return np.timedelta64(round(self.number * _SECONDS[self.unit] * 1e6), "us")
+
+    def __str__(self) -> str:
+        return counted(self.number, self.unit or "unit").removeprefix("1 ")
+
+
+def read_span(name: str, value: Any, times: Times) -> Span:
+    """Return a length of time that suits these times, from "3D", a timedelta or a number."""
+    span = _parse_span(value)
+    if (
+        span is None
+        or not 0 <= span.number < math.inf
+        or (span.unit in _MONTHS and span.number % 1)
+    ):
+        raise ValueError(
+            f"{name} must be a length of time such as '30min', '6h', '3D', '1W' or '1 month', "
+            f"and not negative; got {value!r}."
+        )
+    if not span.number:
+        return Span(0, "day" if times.are_dates else None)
+    if times.are_dates and span.unit is None:
+        raise ValueError(f"{name} needs a unit, as in '{span.number:g}D'; got {value!r}.")
+    if not times.are_dates and span.unit is not None:
+        raise ValueError(
+            f"{name} is {value!r}, but the times are row numbers or other plain numbers. "
+            f"Give the times as dates, or {name} as a number."
+        )
+    return span
+
+
+def _parse_span(value: Any) -> Span | None:
+    if isinstance(value, np.timedelta64):
+        if np.datetime_data(value.dtype)[0] in ("Y", "M"):
+            return Span(int(value.astype("timedelta64[M]").astype(int)), "month")
+        value = value.astype("timedelta64[us]").item()
+    if isinstance(value, dt.timedelta):
+        seconds = value.total_seconds()
+        whole = (unit for unit in ("day", "hour", "minute") if seconds % _SECONDS[unit] == 0)
+        unit = next(whole, "second")
+        return Span(seconds / _SECONDS[unit], unit)
+    if isinstance(value, str) and (match := re.fullmatch(r" *(\d+\.?\d*)? *([A-Za-z]*) *", value)):
+        number, word = match.groups()
+        if not word:
+            return Span(float(number)) if number else None
+        # "m" may be minutes or months, and "ms" is not "MS".
+        named = _UNITS.get(word) or _UNITS.get(word.lower())
+        return Span(float(number or 1), named) if named else None
+    return Span(float(value)) if isinstance(value, Real) and not isinstance(value, bool) else None
+
+
+def read_times(name: str, column: Any) -> Times:
+    """Return dates, ISO 8601 strings or numbers as `Times`; errors call the column `name`."""
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        # As an array, a column would lose its time zone.
+        naive = series.dtype == nw.Datetime and not getattr(series.dtype, "time_zone", None)
+        column = series.to_numpy() if naive else series.to_list()
+    values = np.array(column, dtype=object) if isinstance(column, list) else np.asarray(column)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must hold one time a row; got shape {values.shape}.")
+    if values.dtype.kind == "M":
+        return Times(values.astype(_DATES))
+
+    cells = {
+        row: _read_cell(name, row, cell)
+        for row, cell in enumerate(values.tolist())
+        if not (is_missing(cell) or cell == "" or cell != cell)  # NaT is unequal to itself.
+    }
+    first_rows: dict[str, int] = {}
+    for row, cell in cells.items():
+        zoned = getattr(cell, "tzinfo", None) is not None
+        first_rows.setdefault("zoned" if zoned else type(cell).__name__, row)
+    if len(first_rows) > 1:
+        examples = " and ".join(f"{values[row]!r} in row {row}" for row in first_rows.values())
+        raise ValueError(
+            f"{name} mixes {examples}. Use numbers throughout, or dates that all have a time "
+            f"zone or all have none."
+        )
+    zone = cells[first_rows["zoned"]].tzinfo if "zoned" in first_rows else None
+    if zone is not None:
+        cells = {row: cell.astimezone(dt.UTC).replace(tzinfo=None) for row, cell in cells.items()}
+    times = np.full(len(values), None, dtype=float if "float" in first_rows else _DATES)
+    times[list(cells)] = list(cells.values())
+    return Times(times, zone)
+
+
+def _read_cell(name: str, row: int, cell: Any) -> Any:
+    """Return a float or a `datetime`."""
+    try:
+        if isinstance(cell, str):
+            return dt.datetime.fromisoformat(re.sub(r"^(\d{4}-\d\d)$", r"\1-01", cell.strip()))
+        if isinstance(cell, dt.datetime):
+            return dt.datetime.combine(cell.date(), cell.timetz())
+        if isinstance(cell, dt.date | np.datetime64):
+            return np.array(cell, dtype=_DATES).item()
+        if isinstance(cell, Real) and not isinstance(cell, bool) and math.isfinite(cell):
+            return float(cell)
+    except ValueError:
+        pass
+    raise ValueError(
+        f"{name} has {cell!r} in row {row}, which is not a date, a finite number or ISO 8601 text "
+        f"such as '2024-01-31 09:30'. Convert the column, for example with pandas.to_datetime."
+    )
