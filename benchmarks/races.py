@@ -159,19 +159,24 @@ def against_lightgbm(folder: Path | None) -> Iterator[Race]:
         print(f"Skipping the race against LightGBM, which needs lightgbm and FOLDER/{FLIGHTS}.")
         return
     data = read_file(folder / FLIGHTS, "tables")
-
-    def late(model: Any, X: Any) -> Job:
-        return Job(lambda: prequential(model, X, data.y, **data.late).estimator, len(data.y))
-
+    X, y, batch = as_categories(data.X), data.y, data.batch_size
     ensemble = skdrift.DriftEnsembleClassifier()
+
+    def every_fourth_refit() -> peers.Refitted:
+        """A refit owes nothing to the one before, so an even sample of them gives the mean cost."""
+        for known in range(batch, len(y) - batch, 4 * batch):
+            model = peers.Refitted(peers.lightgbm(data.n_classes), peers.LIGHTGBM_WINDOW)
+            model.partial_fit(X[:known], y[:known])
+            model.predict_proba(X[known + batch : known + 2 * batch])
+        return model
+
     # There is time for only one round, so the code must be compiled before it.
-    prequential(ensemble, data.X[:3000], data.y[:3000], batch_size=500, delay=500)
-    refitted = peers.Refitted(peers.lightgbm(data.n_classes), peers.LIGHTGBM_WINDOW)
+    prequential(ensemble, data.X[:3000], y[:3000], batch_size=500, delay=500)
     yield Race(
         f"`{ensemble}`, the late protocol, {data.name}",
-        late(ensemble, data.X),
+        Job(lambda: prequential(ensemble, data.X, y, **data.late).estimator, len(y)),
         "LightGBM, refitted",
-        late(refitted, as_categories(data.X)),
+        Job(every_fourth_refit, len(y) // 4),
         ("pickle, with the rows it keeps", pickled_size),
     )
 
