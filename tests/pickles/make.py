@@ -1,0 +1,133 @@
+"""Write pickles of models that have lived: python -m tests.pickles.make FOLDER.
+
+Run it once, with the release that introduces a format. Each file holds a model, the rows that
+come next, and what the model said of them and of itself.
+"""
+
+import gzip
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn.naive_bayes import GaussianNB
+
+import skdrift
+from skdrift.river import RiverClassifier
+
+N_LIVED, N_NEXT = 4000, 600
+ATTRIBUTES = [
+    "classes_",
+    "n_features_in_",
+    "feature_names_in_",
+    "n_samples_seen_",
+    "coef_",
+    "intercept_",
+    "weights",
+    "intercepts",
+    "error_rate_",
+    "noise_",
+    "lambda_",
+    "drift_rate_",
+    "change_points_",
+    "window_",
+    "lower_",
+    "upper_",
+]
+
+
+def stream(n_classes):
+    """Return raw rows with gaps, whose concept switches twice and whose last class comes late."""
+    rng = np.random.default_rng(n_classes)
+    n_rows = N_LIVED + N_NEXT
+    X = rng.normal(size=(n_rows, 12))
+    spell = np.minimum(np.arange(n_rows) // 1200, 2)
+    scores = np.einsum("ij,ijk->ik", X, rng.normal(size=(3, 12, n_classes))[spell])
+    scores[:700, 2:] = -np.inf
+    X = (X + rng.normal(size=12)) * np.logspace(-2, 3, 12)
+    X[rng.random(X.shape) < 0.003] = np.nan
+    weights = rng.choice([0, 0.5, 1, 1, 2], n_rows)
+    return X.astype(np.float32), np.array(list("nyam"))[scores.argmax(axis=1)], weights
+
+
+def widened(X):
+    rng = np.random.default_rng(0)
+    words = sparse.random(len(X), 1100, density=0.002, rng=rng, data_rvs=np.ones)
+    return sparse.hstack([words, sparse.csr_matrix(X)], format="csr")
+
+
+def as_dicts(X, y, n_cities):
+    """Add a telling category with gaps, one of many levels, a key of two kinds and a late key."""
+    rng = np.random.default_rng(0)
+    rows = [{f"x{j}": value for j, value in enumerate(row)} for row in X.tolist()]
+    for number, (row, label) in enumerate(zip(rows, y.tolist(), strict=True)):
+        if number % 13:
+            row["shop"] = [f"shop {label}", "web", "web", None][rng.integers(4)]
+        row["city"] = f"city {rng.integers(n_cities)}"
+        row["size"] = "large" if number % 5 == 0 else float(number % 3)
+        if number > 2000:
+            row["late"] = float(rng.normal())
+    return rows
+
+
+def cases():
+    """Yield a name, a new model, and its stream."""
+    two, four = stream(2), stream(4)
+    for name in skdrift.__all__:
+        if name.endswith("Perceptron"):
+            yield name, getattr(skdrift, name)(), *four
+    noisy = skdrift.OptimalAdaptivePerceptron(3.0, 5, "auto", class_weight="balanced")
+    yield "OptimalAdaptivePerceptron-sparse", noisy, widened(two[0]), *two[1:]
+    yield "DriftClassifier", skdrift.DriftClassifier(), *two
+    yield "DriftClassifier-classes", skdrift.DriftClassifier(class_weight={"a": 2}), *four
+    yield "DriftClassifier-diag", skdrift.DriftClassifier("diag", class_weight="balanced"), *four
+    yield "DriftClassifier-sparse", skdrift.DriftClassifier(), widened(four[0]), *four[1:]
+    yield "IntervalTracker", skdrift.IntervalTracker(50), *two
+    yield "SlidingWindowClassifier", skdrift.SlidingWindowClassifier(GaussianNB(), 200), *four
+    yield "RiverClassifier", RiverClassifier(), as_dicts(*two[:2], 25), *two[1:]
+    yield "RiverClassifier-sparse", RiverClassifier(), as_dicts(*two[:2], 1500), *two[1:]
+    step = RiverClassifier(skdrift.StepPerceptron())
+    yield "RiverClassifier-perceptron", step, as_dicts(*four[:2], 5), *four[1:]
+
+
+def probabilities(model, X):
+    if hasattr(model, "learn_one"):
+        return np.array([list(model.predict_proba_one(x).values()) for x in X])
+    return model.predict_proba(X)
+
+
+def accuracy_as_it_learns(model, X, y):
+    hits = []
+    for row, label in enumerate(y.tolist()):
+        if hasattr(model, "learn_one"):
+            hits.append(model.predict_one(X[row]) == label)
+            model.learn_one(X[row], label)
+        else:
+            hits.append(model.predict(X[row : row + 1])[0] == label)
+            model.partial_fit(X[row : row + 1], [label])
+    return float(np.mean(hits))
+
+
+def main(folder):
+    for name, model, X, y, weights in cases():
+        if hasattr(model, "learn_one"):
+            for row in range(N_LIVED):
+                model.learn_one(X[row], str(y[row]), weights[row])
+        else:
+            model.fit(X[:N_LIVED], y[:N_LIVED], weights[:N_LIVED])
+        X, y = X[N_LIVED:], y[N_LIVED:]
+        saved = {
+            "model": pickle.dumps(model),
+            "X": (X.data, X.indices, X.indptr) if sparse.issparse(X) else X,
+            "y": y,
+            "probabilities": probabilities(model, X),
+            "attributes": {a: getattr(model, a) for a in ATTRIBUTES if hasattr(model, a)},
+        }
+        saved["accuracy"] = accuracy_as_it_learns(model, X, y)
+        (folder / f"{name}.pickle.gz").write_bytes(gzip.compress(pickle.dumps(saved), mtime=0))
+        print(name, saved["accuracy"], saved["attributes"].get("change_points_", ""))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
