@@ -1,6 +1,7 @@
 """Online classifiers that follow a changing concept, with nothing to tune."""
 
 from skdrift._estimators.drift_classifier import DriftClassifier
+from skdrift._estimators.ensemble import DriftEnsembleClassifier
 from skdrift._estimators.interval import IntervalTracker
 from skdrift._estimators.perceptrons import (
     AnnealedHebbPerceptron,
@@ -12,12 +13,14 @@ from skdrift._estimators.perceptrons import (
     SymmetricWeightPerceptron,
 )
 from skdrift._estimators.window import SlidingWindowClassifier
+from skdrift._persistence import _unpickle, publish  # noqa: F401
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AnnealedHebbPerceptron",
     "DriftClassifier",
+    "DriftEnsembleClassifier",
     "HebbPerceptron",
     "IntervalTracker",
     "ModulatedPerceptron",
@@ -28,6 +31,4 @@ __all__ = [
     "SymmetricWeightPerceptron",
 ]
 
-# A pickle names a class by its module, and only this one is promised to stay.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+publish(__name__, *(globals()[name] for name in __all__))

@@ -1,13 +1,17 @@
-"""The version of the pickle format.
+"""Pickles: their format's version, and the names by which they know classes.
 
-A pickle holds a dict of plain values, plain arrays and public classes, so that files can move
-inside the package. To change what any `__getstate__` writes, raise `FORMAT`, convert the older
-dicts in `unstamp`, and keep the old pickles in the tests.
+A pickle holds public names, plain values and plain arrays, each field under its name, so that
+files can move inside the package. A field that is added starts from its declared value. For any
+other change to what a `__getstate__` writes, raise `FORMAT`, add a step to `unstamp`, and keep the
+old pickles in the tests.
 """
 
+import copyreg
+import importlib
+import inspect
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 
 
 def stamp(state: dict[str, Any]) -> dict[str, Any]:
@@ -24,4 +28,34 @@ def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
             f"This {type(owner).__name__} was pickled in format {version}, and this release of "
             f"skdrift reads formats up to {FORMAT}. Upgrade skdrift to load it."
         )
+    if version < 2 and "_learner" in state:
+        from skdrift._model.format1 import upgrade
+
+        state = upgrade(state)
+    if hasattr(owner, "get_params"):  # A parameter added since has its default.
+        for cls in type(owner).__mro__:
+            if cls.__module__.startswith("skdrift."):
+                for name, parameter in inspect.signature(cls).parameters.items():
+                    if parameter.default is not parameter.empty:
+                        state.setdefault(name, parameter.default)
+                break
     return state
+
+
+def publish(module: str, *classes: type) -> None:
+    """Have pickles name these classes by a public module, since only those are promised to stay."""
+    for cls in classes:
+
+        def reduce(instance: Any, name: str = cls.__name__) -> tuple[Any, ...]:
+            _, (_, *arguments), *rest = instance.__reduce_ex__(2)
+            return _unpickle, (module, name, *arguments), *rest
+
+        copyreg.pickle(cls, reduce)
+
+
+def _unpickle(module: str, name: str, *arguments: Any) -> Any:
+    cls = getattr(importlib.import_module(module), name)
+    return cls.__new__(cls, *arguments)
+
+
+_unpickle.__module__ = "skdrift"  # Pickles name it there, so it must stay there.

@@ -4,7 +4,6 @@ import itertools
 import pickle
 
 import numpy as np
-from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import skdrift
@@ -54,8 +53,27 @@ def reloaded(model):
 
 
 def assert_same_model(one, other):
-    """Require the same classes, and the same bits in every array that has been learnt."""
-    assert_array_equal(one.classes_, other.classes_)
-    assert list(one._codes) == list(other._codes)
-    for mine, theirs in zip(one._learner.state, other._learner.state, strict=True):
-        assert mine.tobytes() == theirs.tobytes()
+    """Require the same classes, and the same values in every array that has been learnt."""
+    np.testing.assert_equal(learnt(one), learnt(other))
+
+
+def learnt(model):
+    """Return what a model has learnt, less how it was told of its columns and classes."""
+    saved = model.__getstate__()["_model"]
+    classes = saved.pop("classes")
+    del saved["names"], saved["fixed"]
+    return saved | {"classes": classes["listed"].tolist(), "codes": list(classes["codes"])}
+
+
+def arrays_in(saved):
+    """Yield the arrays of numbers in nested dicts and lists."""
+    if isinstance(saved, dict | list):
+        for part in saved.values() if isinstance(saved, dict) else saved:
+            yield from arrays_in(part)
+    elif isinstance(saved, np.ndarray):
+        yield saved
+
+
+def forecasts(model, X):
+    """Return ``proba[row, forecast, class]`` of a model's experts, for rows of numbers."""
+    return model._model.learner.forecasts(np.array(X, float))

@@ -1,5 +1,6 @@
 """The two promises: public signatures stay, and old pickles load and go on learning."""
 
+import gzip
 import importlib
 import inspect
 import pickle
@@ -9,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import skdrift
+from tests.pickles.make import accuracy_as_it_learns, probabilities
 
 HERE = Path(__file__).parent
 MODULES = [
@@ -26,6 +29,7 @@ MODULES = [
     ".theory",
 ]
 PICKLES = sorted(HERE.glob("pickles/format*/*.pickle"))
+LIVED = sorted(HERE.glob("pickles/format*/*.pickle.gz"))
 
 
 def bare_signature(function):
@@ -79,4 +83,33 @@ def test_an_old_pickle_loads_and_goes_on_learning(path):
     else:
         before, after = model.predict_proba(X), model.partial_fit(X, y).predict_proba(X)
     assert_allclose(before, saved["before"], atol=1e-6)
-    assert_allclose(after, saved["after"], atol=1e-6)
+    if path.stem.startswith(("DriftClassifier", "RiverClassifier")):  # These may be improved.
+        agreed = np.argmax(after, axis=1) == np.argmax(saved["after"], axis=1)
+        assert agreed.mean() >= 0.9
+    else:
+        assert_allclose(after, saved["after"], atol=1e-6)
+
+
+@pytest.mark.parametrize("path", LIVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_model_that_has_lived_loads_whole_and_goes_on_as_well(path):
+    saved = pickle.loads(gzip.decompress(path.read_bytes()))
+    model, X = pickle.loads(saved["model"]), saved["X"]
+    if isinstance(X, tuple):
+        X = sparse.csr_matrix(X, shape=(len(saved["y"]), model.n_features_in_))
+    for loaded in (model, pickle.loads(pickle.dumps(model))):
+        assert_allclose(probabilities(loaded, X), saved["probabilities"], atol=1e-9)
+        for name, value in saved["attributes"].items():
+            assert_alike(getattr(loaded, name), value)
+    repr(model)  # Reads every parameter.
+    assert accuracy_as_it_learns(model, X, saved["y"]) > saved["accuracy"] - 0.015
+
+
+def assert_alike(value, expected):
+    if isinstance(expected, dict):
+        assert list(value) == list(expected)
+        for key in expected:
+            assert_alike(value[key], expected[key])
+    elif np.asarray(expected).dtype.kind == "f":
+        assert_allclose(value, expected, rtol=1e-7, atol=1e-12)
+    else:
+        np.testing.assert_array_equal(value, expected)

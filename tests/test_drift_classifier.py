@@ -12,13 +12,14 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from skdrift import DriftClassifier
-from skdrift._core.bank import state
-from skdrift._core.bank.probit import contest_moments
+from skdrift._core.experts.filters import state
+from skdrift._core.experts.filters.probit import contest_moments
+from skdrift._core.gaussian import unpack
 from skdrift.drift import RandomDrift, SwitchingDrift
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier
 from skdrift.streams import DriftingTeacher
-from tests.support import assert_same_model, linear_rows, text_rows
+from tests.support import forecasts, learnt, linear_rows, text_rows
 
 STREAMS = [
     "elec2",
@@ -34,17 +35,19 @@ STREAMS = [
 
 def belief_of(model, member, head=0):
     """Return the mean and the full covariance of one head."""
-    members, _, classes, beliefs = model._learner.arrays
-    fade, (mean, *reduction) = classes[head, member], beliefs[head, member]
-    prior = np.full(len(mean), members[state.PRIOR, member])
-    prior[0] = members[state.INTERCEPT_PRIOR, member]
-    return fade * mean, np.diag(prior) - fade**2 * np.array(reduction)
+    saved = learnt(model)["learner"]["experts"][0]["state"]
+    fade, width = saved["fades"][head, member], 1 + model.n_features_in_
+    prior = np.full(width, saved["members"]["prior"][member])
+    prior[0] = saved["members"]["intercept_prior"][member]
+    reduction = unpack(saved["reductions"][head, member], width)
+    return fade * saved["means"][head, member, :width], np.diag(prior) - fade**2 * reduction
 
 
 @pytest.mark.parametrize("noise", [1e-4, 0.2])
 @pytest.mark.parametrize("label", [0, 1])
 def test_one_step_gives_the_exact_posterior_moments(monkeypatch, noise, label):
-    monkeypatch.setattr(state, "ASSUMPTIONS", [(2.0, 3.0, 0.0, 0.0, noise, noise)] * 3)
+    for name in state.PRIORS:
+        monkeypatch.setitem(state.PRIORS, name, state.Priors(2.0, 3.0, 0.0, 0.0, noise, noise))
     X, y = np.array([[1.0], [-0.4], [0.7], [2.0]]), [0, 1, 0, 0]
     model = DriftClassifier(standardize=False).fit(X, y)
     mean, covariance = belief_of(model, 0)
@@ -56,7 +59,7 @@ def test_one_step_gives_the_exact_posterior_moments(monkeypatch, noise, label):
     likelihood = noise + (1 - 2 * noise) * norm.cdf((2 * label - 1) * w @ x)
     mass = np.outer(weights, weights).ravel() / (2 * np.pi) * likelihood
 
-    assert model.predict_proba([[1.3]])[0, label] == pytest.approx(mass.sum(), rel=1e-8)
+    assert forecasts(model, [[1.3]])[0, 0, label] == pytest.approx(mass.sum(), rel=1e-8)
     new_mean, new_covariance = belief_of(model.partial_fit([[1.3]], [label]), 0)
     assert_allclose(new_mean, np.average(w, axis=0, weights=mass), rtol=1e-7)
     assert_allclose(new_covariance, np.cov(w.T, aweights=mass, bias=True), rtol=1e-7)
@@ -65,15 +68,16 @@ def test_one_step_gives_the_exact_posterior_moments(monkeypatch, noise, label):
 @pytest.mark.parametrize("noise", [0.0, 0.1])
 def test_the_step_for_many_classes_is_close_to_the_sampled_posterior(noise):
     means, variances = np.array([0.3, 1.0, -0.5]), np.array([2.0, 0.5, 1.0])
-    moments = np.array([means, variances, np.zeros(3), np.zeros(3)])
-    contest_moments(moments, 3, 0, noise, 3)
+    heads = np.zeros(3, state.CONTESTANT)
+    heads["score"], heads["variance"] = means, variances
+    contest_moments(heads, 0, noise, 3)
     rng = np.random.default_rng(0)
     scores = rng.normal(means, np.sqrt(variances), size=(400_000, 3))
     won = (scores + rng.normal(size=scores.shape)).argmax(axis=1) == 0
     mass = (1 - 2 * noise) * won + 2 * noise / 3
-    assert_allclose(means + moments[2] * variances, np.average(scores, 0, mass), atol=0.05)
+    assert_allclose(means + heads["slope"] * variances, np.average(scores, 0, mass), atol=0.05)
     sampled = np.cov(scores.T, aweights=mass).diagonal()
-    assert_allclose(variances - moments[3] * variances**2, sampled, rtol=0.04)
+    assert_allclose(variances - heads["curvature"] * variances**2, sampled, rtol=0.04)
 
 
 def test_the_covariance_stays_symmetric_and_positive_over_ten_million_rows():
@@ -82,7 +86,7 @@ def test_the_covariance_stays_symmetric_and_positive_over_ten_million_rows():
     model = DriftClassifier()
     for _ in range(100):
         model.partial_fit(X, y)
-    for member in range(len(state.ASSUMPTIONS)):
+    for member in range(len(state.PRIORS)):
         covariance = belief_of(model, member)[1]
         assert_array_equal(covariance, covariance.T)
         assert np.linalg.eigvalsh(covariance).min() > 0
@@ -211,11 +215,12 @@ def test_only_the_latest_change_points_are_kept():
 )
 def test_the_automatic_covariance(n_features, n_classes, same_as):
     X, y = linear_rows(50, n_features, n_classes)
-    assert_same_model(DriftClassifier().fit(X, y), DriftClassifier(same_as).fit(X, y))
+    automatic, named = DriftClassifier().fit(X, y), DriftClassifier(same_as).fit(X, y)
+    assert_array_equal(automatic.predict_proba(X), named.predict_proba(X))
 
 
 def test_the_covariance_turns_diagonal_when_classes_multiply(monkeypatch):
-    monkeypatch.setattr("skdrift._core.bank.learner.MAX_FULL_ENTRIES", 3 * 11**2)
+    monkeypatch.setattr("skdrift._core.experts.filters.expert.MAX_FULL_ENTRIES", 3 * 11**2)
     X, y = linear_rows(3000, 10, 3)
     model = DriftClassifier().fit(X, y)
     size = len(pickle.dumps(model))
@@ -253,7 +258,7 @@ def test_hashed_text_stays_small_and_follows_a_reversal():
     result = prequential(DriftClassifier(), X, y)
     assert result.rolling_error(1000)[[3999, 7999]].max() < 0.12
     assert_array_equal(result.estimator.change_points_ // 100, [40])
-    assert sum(array.nbytes for array in result.estimator._learner.state) < 230e6
+    assert len(pickle.dumps(result.estimator)) < 1e6
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

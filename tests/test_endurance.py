@@ -11,7 +11,16 @@ from scipy import sparse
 from sklearn.base import clone
 
 from skdrift.evaluate import prequential
-from tests.support import ADAPTIVE, LINEAR, RECOMMENDED, assert_same_model, linear_rows, text_rows
+from tests.support import (
+    ADAPTIVE,
+    LINEAR,
+    RECOMMENDED,
+    arrays_in,
+    assert_same_model,
+    learnt,
+    linear_rows,
+    text_rows,
+)
 
 
 @pytest.fixture(params=LINEAR, ids=repr)
@@ -125,7 +134,7 @@ def test_ten_million_rows_leave_the_model_finite_and_no_larger(model):
     size = len(pickle.dumps(model.partial_fit(X, y)))
     for _ in range(99):
         model.partial_fit(X, y)
-    assert all(np.isfinite(array).all() for array in model._learner.state)
+    assert all(np.isfinite(array).all() for array in arrays_in(learnt(model)))
     assert len(pickle.dumps(model)) == size
     assert model.n_samples_seen_ == 10**7
     assert model.score(X, y) > 0.8

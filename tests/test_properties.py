@@ -16,7 +16,7 @@ from sklearn.naive_bayes import BernoulliNB
 
 from skdrift import IntervalTracker, SlidingWindowClassifier
 from skdrift.river import RiverClassifier
-from tests.support import LINEAR, assert_same_model, reloaded
+from tests.support import LINEAR, arrays_in, assert_same_model, learnt, reloaded
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=15)
 WIDTH = 3
@@ -61,7 +61,7 @@ def test_any_finite_rows_give_a_finite_model_however_they_are_cut(
     for rows in np.split(np.arange(len(y)), cuts):
         pieces.partial_fit(X[rows], y[rows], classes=list("abcd"), sample_weight=weights[rows])
     assert_same_model(whole, pieces)
-    assert all(np.isfinite(array).all() for array in whole._learner.state)
+    assert all(np.isfinite(array).all() for array in arrays_in(learnt(whole)))
     assert_allclose(whole.predict_proba(X).sum(axis=1), 1)
     assert np.isfinite(whole.decision_function(X)).all()
 
@@ -156,10 +156,7 @@ def dict_machine(estimator):
 
         @invariant()
         def equals_a_model_of_the_good_rows(self):
-            assert self.model._vocabulary.features == self.expected._vocabulary.features
-            assert self.model._codes == self.expected._codes
-            pairs = zip(self.model._learner.state, self.expected._learner.state, strict=True)
-            assert all(np.array_equal(*pair) for pair in pairs)
+            assert_same_model(self.model, self.expected)
 
     return Machine
 

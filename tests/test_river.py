@@ -31,7 +31,7 @@ from skdrift.drift import SwitchingDrift
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier, RiverStream
 from skdrift.streams import DriftingTeacher
-from tests.support import LINEAR, RECOMMENDED, linear_rows, reloaded, text_rows
+from tests.support import LINEAR, RECOMMENDED, learnt, linear_rows, reloaded, text_rows
 
 
 @pytest.fixture(params=RECOMMENDED, ids=repr)
@@ -125,7 +125,7 @@ def test_a_growing_vocabulary_turns_sparse_and_keeps_what_it_knew(model):
     before = [model.predict_one(x) for x in rows[2000:]]
     for name in range(0, 700, 20):
         model.learn_one(rows[name] | {f"rare {name + k}": 1 for k in range(20)}, y[name])
-    assert model._learner.sparse
+    assert learnt(model)["learner"]["stream"]["sparse"]
     assert np.mean([model.predict_one(x) for x in rows[2000:]] == np.array(before)) > 0.8
     assert teach(reloaded(model), rows[2000:], y[2000:]).mean() > 0.83
 

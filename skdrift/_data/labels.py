@@ -1,22 +1,102 @@
-"""Checks of labels, and the set of classes as it grows."""
+"""Checks of labels and of their weights."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from skdrift._core.ledger import Floats, Integers
-from skdrift._data.arrays import is_missing
+from skdrift._core.arrays import Floats, Integers
+from skdrift._data.cells import is_missing
 
 MAX_CLASSES = 1000
 
 
+class Targets(NamedTuple):
+    """The checked labels and weights of a batch, and the classes once it is accepted."""
+
+    labels: list[Any]  # The distinct labels.
+    positions: Integers  # For each row, the place of its label in `labels`.
+    weights: Floats
+    classes: np.ndarray
+    declared: bool  # Whether a label outside `classes` is refused.
+
+
+def check_targets(
+    y: Any,
+    sample_weight: Any,
+    class_weight: Any,
+    known: np.ndarray,
+    declared: bool,
+    classes: Any = None,
+    *,
+    ordered: bool = True,
+) -> Targets:
+    """Check a batch's labels against the `known` classes and any more `classes` that it declares.
+
+    The classes are kept sorted if `ordered`. The label of a row of weight 0 is not looked at.
+    """
+    labels, positions = factorize(y)
+    weights = check_weights(sample_weight, len(positions))
+    if class_weight is not None and isinstance(class_weight, Mapping):
+        weights *= np.array([class_weight.get(label, 1.0) for label in labels], float)[positions]
+    if classes is not None:
+        known, declared = _with_declared(known, classes), True
+    listed = known.tolist()
+    if not set(listed).issuperset(labels):
+        listed += _appearing(listed, declared, labels, positions, weights)
+        known = sort_classes(listed) if ordered else np.fromiter(listed, object, len(listed))
+    return Targets(labels, positions, weights, known, declared)
+
+
+def check_length(n_rows: int, y: Any) -> None:
+    """Refuse labels that are more or fewer than the rows."""
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: "
+            f"X has {n_rows} rows and y has {len(y)}."
+        )
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """Return a new array of one finite, non-negative weight for each row."""
+    if sample_weight is None:
+        weights = np.empty(n_rows)
+        weights.fill(1.0)
+        return weights
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError):
+        weights = np.array([_weight_of(value) for value in sample_weight])
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must hold one weight for each of the {n_rows} rows; "
+            f"got shape {weights.shape}."
+        )
+    good = (weights >= 0) & (weights < np.inf)
+    if not good.all():
+        row = int(np.argmin(good))
+        raise ValueError(
+            f"sample_weight must be a finite number, not negative or NaN; "
+            f"got {weights[row]} in row {row}."
+        )
+    return weights
+
+
+def _weight_of(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
 def factorize(y: Any) -> tuple[list[Any], Integers]:
     """Return the distinct values of y, and for each row the position of its value among them."""
-    if type(y) is not np.ndarray or y.ndim != 1:
-        y = to_vector(y)
+    y = to_vector(y)
     if len(y) > 64 and y.dtype.kind in "biuf":
         ends = np.array([y.min(), y.max()])
         upper = y == ends[1]
@@ -72,9 +152,9 @@ def check_class_count(n_classes: int) -> None:
         )
 
 
-def unmet_odds(n_learnt: Any, n_met: int) -> Any:
+def unseen_odds(n_learnt: Any, n_seen: int) -> Any:
     """Return the odds of a class that has not yet appeared, against all those that have."""
-    return 1.0 / (n_learnt + n_met + 1)
+    return 1.0 / (n_learnt + n_seen + 1)
 
 
 def sort_classes(labels: Iterable[Any]) -> np.ndarray:
@@ -96,6 +176,8 @@ def sort_classes(labels: Iterable[Any]) -> np.ndarray:
 
 def to_vector(y: Any) -> np.ndarray:
     """Return y as a 1-D array, with each label as it was given."""
+    if type(y) is np.ndarray and y.ndim == 1:
+        return y
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     # Left to itself, numpy would turn [1, "a"] or ["a", nan] into strings.
@@ -106,3 +188,35 @@ def to_vector(y: Any) -> np.ndarray:
     if vector.ndim != 1:
         raise ValueError(f"y should be a 1d array of one label a row; got shape {vector.shape}.")
     return vector
+
+
+def _with_declared(known: np.ndarray, classes: Any) -> np.ndarray:
+    if isinstance(classes, str) or not np.iterable(classes):
+        raise ValueError(f"classes must be a list of labels; got {classes!r}.")
+    listed = classes.tolist() if isinstance(classes, np.ndarray) else list(classes)
+    union = set(known.tolist())
+    if union.issuperset(listed):
+        return known
+    union.update(check_label(label, "in classes") for label in listed)
+    check_class_count(len(union))
+    return sort_classes(union)
+
+
+def _appearing(
+    known: list[Any], declared: bool, labels: list[Any], positions: Integers, weights: Floats
+) -> list[Any]:
+    """Return the labels that are new, in order of appearance."""
+    first_row, seen, new = first_rows(positions, len(labels), weights), set(known), []
+    for position in np.argsort(first_row)[: np.count_nonzero(first_row < len(positions))]:
+        if labels[position] in seen:
+            continue
+        new.append(check_label(labels[position], f"in row {first_row[position]} of y"))
+        if declared:
+            raise ValueError(
+                f"The label {new[-1]!r} in row {first_row[position]} of y is not among the declared "
+                f"classes {known}. Pass it in `classes` to add it."
+            )
+        if len(new) > len(known) + 10_000:  # Surely ids: do not read them all.
+            check_class_count(len(labels))
+    check_class_count(len(known) + len(new))
+    return new

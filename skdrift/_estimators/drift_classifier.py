@@ -1,31 +1,30 @@
-"""The classifier to use."""
+"""The linear classifier to use."""
 
-from collections.abc import Mapping
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
-
-from skdrift._core.bank import BankLearner
 from skdrift._data.parameters import check_option
 from skdrift._estimators.linear import LinearClassifier
+from skdrift._estimators.pooled import PooledClassifier, linear_experts
+from skdrift._model.settings import Settings, check_settings
 
 
-class DriftClassifier(LinearClassifier):
+class DriftClassifier(PooledClassifier, LinearClassifier):
     """A linear classifier that follows a changing concept, with nothing to tune.
 
-    It runs nine Bayesian filters side by side (after Opper 1998). Each assumes another rate of
-    drift, sharpness of boundary and level of label noise, and each is trusted by how well it has
-    just been predicting. When all of them are surprised, one starts afresh.
+    It runs Bayesian filters with different drift and noise priors side by side (after Opper 1998),
+    and pools their predictions by how well each has been doing. It is small and fast, and takes
+    hashed text. Columns need no scaling, and may hold categories, dates and gaps.
 
-    Columns need no scaling, and may have gaps. For a curved boundary put a feature map in front of
-    it; where time is scarcer than accuracy, use :class:`OptimalAdaptivePerceptron`.
+    On a table, :class:`DriftEnsembleClassifier` is more accurate; where time is scarcer than
+    accuracy, use :class:`OptimalAdaptivePerceptron`.
 
     Parameters
     ----------
     covariance : {"auto", "full", "diag"}, default="auto"
         Whether the filters track how the weights co-vary. "full" is much better on correlated
-        columns, and costs their number squared. "auto" is full up to 160 columns, while
-        ``n_classes * (n_features + 1) ** 2`` is at most 2²⁰, and diagonal beyond that.
+        columns, and costs their number squared. "auto" is full up to 160 inputs, while
+        ``n_classes * (n_inputs + 1) ** 2`` is at most 2²⁰, and diagonal beyond that.
     standardize : bool, default=True
         Whether to standardise each row by the statistics of earlier rows. If False, the columns
         should already have a scale of about 1.
@@ -33,6 +32,13 @@ class DriftClassifier(LinearClassifier):
         Whether to learn an intercept. If False, columns are scaled but not centred.
     class_weight : dict or "balanced", default=None
         A weight for each label, or the inverse of each class's running share.
+    delay : int or "auto", default=0
+        How many rows are predicted before the first of them is learnt; a rough figure is enough.
+        Set it if labels come late or in batches, or the model will be overconfident. "auto" takes
+        it from the size of each call, and so lets the cuts between batches matter.
+    categorical_features : "from_dtype" or list of str or int, default="from_dtype"
+        Strings and category dtypes are always categories. This names more such columns, for
+        example integer ids, by name or by position.
 
     Attributes
     ----------
@@ -45,7 +51,7 @@ class DriftClassifier(LinearClassifier):
 
     Notes
     -----
-    The prediction is a mixture, so ``coef_`` and ``intercept_`` summarise it: their linear rule
+    The prediction is a pool of several, so ``coef_`` and ``intercept_`` summarise it: their linear rule
     gives the same class on nearly every row, and roughly the log-odds of `decision_function`.
 
     Examples
@@ -61,19 +67,22 @@ class DriftClassifier(LinearClassifier):
     True
     """
 
-    _learner_class = BankLearner
-
     def __init__(
         self,
         covariance: str = "auto",
         standardize: bool = True,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
+        *,
+        delay: int | str = 0,
+        categorical_features: str | Sequence[Any] = "from_dtype",
     ) -> None:
         self.covariance = covariance
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.delay = delay
+        self.categorical_features = categorical_features
 
     @property
     def drift_rate_(self) -> float:
@@ -81,15 +90,11 @@ class DriftClassifier(LinearClassifier):
 
         The weights' overlap with their past selves falls as ``exp(-D * rows / n_features)``.
         """
-        return cast(BankLearner, self._fitted_learner()).drift_rate
+        return self._report("drift_rate")
 
-    @property
-    def change_points_(self) -> np.ndarray:
-        """The rows, counted as in ``n_samples_seen_``, of the latest 100 abrupt changes found."""
-        return cast(BankLearner, self._fitted_learner()).change_points
-
-    def _check_own_parameters(self) -> None:
+    def _settings(self) -> Settings:
         check_option("covariance", self.covariance, ("auto", "full", "diag"))
-
-    def _empty_learner(self, n_features: int, **layout: bool) -> BankLearner:
-        return BankLearner(n_features, self.covariance, **layout)
+        experts = linear_experts(self.covariance, bool(self.fit_intercept))
+        names = "covariance", "standardize", "fit_intercept", "class_weight", "delay"
+        options = {name: getattr(self, name) for name in (*names, "categorical_features")}
+        return check_settings(experts, **options)

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from skdrift._estimators.base import Batch
-from skdrift._estimators.memory import MemoryClassifier
+from skdrift._estimators.memory import Batch, MemoryClassifier
 
 
 class _Box(NamedTuple):
@@ -137,8 +136,8 @@ class IntervalTracker(MemoryClassifier[_Box]):
     def _vc_dimension(self, n_features: int) -> int:
         return 2 * n_features
 
-    def _learn(self, batch: Batch) -> None:
-        classes = batch.classes.tolist()
+    def _learn_batch(self, batch: Batch) -> None:
+        classes = batch.targets.classes.tolist()
         if len(classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported. An interval has an inside and an "

@@ -1,17 +1,29 @@
 """The base of the memory-based trackers, whose whole state is a window of the latest rows."""
 
 from abc import abstractmethod
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from skdrift._core.base import MAX_BYTES, Rows
+from skdrift._core.learner import MAX_BYTES
+from skdrift._core.runner import Rows
+from skdrift._data.labels import Targets, check_length, check_targets, to_vector
 from skdrift._data.parameters import check_integer, check_number
-from skdrift._estimators.base import Batch, OnlineClassifier
+from skdrift._data.tables import check_rows, feature_names
+from skdrift._estimators.base import OnlineClassifier, check_whole
 from skdrift.theory._pac import pac_window
 
 Hypothesis = TypeVar("Hypothesis")
+
+
+class Batch(NamedTuple):
+    """Checked input."""
+
+    rows: Rows
+    targets: Targets
+    names: np.ndarray | None  # `feature_names_in_`, on a first batch.
+    first: bool  # Whether to forget everything before learning it.
 
 
 class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
@@ -27,6 +39,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     delta: float
 
     window_: int
+    _declared: bool
     n_samples_seen_: int
     _rows: Rows
     _codes: np.ndarray  # The place in `classes_` of each row's label.
@@ -41,6 +54,10 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     def _form_hypothesis(self) -> Hypothesis:
         """Return the hypothesis for the present window."""
 
+    @abstractmethod
+    def _learn_batch(self, batch: Batch) -> None:
+        """Raise whatever is left to raise, and then call `_slide`."""
+
     def _stores_sparse(self, first_rows: Rows) -> bool:
         """Return whether a stream that starts with these rows is kept as a CSR matrix."""
         return False
@@ -51,20 +68,45 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         check_number("epsilon", self.epsilon, 0, 1, closed="()")
         check_number("delta", self.delta, 0, 1, closed="()")
 
+    def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
+        self._check_parameters()
+        y, first = to_vector(y), whole or "classes_" not in self.__dict__
+        rows = check_rows(X) if first else self._check_more_rows(X)
+        check_length(rows.shape[0], y)
+        known, declared = (np.empty(0), False) if first else (self.classes_, self._declared)
+        targets = check_targets(y, sample_weight, None, known, declared, classes)
+        if whole:
+            check_whole(targets, rows.shape[1])
+        self._learn_batch(Batch(rows, targets, feature_names(X) if first else None, first))
+
+    def _check_more_rows(self, X: Any) -> Rows:
+        self._check_names(X)
+        rows = check_rows(X)
+        self._check_width(rows.shape[1])
+        return rows
+
+    def _accept(self, batch: Batch) -> None:
+        if batch.first:
+            self._record_columns(batch.rows.shape[1], batch.names)
+        self._declared, self.classes_ = batch.targets.declared, batch.targets.classes
+
     def _slide(self, batch: Batch) -> bool:
         """Accept a batch, and return whether the hypothesis has to be formed anew."""
         is_sparse = self._stores_sparse(batch.rows) if batch.first else sparse.issparse(self._rows)
         size = self._window_size(batch.rows.shape[1], is_sparse)
-        place = {label: code for code, label in enumerate(batch.classes.tolist())}
+        place = {label: code for code, label in enumerate(batch.targets.classes.tolist())}
 
         def codes_of(labels: list[Any]) -> np.ndarray:
             # A label that has come only with weight 0 is no class, and its rows are not kept.
             return np.array([place.get(label, -1) for label in labels], dtype=np.int64)
 
-        learnt = np.flatnonzero(batch.weights)
+        learnt = np.flatnonzero(batch.targets.weights)
         kept = learnt[-size:]
         rows = _as_stored(batch.rows[kept], is_sparse)
-        codes, weights = codes_of(batch.labels)[batch.positions[kept]], batch.weights[kept]
+        codes, weights = (
+            codes_of(batch.targets.labels)[batch.targets.positions[kept]],
+            batch.targets.weights[kept],
+        )
         n_seen = len(learnt)
         if not batch.first:
             if not n_seen and size == self.window_ and len(place) == len(self.classes_):
@@ -105,7 +147,9 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
 
     def _check_query(self, X: Any) -> Rows:
         """Return a copy of the rows to be predicted, in the layout of the window."""
-        return _as_stored(super()._check_query(X).copy(), sparse.issparse(self._rows))
+        if not self.__sklearn_is_fitted__():
+            raise self._not_fitted()
+        return _as_stored(self._check_more_rows(X).copy(), sparse.issparse(self._rows))
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -1,15 +1,20 @@
-"""The perceptrons of Vicente, Kinouchi & Caticha (1998): one rule each, on a shared learner."""
+"""The perceptrons of Vicente, Kinouchi & Caticha (1998): one rule each, in a shared expert."""
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
+from numba.core.errors import NumbaError
+
 from skdrift import rules
-from skdrift._core.hebbian import HebbianLearner
+from skdrift._core.encoder import Layout
+from skdrift._core.experts.perceptron import Perceptron, check_rule
+from skdrift._core.learner import Design, Learner
 from skdrift._core.numerics import MAX_ORDER
 from skdrift._data.parameters import check_integer, check_number
 from skdrift._estimators.linear import LinearClassifier
+from skdrift._model.settings import Settings, check_settings
 
 Class = TypeVar("Class", bound=type)
 
@@ -35,6 +40,9 @@ fit_intercept : bool, default=True
     Whether to learn an intercept. If False, columns are scaled but not centred.
 class_weight : dict or "balanced", default=None
     A weight for each label, or the inverse of each class's running share.
+categorical_features : "from_dtype" or list of str or int, default="from_dtype"
+    Strings and category dtypes are always categories. This names more such columns, for example
+    integer ids, by name or by position.
 
 Attributes
 ----------
@@ -54,8 +62,6 @@ def _documented(cls: Class) -> Class:
 
 
 class _Perceptron(LinearClassifier):
-    _learner_class = HebbianLearner
-
     @abstractmethod
     def _rule(self) -> rules.Rule:
         """Return the rule that the parameters describe."""
@@ -64,15 +70,26 @@ class _Perceptron(LinearClassifier):
         """Return how the running error is kept, which every rule needs for its probabilities."""
         return {"omega": 2.0, "order": 3, "noise": 0.0}
 
-    def _check_own_parameters(self) -> None:
-        self._rule()
+    def _settings(self) -> Settings:
+        expert = Perceptron(self._rule(), **self._tracking())
+        if expert.cache_name is None:
+            _try_out(expert)
+        names = "standardize", "fit_intercept", "class_weight", "categorical_features"
+        return check_settings((expert,), pooled=False, **{n: getattr(self, n) for n in names})
 
-    def _empty_learner(self, n_features: int, **layout: bool) -> HebbianLearner:
-        return HebbianLearner(n_features, self._rule(), **layout)
 
-    def _configure(self, learner: HebbianLearner) -> None:
-        learner.configure(self._rule(), **self._tracking())
-        super()._configure(learner)
+def _try_out(expert: Perceptron) -> None:
+    """Try a user's rule, in Python and compiled, before any model depends on it."""
+    check_rule(expert.rule)
+    design = Design((expert,), False, (), Layout(1))
+    try:
+        Learner.new(design, standardize=False, fit_intercept=False).runner  # noqa: B018
+    except NumbaError as error:
+        raise TypeError(
+            f"{type(expert.rule).__name__}.modulation cannot be compiled. It may use arithmetic, "
+            f"the math module, plain functions that do the same, and the rule's numeric "
+            f"attributes. numba's reason is shown above."
+        ) from error
 
 
 class _AdaptivePerceptron(_Perceptron):
@@ -86,6 +103,8 @@ class _AdaptivePerceptron(_Perceptron):
         standardize: bool = True,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
+        *,
+        categorical_features: str | Sequence[Any] = "from_dtype",
     ) -> None:
         self.omega = omega
         self.order = order
@@ -93,6 +112,7 @@ class _AdaptivePerceptron(_Perceptron):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.categorical_features = categorical_features
 
     def _rule(self) -> rules.Rule:
         return self._RULE
@@ -101,12 +121,12 @@ class _AdaptivePerceptron(_Perceptron):
         noise = None if isinstance(self.noise, str) else self.noise
         return {"omega": self.omega, "order": self.order, "noise": noise}
 
-    def _check_own_parameters(self) -> None:
-        super()._check_own_parameters()
+    def _settings(self) -> Settings:
         check_number("omega", self.omega, 0, closed="()")
         check_integer("order", self.order, 1, MAX_ORDER)
         if not (isinstance(self.noise, str) and self.noise == "auto"):
             check_number("noise", self.noise, 0, 0.5, also="'auto'")
+        return super()._settings()
 
 
 class _FixedRatePerceptron(_Perceptron):
@@ -119,12 +139,15 @@ class _FixedRatePerceptron(_Perceptron):
         standardize: bool = True,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
+        *,
+        categorical_features: str | Sequence[Any] = "from_dtype",
     ) -> None:
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.categorical_features = categorical_features
 
     def _rule(self) -> rules.Rule:
         return self._RULE(self.learning_rate, self.weight_decay)
@@ -238,8 +261,18 @@ class ModulatedPerceptron(_AdaptivePerceptron):
         standardize: bool = True,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
+        *,
+        categorical_features: str | Sequence[Any] = "from_dtype",
     ) -> None:
-        super().__init__(omega, order, noise, standardize, fit_intercept, class_weight)
+        super().__init__(
+            omega,
+            order,
+            noise,
+            standardize,
+            fit_intercept,
+            class_weight,
+            categorical_features=categorical_features,
+        )
         self.rule = rule
 
     def _rule(self) -> rules.Rule:

@@ -16,10 +16,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from skdrift._core.base import MAX_NARROW, Rows
+from skdrift._core.runner import MAX_NARROW, Rows
 from skdrift._data.parameters import check_integer
-from skdrift._estimators.base import Batch
-from skdrift._estimators.memory import MemoryClassifier
+from skdrift._estimators.memory import Batch, MemoryClassifier
 
 
 class _Fit(NamedTuple):
@@ -200,11 +199,11 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
     def _stores_sparse(self, first_rows: Rows) -> bool:
         return sparse.issparse(first_rows) and first_rows.shape[1] > MAX_NARROW
 
-    def _learn(self, batch: Batch) -> None:
-        weighted = np.flatnonzero((batch.weights != 0) & (batch.weights != 1))
+    def _learn_batch(self, batch: Batch) -> None:
+        weighted = np.flatnonzero((batch.targets.weights != 0) & (batch.targets.weights != 1))
         if len(weighted) and _weight_parameter(self.estimator) is None:
             raise ValueError(
-                f"sample_weight is {batch.weights[weighted[0]]} in row {weighted[0]}, but "
+                f"sample_weight is {batch.targets.weights[weighted[0]]} in row {weighted[0]}, but "
                 f"{type(self.estimator).__name__} takes no weights, so each must be 0 or 1."
             )
         template = _seeded_clone(self.estimator)

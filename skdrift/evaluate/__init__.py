@@ -1,5 +1,6 @@
 """Test-then-train evaluation: each row is predicted before the model may learn it."""
 
+from skdrift._persistence import publish
 from skdrift.evaluate._backtest import backtest
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._compare import Comparison, compare
@@ -15,6 +16,4 @@ __all__ = [
     "prequential",
 ]
 
-# Pickles then name this package, and survive a move of the modules inside it.
-for _class in (BacktestResult, Comparison, PrequentialResult):
-    _class.__module__ = __name__
+publish(__name__, BacktestResult, Comparison, PrequentialResult)

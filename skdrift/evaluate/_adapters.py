@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._data.labels import unmet_odds
+from skdrift._data.labels import unseen_odds
 from skdrift.evaluate._compiled import runs_compiled
 from skdrift.evaluate._inputs import Selection, as_dicts, as_matrix, holds_dicts, take
 
@@ -179,7 +179,7 @@ class RiverAdapter(Adapter):
 
     def predict(self, rows: Selection) -> None:
         answers = self.answers
-        unmet = 0.0 if self.frozen else unmet_odds(self.n_learnt, len(self.met))
+        unmet = 0.0 if self.frozen else unseen_odds(self.n_learnt, len(self.met))
         for row in _positions(rows).tolist():
             if answers.probabilities is None:
                 label = self.model.predict_one(self.rows[row])

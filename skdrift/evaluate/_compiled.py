@@ -1,21 +1,22 @@
-"""Test-then-train inside the compiled loop: the one part of the evaluator that sees our insides."""
+"""Test-then-train inside the compiled loop, for skdrift's own classifiers."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction import DictVectorizer
 
-from skdrift._core.base import MAX_NARROW
-from skdrift._estimators.linear import LinearClassifier
+from skdrift._data.tables import from_records
+from skdrift._estimators.compiled import CompiledClassifier, accept_batch, settings_of
+from skdrift._model import Batch, Model
 
-_CHUNK_VALUES = 2**20
+_CHUNK_ROWS = 8192
 
 
 def runs_compiled(estimator: Any) -> bool:
-    """Return whether this is one of our classifiers, with none of its methods overridden."""
+    """Return whether this is one of our classifiers, with no code of the user's to call."""
     methods = ("partial_fit", "predict", "predict_proba")
-    return all(getattr(type(estimator), m, None) is getattr(LinearClassifier, m) for m in methods)
+    own = all(getattr(type(estimator), m, None) is getattr(CompiledClassifier, m) for m in methods)
+    return own and not getattr(estimator, "estimators", None)
 
 
 def predict_then_learn(
@@ -23,24 +24,43 @@ def predict_then_learn(
     X: Any,
     y: np.ndarray,
     classes: np.ndarray,
-    batch_size: int,
-    delay: int,
+    schedule: Any,
     advance: Callable[[int], Any],
     sample_weight: np.ndarray | None = None,
 ) -> np.ndarray:
     """Train the estimator on every row, and return the probabilities that it gave beforehand.
 
     X may be a list of dicts. `advance` is told how many more rows have been predicted.
-
-    The loop predicts each row before learning it. For late labels each row goes through twice:
-    with weight 0 when it is to be predicted, and again when its label arrives.
     """
     if isinstance(X, list) and isinstance(X[0], Mapping):
-        X = DictVectorizer(sort=False).fit_transform(X)
-        X = X if X.shape[1] > MAX_NARROW and 2 * X.nnz < np.prod(X.shape) else X.toarray()
-    model, n_rows = estimator, len(y)
-    batch = model._check_batch(X, y, classes, sample_weight, not hasattr(model, "classes_"))
-    model._prepare(batch._replace(declared=getattr(model, "_declared", False)))
+        X = from_records(X, settings_of(estimator).categorical_features)
+    model, batch = accept_batch(estimator, X, y, classes, sample_weight)
+    with model.lock:
+        if schedule.batch_size > 1 and model.settings.delay == "auto":
+            answers = _turn_by_turn(model, batch, schedule, advance)
+        else:
+            answers = _interleaved(model, batch, schedule, advance)
+    model.warn()
+    return np.concatenate(answers)
+
+
+def _turn_by_turn(
+    model: Model, batch: Batch, schedule: Any, advance: Callable[[int], Any]
+) -> list[np.ndarray]:
+    answers = []
+    for turn in schedule.turns():
+        model.learn(batch.take(turn.learn))
+        answers.append(model.predict(batch.block.take(turn.predict)))
+        advance(turn.n_predicted)
+    return answers
+
+
+def _interleaved(
+    model: Model, batch: Batch, schedule: Any, advance: Callable[[int], Any]
+) -> list[np.ndarray]:
+    """The loop predicts each row before learning it. For late labels each row goes through twice:
+    with weight 0 when it is to be predicted, and again when its label arrives."""
+    n_rows, batch_size, delay = schedule
     rows = np.arange(n_rows)
     if batch_size == 1 and delay == 0:
         asked = taught = np.ones(n_rows, dtype=bool)
@@ -50,14 +70,12 @@ def predict_then_learn(
         rows, asked, taught = order % n_rows, order < n_rows, order >= n_rows
 
     answers = []
-    size = 1 + _CHUNK_VALUES * n_rows // max(batch.rows.size, n_rows)
-    for start in range(0, len(rows), size):
-        part = slice(start, start + size)
+    for start in range(0, len(rows), _CHUNK_ROWS):
+        part = slice(start, start + _CHUNK_ROWS)
         chosen = part if len(rows) == n_rows else rows[part]
-        weights = batch.weights[chosen] * taught[part]
-        out = np.empty((len(weights), len(classes)))
-        piece = {"rows": batch.rows[chosen], "positions": batch.positions[chosen]}
-        model._feed(batch._replace(**piece, weights=weights), out)
+        weights = batch.targets.weights[chosen] * taught[part]
+        out = np.empty((len(weights), len(batch.targets.classes)))
+        model.learn(batch.take(chosen, weights), out)
         answers.append(out.compress(asked[part], axis=0))
         advance(len(answers[-1]))
-    return np.concatenate(answers)
+    return answers

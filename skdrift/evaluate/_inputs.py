@@ -11,10 +11,11 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.feature_extraction import DictVectorizer
 
-from skdrift._data.arrays import check_weights, is_missing
+from skdrift._data.cells import is_missing
 from skdrift._data.labels import (
     check_class_count,
     check_label,
+    check_weights,
     factorize,
     first_rows,
     sort_classes,

@@ -53,7 +53,7 @@ def replay(
     if isinstance(schedule, RowSchedule) and runs_compiled(model):
         X, classes, codes, weights = data
         probabilities = predict_then_learn(
-            model, X, classes[codes], classes, schedule.batch_size, schedule.delay, advance, weights
+            model, X, classes[codes], classes, schedule, advance, weights
         )
         return Answers(probabilities.argmax(axis=1), probabilities), model
 

@@ -1,5 +1,7 @@
 """skdrift's classifiers and streams as native river objects. Needs the ``river`` extra."""
 
+from skdrift._persistence import publish
+
 try:
     from skdrift.river._classifier import RiverClassifier
     from skdrift.river._stream import RiverStream
@@ -10,5 +12,4 @@ except ModuleNotFoundError as error:
 
 __all__ = ["RiverClassifier", "RiverStream"]
 
-# Pickles then name this package, and survive a move of the modules inside it.
-RiverClassifier.__module__ = RiverStream.__module__ = __name__
+publish(__name__, RiverClassifier, RiverStream)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skdrift._core.ledger import Floats
+from skdrift._core.arrays import Floats
 from skdrift._estimators.perceptrons import _Perceptron
+from skdrift._persistence import publish
 from skdrift.drift import Drift
 from skdrift.rules import Rule
 from skdrift.theory import learning_curve
@@ -102,4 +103,4 @@ class SimulationResult:
         )
 
 
-SimulationResult.__module__ = "skdrift.simulation"  # The name by which pickles know it.
+publish("skdrift.simulation", SimulationResult)

@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from skdrift._core.ledger import Floats
+from skdrift._core.arrays import Floats
 from skdrift._data.parameters import check_integer, check_number
 from skdrift.drift import Drift
 from skdrift.rules import Rule, resolve

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import owens_t
 from sklearn.base import clone
 
-from skdrift._core.ledger import Floats
+from skdrift._core.arrays import Floats
 from skdrift._estimators.base import OnlineClassifier
 from skdrift.rules import Rule
 from skdrift.simulation._oracle import Oracle
@@ -47,7 +47,10 @@ class ClassifierStudent:
         self._teacher = teacher
         self._model = _seeded(clone(classifier), rng)
         self._test_rows = rng.standard_normal((n_test, teacher.n_features))
-        if isinstance(classifier, OnlineClassifier) and not teacher.flight:
+        any_cut = (
+            isinstance(classifier, OnlineClassifier) and getattr(classifier, "delay", 0) != "auto"
+        )
+        if any_cut and not teacher.flight:
             batch_size = _block_rows(teacher)  # These give one model however the rows are cut.
         self._batch_size = batch_size
 

@@ -4,11 +4,11 @@ Every stream has ``n_features``, gives its next rows through ``take(n)``, and ca
 over row by row. A copy or a pickle goes on from the row at which it was made.
 """
 
+from skdrift._persistence import publish
 from skdrift.streams._interval import DriftingInterval
 from skdrift.streams._semicircle import RotatingSemicircle
 from skdrift.streams._teacher import DriftingTeacher
 
 __all__ = ["DriftingInterval", "DriftingTeacher", "RotatingSemicircle"]
 
-# Pickles then name this package, and survive a move of the modules inside it.
-DriftingInterval.__module__ = DriftingTeacher.__module__ = RotatingSemicircle.__module__ = __name__
+publish(__name__, DriftingInterval, DriftingTeacher, RotatingSemicircle)

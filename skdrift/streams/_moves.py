@@ -16,7 +16,7 @@ _MIN_SINE = 1e-12
 
 
 @reduction
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -34,7 +34,7 @@ def _squared_distance(a: np.ndarray, b: np.ndarray, scale: float) -> float:
 
 @step
 def _normalise(teacher: np.ndarray) -> None:
-    scale = 1.0 / math.sqrt(_dot(teacher, teacher))
+    scale = 1.0 / math.sqrt(dot(teacher, teacher))
     for i in range(len(teacher)):
         teacher[i] *= scale
 
@@ -42,7 +42,7 @@ def _normalise(teacher: np.ndarray) -> None:
 @step
 def answer(teacher: np.ndarray, row: np.ndarray) -> int:
     """Return the noise-free label of `row`: the sign of B·S, as −1 or +1."""
-    return 1 if _dot(teacher, row) >= 0.0 else -1
+    return 1 if dot(teacher, row) >= 0.0 else -1
 
 
 @step
@@ -67,7 +67,7 @@ def flee(teacher: np.ndarray, student: np.ndarray, amplitude: float) -> None:
         return
     versine = amplitude / (float(n) * n)
     cosine, sine = 1.0 - versine, math.sqrt(versine * (2.0 - versine))
-    along = _dot(student, teacher)
+    along = dot(student, teacher)
     across = math.sqrt(_squared_distance(student, teacher, along))
     if across > _MIN_SINE * abs(along):
         push = sine / across

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdrift._persistence import publish
 from skdrift.drift import AdversarialDrift, RandomDrift
 from skdrift.rules import Rule
 from skdrift.theory._curves import errors_over_time
@@ -47,7 +48,7 @@ class Asymptotics(NamedTuple):
     adversarial_constant: float
 
 
-Asymptotics.__module__ = "skdrift.theory"  # The name by which pickles know it.
+publish("skdrift.theory", Asymptotics)
 
 
 def asymptotics(rule: Rule | str, *, noise: float = 0.0) -> Asymptotics:

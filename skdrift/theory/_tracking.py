@@ -9,6 +9,7 @@ from scipy.special import airy
 from scipy.stats import binom
 
 from skdrift._data.parameters import check_integer, check_number, check_option
+from skdrift._persistence import publish
 from skdrift.theory._pac import pac_change_rate, pac_sample_size, pac_window
 
 __all__ = [
@@ -102,7 +103,7 @@ class SemicircleRates(NamedTuple):
     error_rate: float
 
 
-SemicircleRates.__module__ = "skdrift.theory"  # The name by which pickles know it.
+publish("skdrift.theory", SemicircleRates)
 
 
 def semicircle_rates(gamma: float, adversary: Adversary = "malicious") -> SemicircleRates:

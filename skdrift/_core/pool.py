@@ -1,0 +1,127 @@
+"""The pool: one forecast from many. It sees only the experts' probabilities and the label.
+
+The score of class k is Σₑ uₑ ln pₑₖ, and the pooled forecast is the scores' softmax. The weights u,
+which may be negative, are followed by a logistic filter. That is slow to learn when a class is
+rare, so what is served is a Bayesian average of the pooled forecast and a few fallbacks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._core import gaussian
+from skdrift._core.arrays import Floats, Integers, Record, blank
+from skdrift._core.jit import step
+from skdrift._core.simd import LANES, padded
+
+_FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
+_PRIOR_VARIANCE = 0.01
+_DECAY = 1e-5  # Toward the prior, at each row.
+_SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
+_ERROR_MEMORY = 500.0
+
+
+class Pool(NamedTuple):
+    offsets: Floats  # The weights, less their first value of one over the number of forecasts.
+    reduction: Floats  # Of their covariance.
+    average: Floats  # The weights of the last average: the fallbacks', and then the pool's.
+
+
+class Scratch(NamedTuple):
+    fallbacks: Integers  # Which forecasts those are.
+    logs: Floats  # (classes, forecasts)
+    pooled: Floats
+    served: Floats
+    x: Floats
+    gain: Floats
+    sums: Floats
+
+
+def declare(n_forecasts: int, n_fallbacks: int) -> Pool:
+    """Declare a pool that has seen nothing."""
+    average = blank(n_fallbacks + 1, fill=1 / (n_fallbacks + 1))
+    return Pool(blank(padded(n_forecasts)), blank(gaussian.packed_size(n_forecasts)), average)
+
+
+def declare_scratch(n_forecasts: int, fallbacks: list[int], n_classes: int) -> Scratch:
+    """Declare the arrays that the steps work in."""
+    size = padded(n_forecasts)
+    return Scratch(
+        fallbacks=np.array(fallbacks, np.int64),
+        logs=blank(n_classes, size),
+        pooled=blank(n_classes),
+        served=blank(n_classes),
+        x=blank(size),
+        gain=blank(size),
+        sums=blank(size * LANES),
+    )
+
+
+def shares(pool: Pool, n_forecasts: int, fallbacks: list[int]) -> Floats:
+    """Return the weight that each forecast has, all told, in what is served."""
+    weights = pool.average[-1] * (pool.offsets[:n_forecasts] + 1 / n_forecasts)
+    weights[fallbacks] += pool.average[:-1]
+    return weights
+
+
+@step
+def predict(pool: Pool, scratch: Scratch, proba: Floats) -> None:
+    """Write the forecast to serve, given the experts' ``proba[forecast, class]``."""
+    (n_forecasts, n_classes), pooled = proba.shape, scratch.pooled
+    floor, best, total = _FLOOR / n_classes, -math.inf, 0.0
+    for k in range(n_classes):
+        pooled[k] = 0.0
+        for e in range(n_forecasts):
+            scratch.logs[k, e] = math.log(proba[e, k] + floor)
+            pooled[k] += (pool.offsets[e] + 1.0 / n_forecasts) * scratch.logs[k, e]
+        best = max(best, pooled[k])
+    for k in range(n_classes):
+        pooled[k] = math.exp(max(pooled[k] - best, -30.0))
+        total += pooled[k]
+    for k in range(n_classes):
+        pooled[k] /= total
+        scratch.served[k] = pool.average[-1] * pooled[k]
+        for i in range(len(scratch.fallbacks)):
+            scratch.served[k] += pool.average[i] * proba[scratch.fallbacks[i], k]
+
+
+@step
+def _learn_weights(
+    pool: Pool, scratch: Scratch, n_forecasts: int, code: int, weight: float
+) -> None:
+    """Take the label as the outcome of a logistic contest between its class and the rest."""
+    pooled, x, gain, miss = scratch.pooled, scratch.x, scratch.gain, 0.0
+    for k in range(len(pooled)):
+        miss += pooled[k] if k != code else 0.0
+    gaussian.move(x, 0.0, 1.0, scratch.logs[code], n_forecasts)
+    for k in range(len(pooled)):
+        if k != code:
+            gaussian.move(x, 1.0, -pooled[k] / miss, scratch.logs[k], n_forecasts)
+    gaussian.project_full(pool.reduction, _PRIOR_VARIANCE, 1.0, x, gain, scratch.sums, n_forecasts)
+    variance = max(gaussian.dot(x, gain, n_forecasts), 0.0)
+    slope, curvature = gaussian.logistic_moments(miss, miss * pooled[code], variance, weight)
+    gaussian.move(pool.offsets, 1.0 - _DECAY, slope, gain, n_forecasts)
+    gaussian.reduce_full(pool.reduction, 1.0 - _DECAY, curvature, gain, n_forecasts)
+
+
+@step
+def learn(
+    pool: Pool, scratch: Scratch, stream: Record, proba: Floats, code: int, weight: float
+) -> None:
+    """Learn the label of the row that has just been predicted from `proba`."""
+    mistake, served, average = False, scratch.served, pool.average
+    for k in range(len(served)):
+        mistake |= k != code and served[k] >= served[code]
+    rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
+    stream.error_rate += rate * (mistake - stream.error_rate)
+
+    _learn_weights(pool, scratch, len(proba), code, weight)
+    total = 0.0
+    for i in range(len(average)):
+        last = i == len(scratch.fallbacks)
+        given = scratch.pooled[code] if last else proba[scratch.fallbacks[i], code] + 1e-12
+        average[i] *= given if weight == 1.0 else given ** min(weight, 8.0)
+        total += average[i]
+    for i in range(len(average)):
+        average[i] = average[i] * ((1.0 - _SHARED) / total) + _SHARED / len(average)

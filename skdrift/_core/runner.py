@@ -1,0 +1,137 @@
+"""Handing rows to the compiled loop: in its one set of types, and in pieces it can finish soon."""
+
+import math
+import struct
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._core.arrays import Floats, Integers, n_bytes
+from skdrift._core.jit import Method
+from skdrift._core.loop import PROBABILITIES, REPEAT, Arrays
+
+Rows = Any  # A 2-D numeric array of any layout, a CSR matrix in canonical form, or a `SparseRow`.
+
+# Sparse rows up to this width are made dense, and so give the very same model as dense rows.
+MAX_NARROW = 1024
+
+NO_LEVELS = np.empty((1, 0), np.int64)
+NO_INTEGERS = np.empty(0, np.int64)
+NO_WEIGHTS = np.empty(0)
+NO_FORECASTS = np.empty((0, 0, 0))
+NO_OUT = np.empty((0, 0))
+
+# A kernel cannot be interrupted, so it is given about this many values, or bytes of state to pass
+# over, at a time.
+_CHUNK_VALUES = 2**20
+_CHUNK_BYTES = 2**30
+
+
+class SparseRow(NamedTuple):
+    """One row of a CSR matrix, which is much cheaper to make than the matrix."""
+
+    data: Floats
+    indptr: Integers
+    indices: Integers
+    shape: tuple[int, int]
+
+
+class Runner:
+    """A learner's loop, bound to its arrays."""
+
+    def __init__(
+        self, loop: Method, arrays: Arrays, n_numbers: int, make_room: Callable[[int], "Runner"]
+    ) -> None:
+        examples = NO_WEIGHTS, NO_INTEGERS, NO_INTEGERS, NO_LEVELS, NO_INTEGERS, NO_WEIGHTS
+        self._run = loop.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
+        self._sparse, self._make_room = bool(arrays.stream[0].sparse), make_room
+        bytes_a_value = 1 + n_bytes(arrays.experts) // (1 + len(arrays.scaler.mean))
+        self._chunk_values = min(_CHUNK_VALUES, _CHUNK_BYTES // bytes_a_value)
+
+        # For one dense row without categories, the arrays are made once and filled in place.
+        values, out = np.zeros(n_numbers * (not self._sparse)), np.zeros((1, arrays.proba.shape[1]))
+        code, weight = np.zeros(1, np.int64), np.zeros(1)
+        row = values, NO_INTEGERS, NO_INTEGERS, NO_LEVELS, code
+        self._to_predict = *row, NO_WEIGHTS, NO_FORECASTS, out, PROBABILITIES
+        self._to_learn = *row, weight, NO_FORECASTS, NO_OUT, PROBABILITIES
+        self._to_repeat = *row, weight, NO_FORECASTS, NO_OUT, REPEAT
+        self._values, self._code, self._weight = values.data, code.data, weight.data
+        self._pack, self._read = struct.Struct(f"{len(values)}d").pack_into, out[0].data.tolist
+        self._predicted: tuple[Any, ...] | None = None
+
+    def run(
+        self,
+        rows: Rows,
+        levels: Integers = NO_LEVELS,
+        codes: Integers = NO_INTEGERS,
+        weights: Floats = NO_WEIGHTS,
+        given: Floats = NO_FORECASTS,
+        out: Floats = NO_OUT,
+        mode: int = PROBABILITIES,
+    ) -> None:
+        """Run the loop over rows. Every other array must be contiguous, of int64 or float64."""
+        self._predicted, n_rows = None, rows.shape[0]
+        size = n_rows if n_rows < 2 else self._chunk_size(rows)
+        runner, start = self, 0
+        while start < n_rows:
+            if size < n_rows or start:
+                part = slice(start, start + size)
+                flat, own_levels = (
+                    self._flatten(rows[part]),
+                    levels[part] if levels.size else levels,
+                )
+                rest = own_levels, codes[part], weights[part], given[part], out[part]
+            else:
+                flat, rest = self._flatten(rows), (levels, codes, weights, given, out)
+            done = runner._run(*flat, *rest, mode)
+            start += done
+            if done < len(flat[1]) - 1:
+                runner = self._make_room(int(flat[1][done + 1] - flat[1][done]))
+
+    def predict_one(self, values: tuple[Any, ...]) -> list[float] | None:
+        """Return the probabilities of a dense row, or None unless it is all finite numbers."""
+        if not self._load(values):
+            return None
+        self._run(*self._to_predict)
+        self._predicted = values
+        return self._read()
+
+    def learn_one(self, values: tuple[Any, ...], code: int, weight: float) -> bool:
+        """Learn a dense row if it is all finite numbers, and return whether it was."""
+        try:
+            repeats = values == self._predicted
+        except (TypeError, ValueError):  # Some values cannot say whether they are equal.
+            repeats = False
+        if not (repeats or self._load(values)):
+            return False
+        self._code[0], self._weight[0], self._predicted = code, weight, None
+        self._run(*(self._to_repeat if repeats else self._to_learn))
+        return True
+
+    def _load(self, values: tuple[Any, ...]) -> bool:
+        self._predicted = None
+        try:
+            self._pack(self._values, 0, *values)
+            return math.isfinite(math.hypot(*values))
+        except (struct.error, OverflowError):
+            return False
+
+    def _chunk_size(self, rows: Rows) -> int:
+        by_entries = self._sparse and not isinstance(rows, np.ndarray)
+        length = rows.nnz // rows.shape[0] if by_entries else rows.shape[1]
+        return max(1, self._chunk_values // (1 + length))
+
+    def _flatten(self, rows: Rows) -> tuple[Floats, Integers, Integers]:
+        if isinstance(rows, np.ndarray):
+            if not self._sparse:
+                if rows.dtype != np.float64 or not rows.flags.carray:
+                    rows = rows.astype(np.float64, order="C")
+                return rows.ravel(), NO_INTEGERS, NO_INTEGERS
+            row_of, indices = np.nonzero(rows)
+            values, starts = rows[row_of, indices], np.searchsorted(row_of, range(len(rows) + 1))
+        elif self._sparse:
+            values, starts, indices = rows.data, rows.indptr, rows.indices
+        else:
+            return self._flatten(rows.toarray())
+        return values.astype(np.float64), starts.astype(np.int64), indices.astype(np.int64)

@@ -1,0 +1,71 @@
+"""The classes of a model: their codes inside it, and their order outside."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skdrift._core.arrays import Floats
+from skdrift._data.labels import unseen_odds
+
+
+@dataclass
+class Classes:
+    """A class gets its code at the first row that has it, whether or not it was declared.
+
+    That is what makes every way of feeding a stream give one model.
+    """
+
+    ordered: bool  # Whether `listed` is sorted, or in order of appearance.
+    listed: np.ndarray = field(default_factory=lambda: np.empty(0))  # Seen or declared.
+    declared: bool = False
+    codes: dict[Any, int] = field(default_factory=dict)
+
+    def add(self, label: Any) -> None:
+        """Give the next code to a listed class."""
+        listed = self.listed.tolist()
+        self.codes[listed[listed.index(label)]] = len(self.codes)
+
+    def lookalike(self, label: Any) -> Any:
+        """Return another class that is probably the same one in another type, or None."""
+        for other in self.codes:
+            if isinstance(label, str) != isinstance(other, str):
+                text, value = (label, other) if isinstance(label, str) else (other, label)
+                spellings = {str(value).lower(), f"{value}.0", str(value).removesuffix(".0")}
+                if text.strip().lower() in spellings:
+                    return other
+        return None
+
+    def probabilities(self, by_code: Floats, n_learnt: Any) -> Floats:
+        """Arrange a learner's probabilities as `listed`, leaving a little for unseen classes."""
+        codes = self.listed_codes()
+        if codes == [0, 1]:
+            return by_code
+        if len(codes) == by_code.shape[1] and -1 not in codes:
+            return by_code.take(codes, 1)
+        seen = np.array(codes) >= 0
+        odds = by_code.take(codes, 1) * seen
+        if seen.any():
+            odds /= odds.sum(axis=1, keepdims=True)
+        odds[:, ~seen] = np.reshape(unseen_odds(n_learnt, seen.sum()), (-1, 1))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def scores(self, by_code: Floats, unseen_gap: float) -> Floats:
+        """Arrange scores as `listed`, with unseen classes below the mean of the others."""
+        codes = np.array(self.listed_codes())
+        seen = codes >= 0
+        if not seen.any():
+            return np.zeros((len(by_code), 1 if len(codes) <= 2 else len(codes)))
+        if len(codes) <= 2:
+            return by_code[:, [codes[1] if len(codes) == 2 else 1]]
+        scores = by_code[:, codes]
+        scores[:, ~seen] = scores[:, seen].mean(axis=1, keepdims=True) - unseen_gap
+        return scores
+
+    def listed_codes(self) -> list[int]:
+        """Return the code of each listed class, or −1 if it has none yet."""
+        codes = list(map(self.codes.get, self.listed.tolist(), itertools.repeat(-1)))
+        if len(codes) == 2 and len(self.codes) == 1:
+            return [abs(code) for code in codes]  # The second code can only be the other class's.
+        return codes

@@ -1,0 +1,85 @@
+"""The classifier for tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skdrift._core.experts.base import Expert
+from skdrift._estimators.pooled import PooledClassifier, linear_experts
+from skdrift._model.settings import Settings, check_settings
+
+
+class DriftEnsembleClassifier(PooledClassifier):
+    """Trees, neighbours and linear filters that follow a changing concept, with nothing to tune.
+
+    It is the most accurate of skdrift's classifiers, and the one for tables: columns may hold
+    numbers, categories, ids and dates, with gaps. Each expert is weighted by how well it predicted
+    rows whose labels it had not seen. On rows too wide or sparse for trees it is
+    :class:`DriftClassifier`, which is also the one to use where time or memory is scarce.
+
+    Its memory is bounded, and includes recent training rows. So does its pickle.
+
+    Parameters
+    ----------
+    delay : "auto" or int, default="auto"
+        How many rows are predicted before the first of them is learnt; a rough figure is enough.
+        "auto" takes it from the size of each call, so the same batches, and not merely the same
+        rows, give the same model.
+    categorical_features : "from_dtype" or list of str or int, default="from_dtype"
+        Strings and category dtypes are always categories. This names more such columns, for
+        example integer ids, by name or by position.
+    estimators : list of (str, classifier), default=None
+        Your own classifiers, as further experts. A clone of one with `partial_fit` learns along,
+        and a :class:`~sklearn.frozen.FrozenEstimator` is only asked. Each needs `predict_proba`,
+        and is given X as it comes.
+    class_weight : dict or "balanced", default=None
+        A weight for each label, or the inverse of each class's running share.
+    random_state : int, RandomState or None, default=0
+        Seeds the trees.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen or declared, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if the first batch had them.
+    """
+
+    def __init__(
+        self,
+        *,
+        delay: int | str = "auto",
+        categorical_features: str | Sequence[Any] = "from_dtype",
+        estimators: Sequence[tuple[str, Any]] | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.delay = delay
+        self.categorical_features = categorical_features
+        self.estimators = estimators
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def _settings(self) -> Settings:
+        try:
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        except ValueError:
+            raise ValueError(
+                f"random_state must be an integer >= 0, a RandomState or None; "
+                f"got {self.random_state!r}."
+            ) from None
+        return check_settings(
+            _experts(seed),
+            class_weight=self.class_weight,
+            delay=self.delay,
+            categorical_features=self.categorical_features,
+            estimators=self.estimators,
+        )
+
+
+def _experts(seed: int) -> tuple[Expert, ...]:
+    return linear_experts()

@@ -1,0 +1,42 @@
+"""What the classifiers that pool several experts have in common."""
+
+import numpy as np
+
+from skdrift._core.arrays import Floats
+from skdrift._core.experts.base import Expert
+from skdrift._core.experts.filters import Filters
+from skdrift._core.experts.frequencies import Frequencies
+from skdrift._estimators.compiled import CompiledClassifier
+from skdrift._model import summary
+
+
+class PooledClassifier(CompiledClassifier):
+    """A classifier whose prediction is a pool of its experts'."""
+
+    delay: int | str
+
+    @property
+    def change_points_(self) -> np.ndarray:
+        """The rows, counted as in ``n_samples_seen_``, of the latest 100 abrupt changes found."""
+        return self._report("change_points")
+
+    @property
+    def expert_weights_(self) -> dict[str, float]:
+        """The present weight of each expert's log-probabilities, by name.
+
+        A weight near 1 means that the expert is taken at its word, and near 0 that it adds nothing
+        to the others. A negative one corrects them.
+        """
+        return self._report("expert_weights")
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """How much each column of X matters at present, as shares that add up to 1."""
+        model = self._fitted_model()
+        with model.lock:
+            return summary.importances(model, range(self.n_features_in_))
+
+
+def linear_experts(covariance: str = "auto", fit_intercept: bool = True) -> tuple[Expert, ...]:
+    """Return the experts of `DriftClassifier`. Frequencies would be an intercept by another name."""
+    return (Filters(covariance), Frequencies()) if fit_intercept else (Filters(covariance),)

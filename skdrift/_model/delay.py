@@ -1,0 +1,43 @@
+"""Late labels. The pool must judge the experts by what they said before the latest labels came."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from skdrift._core.learner import Learner
+
+_TURNS = 100
+_MAX_FORECASTS = 2**24  # Values held for one turn.
+_COPIED_BYTES_A_ROW = 2**18
+
+
+def turns(delay: int | str, n_rows: int, n_learnt: int, values_a_row: int) -> Iterator[slice]:
+    """Cut a call into the parts that are predicted whole before any of their rows is learnt.
+
+    With "auto", a call far longer than all before it is history, and not one batch of labels.
+    """
+    size = n_rows if n_rows <= 2 * n_learnt else -(-n_rows // _TURNS)
+    size = size if isinstance(delay, str) else delay
+    size = max(min(size, _MAX_FORECASTS // values_a_row), 1)
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+class Snapshots:
+    """Two copies of a learner, taken in turn, of which the older lags by `delay` / 2 to `delay`."""
+
+    def __init__(self, learners: list[Learner], due: int) -> None:
+        self.learners, self.due = learners, due
+
+    def renew(self, learner: Learner, delay: int) -> None:
+        """Take a copy if one is due."""
+        if learner.stream.n_rows >= self.due:
+            self.learners = [*self.learners[-1:], learner.copy()]
+            # Copying a large model every few rows would take longer than learning them.
+            period = max(-(-delay // 2), learner.n_bytes_used() // _COPIED_BYTES_A_ROW)
+            self.due = int(learner.stream.n_rows) + period
+
+    def export(self) -> dict[str, Any]:
+        return {"learners": [learner.export() for learner in self.learners], "due": self.due}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        return cls([Learner.restore(learner) for learner in saved["learners"]], saved["due"])

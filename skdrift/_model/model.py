@@ -1,0 +1,419 @@
+"""One model: it checks a batch, grows, learns and predicts."""
+
+import copy
+import dataclasses
+import functools
+import operator
+import threading
+import warnings
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skdrift._core.arrays import Floats, Integers
+from skdrift._core.learner import MAX_BYTES, Design, Learner
+from skdrift._core.loop import PROBABILITIES, SCORES
+from skdrift._core.runner import MAX_NARROW, NO_FORECASTS, NO_LEVELS, NO_OUT, Rows
+from skdrift._data import blocks, dicts
+from skdrift._data.blocks import Block
+from skdrift._data.classes import Classes
+from skdrift._data.columns import Cells, Columns
+from skdrift._data.labels import Targets
+from skdrift._data.levels import PRUNING_PERIOD
+from skdrift._data.tables import Table, read_table
+from skdrift._model import outside
+from skdrift._model.delay import Snapshots, turns
+from skdrift._model.outside import Outsider
+from skdrift._model.settings import Settings
+
+_CHUNK = 8192  # Rows are searched for something new this many at a time.
+
+
+class Batch(NamedTuple):
+    """Checked rows and labels."""
+
+    block: Block
+    targets: Targets
+    outsiders: Sequence[Outsider] = ()  # Copies that have learnt the rows,
+    outside: Floats = NO_FORECASTS  # and what they said beforehand, of each listed class.
+
+    def take(self, rows: slice | Integers, weights: Floats | None = None) -> "Batch":
+        """Return some of the rows, with other weights if they are given."""
+        weights = self.targets.weights[rows] if weights is None else weights
+        targets = self.targets._replace(positions=self.targets.positions[rows], weights=weights)
+        outside = self.outside[rows] if self.outsiders else NO_FORECASTS
+        return Batch(self.block.take(rows), targets, self.outsiders, outside)
+
+
+class Model:
+    """Columns, classes and a learner, kept in step.
+
+    Checking changes nothing, and learning what has been checked cannot fail. A caller holds `lock`
+    from a check to the end of learning, and while it predicts.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        columns: Columns,
+        classes: Classes,
+        learner: Learner,
+        snapshots: Snapshots,
+        outsiders: Sequence[Outsider],
+    ) -> None:
+        self.settings, self.columns, self.classes = settings, columns, classes
+        self.learner, self.snapshots, self.outsiders = learner, snapshots, outsiders
+        self.names: Sequence[Hashable] | None = None  # Of columns that are known by position.
+        self.lock = threading.RLock()
+        self._messages: list[str] = []
+
+    @classmethod
+    def new(cls, settings: Settings, table: Table | None = None) -> Self:
+        """Return a model for rows like these, or for dicts, whose keys come and go."""
+        n_columns, declared, sparse = 0, settings.categorical_features, False
+        if table is not None:
+            n_columns = table.n_columns
+            declared = settings.declared_positions(table.names, n_columns)
+            sparse = n_columns > MAX_NARROW and not isinstance(table.matrix, np.ndarray)
+        columns = Columns(n_columns, declared, notes_gaps=settings.pooled)
+        names = tuple(name for name, _ in settings.estimators)
+        design = Design(settings.experts, settings.pooled, names, columns.layout)
+        design = design.changed(sparse=sparse and _can_be_sparse(design))
+        check_size(design)
+        columns.table = {}
+        if design.sparse or not any(expert.reads_table for expert in design.experts):
+            columns.stop_deriving(gaps=design.sparse)
+        learner = Learner.new(
+            design, standardize=settings.standardize, fit_intercept=settings.fit_intercept
+        )
+        outsiders = [Outsider.new(*pair) for pair in settings.estimators]
+        classes = Classes(ordered=table is not None)
+        model = cls(settings, columns, classes, learner, Snapshots([], 0), outsiders)
+        model.names = None if table is None else table.names
+        model.configure(settings)
+        return model
+
+    def configure(self, settings: Settings) -> None:
+        """Go on with other parameters, unless they include one that cannot change."""
+        fixed = self.settings.fixed
+        if fixed.keys() != settings.fixed.keys():
+            raise ValueError("The kind of classifier cannot change once rows have been learnt.")
+        for name, value in fixed.items():
+            if settings.fixed[name] != value:
+                raise ValueError(
+                    f"{name} cannot change once rows have been learnt. Set it back, or call fit "
+                    f"to start again."
+                )
+        if not settings.pooled:
+            self.learner.configure(settings.experts)
+        self.learner.stream.balanced = settings.class_weight == "balanced"
+        if settings.delay in (0, "auto"):
+            self.snapshots = Snapshots([], 0)
+        self.settings = settings
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows have been learnt."""
+        return int(self.learner.stream.n_rows)
+
+    def report(self) -> dict[str, Any]:
+        """Return what has been found out about the stream, by name."""
+        with self.lock:
+            return self.learner.report()
+
+    def read(self, X: Any) -> Table:
+        """Read rows whose columns are known by position."""
+        columns = self.columns
+        if columns.reads_ticks and hasattr(X, "schema"):
+            X = np.asarray(X)
+        return read_table(X, [*columns.kinds, *columns.declared])
+
+    def accept(self, targets: Targets) -> None:
+        """List the classes of checked labels."""
+        self.classes.listed, self.classes.declared = targets.classes, targets.declared
+
+    def learn(self, batch: Batch, out: Floats | None = None) -> None:
+        """Learn a checked batch.
+
+        With `out`, each row is instead a call of its own, and `out` gets its probabilities from
+        before it is learnt.
+        """
+        block, targets, self.outsiders, _ = batch
+        self.accept(targets)
+        delay, n_rows = self.settings.delay, len(targets.weights)
+        if delay == "auto" and n_rows > 1 and out is None:
+            for turn in self.turns(n_rows, len(targets.classes)):
+                part = batch.take(turn)
+                late = self.learner.forecasts(*blocks.arrange(self.columns, part.block, None))
+                self._learn_rows(part, late, None)
+            return
+        codes = list(map(self.classes.codes.get, targets.labels))
+        steady = blocks.is_plain(self.columns, block) and None not in codes
+        if steady and delay in (0, "auto") and out is None and not self.outsiders:
+            by_row = np.array(codes, np.int64)[targets.positions]
+            self.learner.runner.run(block.matrix, NO_LEVELS, by_row, targets.weights)
+        else:
+            self._learn_rows(batch, NO_FORECASTS, out)
+
+    def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
+        """Return the probability of each listed class or, with `scores`, the decision function."""
+        design = self.learner.design
+        rows, levels = blocks.arrange(self.columns, block, None)
+        out, given = np.empty((rows.shape[0], design.n_classes)), NO_FORECASTS
+        if self.outsiders:
+            proba = outside.forecast(self.outsiders, X, len(out), self.classes.listed)
+            given = self._by_code(proba)
+        mode = SCORES if scores and not design.pooled else PROBABILITIES
+        self.learner.runner.run(rows, levels, given=given, out=out, mode=mode)
+        if not scores:
+            return self.classes.probabilities(out, self.learner.stream.n_rows)
+        if design.pooled:
+            out = np.log(out / out[:, ::-1] if design.n_classes == 2 else out)
+        return self.classes.scores(out, unseen_gap=1.0)
+
+    def predict_row(self, row: Cells) -> list[float]:
+        """Return the probability of each class's code, for one checked dict."""
+        rows, levels = dicts.arrange(self.columns, row, self.learner.design.sparse, learnt=False)
+        out = np.empty((1, self.learner.design.n_classes))
+        self.learner.runner.run(rows, levels, out=out)
+        return out.tolist()[0]
+
+    def learn_row(self, row: Cells, label: Any, weight: float) -> None:
+        """Learn one checked dict, whose label is listed, with a positive weight."""
+        self._keep_schedule()
+        if label not in self.classes.codes or self.columns.grows_by(row):
+            self._grow(row, label)
+        rows, levels = dicts.arrange(self.columns, row, self.learner.design.sparse, learnt=True)
+        codes = np.array([self.classes.codes[label]], np.int64)
+        self._run(rows, levels, codes, np.array([weight]), NO_FORECASTS, NO_OUT)
+
+    def predict_plain(self, x: Any) -> list[float] | None:
+        """Do as `predict_row` with an unchecked dict if it is just a number for every column."""
+        width, get = self._plain
+        # A subclass of dict may invent the keys that it lacks.
+        if type(x) is not dict or len(x) != width:
+            return None
+        try:
+            return self.learner.runner.predict_one(get(x))
+        except KeyError:
+            return None
+
+    def learn_plain(self, x: Any, label: Any, weight: float) -> bool:
+        """Learn such a dict, if its label is known too, and return whether that was so."""
+        (width, get), code, settings = self._plain, self.classes.codes.get(label), self.settings
+        if type(x) is not dict or len(x) != width or code is None:
+            return False
+        if settings.class_weight is not None and not isinstance(settings.class_weight, str):
+            weight *= settings.class_weight.get(label, 1.0)
+        try:
+            return settings.delay in (0, "auto") and self.learner.runner.learn_one(
+                get(x), code, weight
+            )
+        except KeyError:
+            return False
+
+    @functools.cached_property
+    def _plain(self) -> tuple[int, Any]:
+        """The number of columns and what takes their values from a dict, or −1 if it takes more."""
+        columns = self.columns
+        plain = not (columns.kinds or columns.unsettled or columns.one_hot)
+        # An itemgetter of one key gives no tuple.
+        if plain and len(columns.numbers) > 1 and not self.learner.design.sparse:
+            return len(columns.numbers), operator.itemgetter(*columns.numbers)
+        return -1, None
+
+    def warn(self) -> None:
+        """Give the warnings that learning has led to, now that the model is whole."""
+        while self._messages:
+            warnings.warn(self._messages.pop(0), stacklevel=4)
+
+    def export(self) -> dict[str, Any]:
+        """Return the whole model as plain values and arrays, and the user's own estimators."""
+        with self.lock:
+            return {
+                "fixed": dict(self.settings.fixed),
+                "names": self.names,
+                "columns": self.columns.export(),
+                "classes": copy.deepcopy(vars(self.classes)),
+                "learner": self.learner.export(),
+                "snapshots": self.snapshots.export(),
+                "outsiders": [dict(vars(each)) for each in self.outsiders],
+            }
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        """Undo `export`. The model predicts at once, and learns after `configure`."""
+        learner = Learner.restore(saved["learner"])
+        design, classes = learner.design, Classes(**saved["classes"])
+        classes.listed, classes.codes = np.array(classes.listed), dict(classes.codes)
+        model = cls(
+            Settings(design.experts, design.pooled, fixed=saved["fixed"]),
+            Columns.restore(saved["columns"], design.n_classes, sparse=design.sparse),
+            classes,
+            learner,
+            Snapshots.restore(saved["snapshots"]),
+            [Outsider(**each) for each in saved["outsiders"]],
+        )
+        model.names = saved["names"]
+        return model
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        model = self.restore(self.export())
+        model.settings = self.settings
+        return model
+
+    def turns(self, n_rows: int, n_classes: int) -> Iterable[slice]:
+        values_a_row = len(self.learner.design.names) * max(n_classes, 2)
+        return turns(self.settings.delay, n_rows, int(self.learner.stream.n_rows), values_a_row)
+
+    def _learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
+        """Learn rows in stretches, between those at which the model has to grow."""
+        block, (labels, positions, weights) = batch.block, batch.targets[:3]
+        start, n_rows, columns = 0, len(weights), self.columns
+        while start < n_rows:
+            stop = min(start + self._keep_schedule(), n_rows)
+            codes = np.array([self.classes.codes.get(label, -1) for label in labels], np.int64)
+            codes, learnt = codes[positions[start:stop]], weights[start:stop] > 0
+            unseen = (codes < 0) & learnt
+            stop = start + int(unseen.argmax()) if unseen.any() else stop
+            part = block.take(slice(start, stop))
+            stop = start + blocks.count_steady_rows(columns, part, learnt[: stop - start])
+            rows, grows = slice(start, max(stop, start + 1)), stop == start
+            part, n_learnt = block.take(rows), self.learner.stream.n_rows
+            codes, learnt = codes[: part.n_rows], learnt[: part.n_rows]
+            if grows:
+                if out is not None:  # The row is predicted before anything new in it is known.
+                    out[rows] = self.predict(part)
+                self._grow(part.first_row(), labels[positions[start]])
+                codes[0] = self.classes.codes[labels[positions[start]]]
+
+            design = self.learner.design
+            given = _fit(late[rows], design)
+            theirs = self._by_code(batch.outside[rows]) if batch.outsiders else None
+            writes = out is not None and not grows
+            by_code = np.empty((part.n_rows, design.n_classes)) if writes else NO_OUT
+            arranged = blocks.arrange(columns, part, learnt)
+            self._run(*arranged, codes, weights[rows], given, by_code, theirs)
+            if out is not None and writes:
+                out[rows] = self.classes.probabilities(by_code, n_learnt + learnt.cumsum() - learnt)
+            start = rows.stop
+
+    def _run(
+        self,
+        rows: Rows,
+        levels: Integers,
+        codes: Integers,
+        weights: Floats,
+        late: Floats,
+        out: Floats,
+        theirs: Floats | None = None,
+    ) -> None:
+        if self.columns.categories and self.columns.lacks_room():
+            self._rearrange()
+        if self.snapshots.learners:
+            late = self.snapshots.learners[0].forecasts(rows, levels)
+        if theirs is not None and len(late):
+            late[:, -theirs.shape[1] :] = theirs
+        given = late if len(late) or theirs is None else theirs
+        self.learner.runner.run(rows, levels, codes, weights, given, out)
+
+    def _keep_schedule(self) -> int:
+        """Do what is due after the rows learnt so far; return how many may pass until more is."""
+        delay, n_rows, allowed = self.settings.delay, int(self.learner.stream.n_rows), _CHUNK
+        if self.columns.categories:
+            allowed = PRUNING_PERIOD - n_rows % PRUNING_PERIOD
+            if allowed == PRUNING_PERIOD:
+                self._prune()
+        if delay and not isinstance(delay, str):
+            self.snapshots.renew(self.learner, delay)
+            allowed = min(allowed, self.snapshots.due - n_rows)
+        return allowed
+
+    def _prune(self) -> None:
+        n_classes = self.learner.design.n_classes
+        for category, levels in enumerate(self.columns.categories.values()):
+            if levels.is_full(n_classes):
+                codes = levels.prune(self.learner.level_counts(category), n_classes)
+                for learner in self._learners():
+                    learner.forget_levels(category, codes)
+
+    def _learners(self) -> list[Learner]:
+        return [*self.snapshots.learners, self.learner]
+
+    def _grow(self, row: Cells, label: Any) -> None:
+        """Make room for all that is new in a row and its label."""
+        columns, classes = self.columns, self.classes
+        self.__dict__.pop("_plain", None)
+        moves = True
+        try:
+            moves = columns.grow(row) or len(columns.numbers) > columns.layout.n_numbers
+            if label not in classes.codes:
+                if (other := classes.lookalike(label)) is not None:
+                    self._messages.append(
+                        f"The labels {other!r} and {label!r} are taken as two classes. If they are "
+                        f"one, convert the labels to one type."
+                    )
+                for learner in self._learners():
+                    learner.grow_classes(len(classes.codes) + 1)
+                classes.add(label)
+                moves = True
+        finally:  # Even after an interrupt, the learner must have the inputs that the columns name.
+            if moves:
+                self._rearrange(len(row.numbers) + len(columns.categories))
+        self._messages += columns.suspicions(self.names)
+
+    def _rearrange(self, row_length: int = MAX_NARROW) -> None:
+        """Give the learners the inputs that the columns now have."""
+        columns, design = self.columns, self.learner.design
+        # Dicts that hold few of their many keys are better off in the sparse layout.
+        turns_sparse = (
+            not (design.sparse or self.classes.ordered)
+            and len(columns.numbers) > max(MAX_NARROW, 2 * row_length)
+            and _can_be_sparse(design)
+        )
+        if turns_sparse:
+            columns.stop_deriving(gaps=True)
+            for learner in self._learners():
+                learner.retire(lambda expert: expert.reads_table)
+        sources = columns.lay_out(design.n_classes, sparse=design.sparse)
+        for learner in self._learners():
+            learner.rearrange(columns.layout, sources)
+            if turns_sparse:
+                learner.turn_sparse(row_length)
+        if columns.table and not any(e.reads_table for e in self.learner.design.experts):
+            columns.stop_deriving(gaps=False)
+            self._rearrange(row_length)
+
+    def _by_code(self, proba: Floats) -> Floats:
+        """Arrange outsiders' probabilities of the listed classes by code, to add up to 1."""
+        by_code = np.full((*proba.shape[:2], self.learner.design.n_classes), 1e-9)
+        for place, code in enumerate(self.classes.listed_codes()):
+            if code >= 0:
+                by_code[..., code] += proba[..., place]
+        return by_code / by_code.sum(axis=-1, keepdims=True)
+
+
+def _fit(late: Floats, design: Design) -> Floats:
+    """Return forecasts from before the model last grew, in its present shape."""
+    if late.shape[1] != len(design.names):
+        return NO_FORECASTS
+    n_new = design.n_classes - late.shape[2]
+    return np.pad(late, [(0, 0), (0, 0), (0, n_new)]) if n_new else late
+
+
+def _can_be_sparse(design: Design) -> bool:
+    shape = dataclasses.replace(design, sparse=True).shape
+    return all(expert.suits(shape) or expert.reads_table for expert in design.experts)
+
+
+def check_size(design: Design) -> None:
+    size = design.n_bytes()
+    if size > MAX_BYTES:
+        advice = "Use fewer columns (a smaller n_features, if they are hashed) or fewer classes."
+        if not _can_be_sparse(design):
+            advice = "Use covariance='auto' or 'diag', or fewer columns."
+        raise ValueError(
+            f"A model of {design.n_inputs:,} features and {design.n_classes:,} classes would take "
+            f"{size / 2**30:,.1f} GiB, and the limit is {MAX_BYTES // 2**30} GiB. {advice}"
+        )

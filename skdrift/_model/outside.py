@@ -1,0 +1,96 @@
+"""The user's own classifiers as experts. They are given the user's rows, as those came."""
+
+import copy
+import inspect
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from skdrift._core.arrays import Floats
+from skdrift._data.labels import Targets
+from skdrift._data.tables import take_rows
+
+
+@dataclass(frozen=True)
+class Outsider:
+    """One classifier: either frozen, or learning along by `partial_fit`."""
+
+    name: str
+    estimator: Any
+    fitted: bool
+
+    @classmethod
+    def new(cls, name: str, estimator: Any) -> "Outsider":
+        return cls(name, clone(estimator), isinstance(estimator, FrozenEstimator))
+
+    @property
+    def is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    def copy(self) -> "Outsider":
+        return self if self.is_frozen else replace(self, estimator=copy.deepcopy(self.estimator))
+
+    def predict(self, X: Any, n_rows: int, classes: list[Any]) -> Floats:
+        """Return the probability of each of `classes`, or zeros while there is nothing to say."""
+        proba = np.zeros((n_rows, len(classes)))
+        if self.fitted and n_rows:
+            own = np.asarray(self.estimator.classes_).tolist()
+            if len(classes) > 1 and set(own).isdisjoint(classes):
+                raise ValueError(
+                    f"The estimator {self.name!r} predicts the classes {own}, but the labels are "
+                    f"{classes}."
+                )
+            given = np.nan_to_num(np.asarray(self.estimator.predict_proba(X), float))
+            for place, label in enumerate(own):
+                if label in classes:
+                    proba[:, classes.index(label)] = given[:, place]
+        return proba
+
+    def learn(self, X: Any, y: np.ndarray, weights: Floats, classes: np.ndarray) -> "Outsider":
+        """Learn rows in place, and return the outsider as it then is."""
+        estimator, options = self.estimator, {}
+        accepted = inspect.signature(estimator.partial_fit).parameters
+        if "classes" in accepted:
+            options["classes"] = classes
+            if not type(estimator).__module__.startswith("skdrift."):
+                # Other libraries' classifiers need two classes, and start afresh to add one.
+                if len(classes) < 2:
+                    return self
+                if self.fitted and len(estimator.classes_) < len(classes):
+                    estimator = clone(estimator)
+        if "sample_weight" in accepted and (weights != 1).any():
+            options["sample_weight"] = weights
+        estimator.partial_fit(X, y, **options)
+        return Outsider(self.name, estimator, True)
+
+
+def forecast(outsiders: Sequence[Outsider], X: Any, n_rows: int, classes: np.ndarray) -> Floats:
+    """Return ``proba[row, outsider, class]``."""
+    return np.stack([each.predict(X, n_rows, classes.tolist()) for each in outsiders], axis=1)
+
+
+def predict_then_learn(
+    outsiders: Sequence[Outsider], X: Any, targets: Targets, turns: Iterable[slice]
+) -> tuple[list[Outsider], Floats]:
+    """Return outsiders that have learnt a batch, and what they said of each turn beforehand.
+
+    Those given stay as they are, so that nothing is lost if one of them refuses the rows.
+    """
+    classes, weights = targets.classes, targets.weights
+    place = {label: code for code, label in enumerate(classes.tolist())}
+    places = np.array([place.get(label, 0) for label in targets.labels], np.int64)
+    proba = np.zeros((len(weights), len(outsiders), len(classes)))
+    learners = [each.copy() for each in outsiders]
+    for turn in turns if any(not each.is_frozen for each in outsiders) else [slice(None)]:
+        rows = np.arange(*turn.indices(len(weights)))
+        proba[turn] = forecast(outsiders, take_rows(X, turn), len(rows), classes)
+        rows = rows[weights[rows] > 0]
+        if len(rows):
+            lesson = take_rows(X, rows), classes[places[targets.positions[rows]]], weights[rows]
+            learners = [e if e.is_frozen else e.learn(*lesson, classes) for e in learners]
+        outsiders = learners
+    return learners, proba

@@ -1,0 +1,86 @@
+"""Checking rows and labels against a model. Nothing here changes it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skdrift._core.runner import Rows
+from skdrift._data.blocks import Block, read_block
+from skdrift._data.cells import Kind
+from skdrift._data.columns import Cells, Key
+from skdrift._data.dicts import read_dict
+from skdrift._data.labels import Targets, check_length, check_targets, to_vector
+from skdrift._data.tables import Table
+from skdrift._model.model import Batch, Model, check_size
+from skdrift._model.outside import predict_then_learn
+
+
+def check_query(model: Model, table: Table, keys: Sequence[Key] | None = None) -> Block:
+    """Check rows to be predicted, whose columns have these `keys` or are known by position."""
+    return read_block(model.columns, table, keys, None)
+
+
+def check_batch(
+    model: Model,
+    table: Table,
+    y: Any,
+    sample_weight: Any,
+    classes: Any = None,
+    keys: Sequence[Key] | None = None,
+    X: Any = None,
+) -> Batch:
+    """Check rows to be learnt, and their labels. The user's own estimators are given `X`."""
+    y = to_vector(y)
+    check_length(table.matrix.shape[0], y)
+    targets = check_labels(model, y, sample_weight, classes)
+    block, n_classes = read_block(model.columns, table, keys, targets.weights), len(targets.classes)
+    grows = block.new or block.kinds or targets.classes is not model.classes.listed
+    if grows or model.learner.design.sparse:
+        kinds = {key: kind for key, (kind, _) in block.kinds.items()}
+        _check_growth(model, block.matrix, block.new, kinds, n_classes)
+    if not model.outsiders:
+        return Batch(block, targets)
+    turns = model.turns(block.n_rows, n_classes)
+    return Batch(block, targets, *predict_then_learn(model.outsiders, X, targets, turns))
+
+
+def check_labels(model: Model, y: Any, sample_weight: Any, classes: Any = None) -> Targets:
+    """Check labels and their weights."""
+    own, class_weight = model.classes, model.settings.class_weight
+    return check_targets(
+        y, sample_weight, class_weight, own.listed, own.declared, classes, ordered=own.ordered
+    )
+
+
+def check_dicts(
+    model: Model, rows: Sequence[Mapping[Any, Any]], weights: Sequence[float], n_classes: int
+) -> list[Cells]:
+    """Check dicts to be learnt."""
+    settling: dict[Key, Kind] = {}
+    new: dict[Key, None] = {}
+    checked = []
+    for number, (x, weight) in enumerate(zip(rows, weights, strict=True)):
+        place = f" in row {number}" if len(rows) > 1 else ""
+        checked.append(read_dict(model.columns, x, settling if weight else dict(settling), place))
+        new |= dict.fromkeys(checked[-1].new)
+    if new or n_classes > model.learner.design.n_classes:
+        _check_growth(model, None, list(new), settling, n_classes)
+    return checked
+
+
+def _check_growth(
+    model: Model, rows: Rows | None, new: Sequence[Key], kinds: dict[Key, Kind], n_classes: int
+) -> None:
+    """Refuse rows that would make the model too large, before anything is allocated."""
+    design, n_slots = model.learner.design, int(model.learner.stream.n_slots)
+    n_values = len(new) if rows is None else rows.size
+    if design.sparse and n_slots + n_values <= design.n_slots and n_classes <= design.n_classes:
+        return
+    n_inputs = model.columns.most_inputs(new, kinds, n_classes)
+    if design.sparse:
+        if rows is not None and n_values > 1024:
+            n_values = np.count_nonzero(np.bincount(rows.nonzero()[1]))
+        n_slots = min(n_slots + n_values, n_inputs + 2)
+    layout = design.layout._replace(n_numbers=n_inputs, derived=())
+    check_size(design.changed(layout=layout, n_classes=max(n_classes, 2), n_slots=n_slots))
