@@ -1,26 +1,27 @@
 """The base of the memory-based trackers, whose whole state is a window of the latest rows."""
 
 from abc import abstractmethod
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from skdrift._core.learner import MAX_BYTES
-from skdrift._core.runner import Rows
 from skdrift._data.labels import Targets, check_length, check_targets, to_vector
 from skdrift._data.parameters import check_integer, check_number
+from skdrift._data.stored_frame import StoredFrame
 from skdrift._data.tables import check_rows, feature_names
 from skdrift._estimators.base import OnlineClassifier, check_whole
 from skdrift.theory._pac import pac_window
 
 Hypothesis = TypeVar("Hypothesis")
+Stored: TypeAlias = Any  # An array, a CSR matrix or a StoredFrame.
 
 
 class Batch(NamedTuple):
     """Checked input."""
 
-    rows: Rows
+    rows: Stored
     targets: Targets
     names: np.ndarray | None  # `feature_names_in_`, on a first batch.
     first: bool  # Whether to forget everything before learning it.
@@ -41,7 +42,8 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     window_: int
     _declared: bool
     n_samples_seen_: int
-    _rows: Rows
+    _rows: Stored
+    _n_waiting = 0  # So many of them, the latest, enter the window only when it next moves.
     _codes: np.ndarray  # The place in `classes_` of each row's label.
     _weights: np.ndarray
     _memo: list[Hypothesis]  # Empty until the hypothesis is needed.
@@ -58,7 +60,15 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     def _learn_batch(self, batch: Batch) -> None:
         """Raise whatever is left to raise, and then call `_slide`."""
 
-    def _stores_sparse(self, first_rows: Rows) -> bool:
+    def _check_first_rows(self, X: Any) -> Stored:
+        """Read the first rows of a stream, which set how all of it is kept."""
+        return check_rows(X)
+
+    def _last_move(self, n_seen: int) -> int:
+        """Return how many of `n_seen` rows had come when the window last moved."""
+        return n_seen
+
+    def _stores_sparse(self, first_rows: Stored) -> bool:
         """Return whether a stream that starts with these rows is kept as a CSR matrix."""
         return False
 
@@ -71,7 +81,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
         self._check_parameters()
         y, first = to_vector(y), whole or "classes_" not in self.__dict__
-        rows = check_rows(X) if first else self._check_more_rows(X)
+        rows = self._check_first_rows(X) if first else self._check_more_rows(X, to_learn=True)
         check_length(rows.shape[0], y)
         known, declared = (np.empty(0), False) if first else (self.classes_, self._declared)
         targets = check_targets(y, sample_weight, None, known, declared, classes)
@@ -79,8 +89,12 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             check_whole(targets, rows.shape[1])
         self._learn_batch(Batch(rows, targets, feature_names(X) if first else None, first))
 
-    def _check_more_rows(self, X: Any) -> Rows:
+    def _check_more_rows(self, X: Any, *, to_learn: bool) -> Stored:
         self._check_names(X)
+        if isinstance(self._rows, StoredFrame):
+            table = self._rows.read_table(X)
+            self._check_width(table.n_columns)
+            return self._rows.convert(X, table, settle=to_learn)
         rows = check_rows(X)
         self._check_width(rows.shape[1])
         return rows
@@ -92,36 +106,44 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
 
     def _slide(self, batch: Batch) -> bool:
         """Accept a batch, and return whether the hypothesis has to be formed anew."""
-        is_sparse = self._stores_sparse(batch.rows) if batch.first else sparse.issparse(self._rows)
+        first, targets = batch.first, batch.targets
+        is_sparse = self._stores_sparse(batch.rows) if first else sparse.issparse(self._rows)
         size = self._window_size(batch.rows.shape[1], is_sparse)
-        place = {label: code for code, label in enumerate(batch.targets.classes.tolist())}
+        place = {label: code for code, label in enumerate(targets.classes.tolist())}
 
         def codes_of(labels: list[Any]) -> np.ndarray:
             # A label that has come only with weight 0 is no class, and its rows are not kept.
             return np.array([place.get(label, -1) for label in labels], dtype=np.int64)
 
-        learnt = np.flatnonzero(batch.targets.weights)
-        kept = learnt[-size:]
-        rows = _as_stored(batch.rows[kept], is_sparse)
-        codes, weights = (
-            codes_of(batch.targets.labels)[batch.targets.positions[kept]],
-            batch.targets.weights[kept],
-        )
-        n_seen = len(learnt)
-        if not batch.first:
-            if not n_seen and size == self.window_ and len(place) == len(self.classes_):
-                self._accept(batch)
-                return False
-            old = slice(max(len(self._codes) + len(kept) - size, 0), None)
-            stack = sparse.vstack if is_sparse else np.vstack
-            rows = _as_stored(stack([self._rows[old], rows]), is_sparse)
+        learnt = np.flatnonzero(targets.weights)
+        n_before, n_old = (0, 0) if first else (self.n_samples_seen_, len(self._codes))
+        n_seen = n_before + len(learnt)
+        moved = first or self._last_move(n_seen) > n_before
+        n_waiting = n_seen - self._last_move(n_seen) if moved else self._n_waiting + len(learnt)
+        # Places among the old rows and then the new. A waiting row that is a whole window back
+        # would be too old at the next move.
+        total = n_old + len(learnt)
+        end = total - n_waiting
+        places = np.r_[max(end - size, 0) : end, max(end, total - size) : total]
+        old, new = places[places < n_old], learnt[places[places >= n_old] - n_old]
+
+        rows = _as_stored(batch.rows[new], is_sparse)
+        codes, weights = codes_of(targets.labels)[targets.positions[new]], targets.weights[new]
+        if not first:
+            rows = _stacked(self._rows[old], rows)
             codes = np.concatenate([codes_of(self.classes_.tolist())[self._codes[old]], codes])
             weights = np.concatenate([self._weights[old], weights])
-            n_seen += self.n_samples_seen_
+        stale = (
+            moved
+            or (size, len(place)) != (self.window_, len(self.classes_))
+            or getattr(rows, "columns", None) != getattr(self._rows, "columns", None)
+        )
         self._accept(batch)
-        self._rows, self._codes, self._weights, self._memo = rows, codes, weights, []
-        self.window_, self.n_samples_seen_ = size, n_seen
-        return True
+        self._rows, self._codes, self._weights = rows, codes, weights
+        self.window_, self.n_samples_seen_, self._n_waiting = size, n_seen, min(n_waiting, size)
+        if stale:
+            self._memo = []
+        return stale
 
     def _window_size(self, n_features: int, is_sparse: bool) -> int:
         if self.window is None:
@@ -145,17 +167,23 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             self._memo.append(self._form_hypothesis())
         return self._memo[0]
 
-    def _check_query(self, X: Any) -> Rows:
-        """Return a copy of the rows to be predicted, in the layout of the window."""
+    def _check_query(self, X: Any) -> Stored:
+        """Return the rows to be predicted, in the layout of the window."""
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
-        return _as_stored(self._check_more_rows(X).copy(), sparse.issparse(self._rows))
+        rows = self._check_more_rows(X, to_learn=False)
+        return _as_stored(
+            rows.copy() if sparse.issparse(rows) else rows, sparse.issparse(self._rows)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         state.pop("_memo", None)
-        if sparse.issparse(state.get("_rows")):
-            state["_rows"] = self._rows.data, self._rows.indices, self._rows.indptr
+        rows: Any = state.get("_rows")
+        if sparse.issparse(rows):
+            state["_rows"] = rows.data, rows.indices, rows.indptr
+        elif isinstance(rows, StoredFrame):
+            state["_rows"] = rows.to_state()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -165,10 +193,22 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             if isinstance(self._rows, tuple):
                 shape = len(self._codes), self.n_features_in_
                 self._rows = sparse.csr_array(tuple(map(np.array, self._rows)), shape=shape)
+            elif isinstance(self._rows, dict):
+                self._rows = StoredFrame.from_state(self._rows)
 
 
-def _as_stored(rows: Rows, is_sparse: bool) -> Rows:
+def _stacked(older: Stored, newer: Stored) -> Stored:
+    if isinstance(newer, StoredFrame):
+        return newer.after(older)
+    if sparse.issparse(newer):
+        return _as_stored(sparse.vstack([older, newer]), is_sparse=True)
+    return np.vstack([older, newer])
+
+
+def _as_stored(rows: Stored, is_sparse: bool) -> Stored:
     """Give rows the one layout and type in which a hypothesis sees them. They may be changed."""
+    if isinstance(rows, StoredFrame):
+        return rows
     if not is_sparse:
         return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=float)
     rows = sparse.csr_array(rows, dtype=float)

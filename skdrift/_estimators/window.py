@@ -12,21 +12,22 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from skdrift._core.runner import MAX_NARROW, Rows
+from skdrift._core.runner import MAX_NARROW
 from skdrift._data.parameters import check_integer
-from skdrift._estimators.memory import Batch, MemoryClassifier
+from skdrift._data.stored_frame import first_frame
+from skdrift._estimators.memory import Batch, MemoryClassifier, Stored
+from skdrift._estimators.window_input import Form, fit_in_best_form
 
 
 class _Fit(NamedTuple):
     """An estimator fitted on the window, and what it takes to speak to it."""
 
     estimator: Any
+    form: Form
     codes: np.ndarray  # The place in the tracker's `classes_` of each of the estimator's classes.
-    fill: np.ndarray | None  # What stands in for a missing value; None leaves it missing.
 
 
 def _has_probabilities(tracker: "SlidingWindowClassifier") -> bool:
@@ -38,14 +39,15 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
 
     This is the memory-based tracker of Kuh, Petsche & Rivest (1991). It brings trees, kernels or
     neighbours to a drifting stream, at the price of one fit for each prediction that follows new
-    rows: `partial_fit` only slides the window. When a linear boundary will do,
-    :class:`~skdrift.DriftClassifier` is far cheaper and needs no window.
+    rows, or fewer with `refit_every`: `partial_fit` only slides the window. When a linear
+    boundary will do, :class:`~skdrift.DriftClassifier` is far cheaper and needs no window.
 
     Parameters
     ----------
     estimator : classifier
-        Any scikit-learn classifier or pipeline that takes numeric rows. Clones of it are fitted,
-        with each ``random_state`` of None set to 0, so that one window gives one model.
+        Any scikit-learn classifier or pipeline. Clones of it are fitted, with each
+        ``random_state`` of None set to 0, so that one window gives one model. If the first batch
+        is a data frame, it is given frames of that library, with their names and dtypes.
     window : int or None, default=None
         The number of rows kept. With None it is :func:`skdrift.theory.pac_window` of the next
         three parameters, which are otherwise unused. That bound is cautious: a few hundred rows
@@ -56,6 +58,10 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         The probability allowed for a larger error.
     vc_dimension : int or None, default=None
         The VC dimension of `estimator`. None takes that of a linear one, ``n_features + 1``.
+    refit_every : int, default=1
+        The window moves, and so the estimator is refitted, only when the number of rows learnt
+        reaches a multiple of this, or before the first multiple a power of two. Rows that have
+        come since then wait, after `fit` too, so the cuts between batches still do not matter.
 
     Attributes
     ----------
@@ -76,9 +82,12 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
     window, as five neighbours do on three rows, `fit` raises it too. After `partial_fit` it
     becomes a ``FitFailedWarning``, and the window's class frequencies stand in until it moves.
 
-    Missing values go to an estimator whose tags allow them. For any other they are replaced by
-    the column's mean over the window, or by 0 in sparse rows of more than 1,024 columns, which
-    are the only ones kept sparse.
+    Missing numbers go to an estimator whose tags allow them, and in a frame to a pipeline that
+    takes them. For any other they are replaced by the column's mean over the window, or by 0 in
+    sparse rows of more than 1,024 columns, which are the only ones kept sparse.
+
+    An estimator that refuses a frame's strings, as LightGBM does, is given them as categories.
+    One that refuses a frame of numbers is given an array.
 
     Examples
     --------
@@ -104,19 +113,21 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         epsilon: float = 0.1,
         delta: float = 0.1,
         vc_dimension: int | None = None,
+        refit_every: int = 1,
     ) -> None:
         self.estimator = estimator
         self.window = window
         self.epsilon = epsilon
         self.delta = delta
         self.vc_dimension = vc_dimension
+        self.refit_every = refit_every
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, then fit the estimator on the last rows.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows, oldest first. NaN and None mean missing.
         y : array-like of shape (n_samples,)
             Their labels: strings, booleans or integers.
@@ -140,7 +151,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -151,11 +162,11 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         rows = self._check_query(X)
         if not rows.shape[0]:
             return self.classes_[:0].copy()
-        estimator, codes, fill = self._hypothesis()
+        estimator, form, codes = self._hypothesis()
         if hasattr(estimator, "predict_proba"):
-            best = estimator.predict_proba(_filled(rows, fill)).argmax(axis=1)
+            best = estimator.predict_proba(form.apply(rows)).argmax(axis=1)
         else:
-            best = np.searchsorted(estimator.classes_, estimator.predict(_filled(rows, fill)))
+            best = np.searchsorted(estimator.classes_, estimator.predict(form.apply(rows)))
         return self.classes_[codes[best]]
 
     @available_if(_has_probabilities)
@@ -164,7 +175,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -175,8 +186,8 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         rows = self._check_query(X)
         probabilities = np.zeros((rows.shape[0], len(self.classes_)))
         if rows.shape[0]:
-            estimator, codes, fill = self._hypothesis()
-            probabilities[:, codes] = estimator.predict_proba(_filled(rows, fill))
+            estimator, form, codes = self._hypothesis()
+            probabilities[:, codes] = estimator.predict_proba(form.apply(rows))
         return probabilities
 
     @property
@@ -186,6 +197,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_integer("refit_every", self.refit_every, 1)
         if self.vc_dimension is not None:
             check_integer("vc_dimension", self.vc_dimension, 1)
         estimator = self.estimator
@@ -196,7 +208,15 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
     def _vc_dimension(self, n_features: int) -> int:
         return n_features + 1 if self.vc_dimension is None else self.vc_dimension
 
-    def _stores_sparse(self, first_rows: Rows) -> bool:
+    def _check_first_rows(self, X: Any) -> Stored:
+        return first_frame(X) or super()._check_first_rows(X)
+
+    def _last_move(self, n_seen: int) -> int:
+        if 0 < n_seen < self.refit_every:  # A few early fits, so as not to guess until then.
+            return 1 << (n_seen.bit_length() - 1)
+        return n_seen - n_seen % int(self.refit_every)
+
+    def _stores_sparse(self, first_rows: Stored) -> bool:
         return sparse.issparse(first_rows) and first_rows.shape[1] > MAX_NARROW
 
     def _learn_batch(self, batch: Batch) -> None:
@@ -218,7 +238,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
             if isinstance(error, TypeError):
                 raise
             warnings.warn(
-                f"{type(self._template).__name__} failed on a window of {len(self._codes)} rows, "
+                f"{type(self._template).__name__} failed on a window of {self._n_in_window} rows, "
                 f"so the class frequencies stand in for it until the window moves: {error}",
                 FitFailedWarning,
                 stacklevel=4,
@@ -226,25 +246,33 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
             return self._fit_window(DummyClassifier())
 
     def _fit_window(self, template: Any) -> _Fit:
-        rows, codes, weights = self._rows.copy(), self._codes, self._weights
+        window = slice(self._n_in_window)
+        rows, codes, weights = self._rows[window], self._codes[window], self._weights[window]
         if not len(codes):  # Classes were declared before any row, and are equally likely.
             codes = np.arange(len(self.classes_))
-            rows, weights = np.zeros((len(codes), self.n_features_in_)), np.ones(len(codes))
+            y = codes if self.classes_.dtype == object else self.classes_
+            dummy = DummyClassifier().fit(sparse.csr_array((len(y), self.n_features_in_)), y)
+            return _Fit(dummy, Form(fill=None), codes)
         present, ranks = np.unique(codes, return_inverse=True)
-        estimator = clone(template) if len(present) > 1 and len(self._codes) else DummyClassifier()
+        template = template if len(present) > 1 else DummyClassifier()
         # The estimator may name labels, as in class_weight, so it gets them where it can read them.
         y = ranks if self.classes_.dtype == object else self.classes_[codes]
-        fill = None if get_tags(estimator).input_tags.allow_nan else _typical_row(self._rows)
         arguments = {}
         if (weights != weights[0]).any():
             relative = weights / weights.max()
-            arguments[_weight_parameter(estimator) or "sample_weight"] = relative / relative.mean()
-        rows = _filled(rows, fill)
-        probe = rows[:1].copy()
-        with config_context(enable_metadata_routing=False):
-            estimator.fit(rows, y, **arguments)
-        estimator.predict(probe)  # Some estimators find only now that they have too few rows.
-        return _Fit(estimator, present, fill)
+            arguments[_weight_parameter(template) or "sample_weight"] = relative / relative.mean()
+
+        def fit(X: Any) -> Any:
+            estimator = clone(template)
+            with config_context(enable_metadata_routing=False):
+                estimator.fit(X, y, **arguments)
+            return estimator
+
+        return _Fit(*fit_in_best_form(template, rows, fit), present)
+
+    @property
+    def _n_in_window(self) -> int:
+        return len(self._codes) - self._n_waiting
 
 
 def _seeded_clone(estimator: Any) -> Any:
@@ -263,19 +291,3 @@ def _weight_parameter(estimator: Any) -> str | None:
         parameter = _weight_parameter(final)
         return parameter and f"{name}__{parameter}"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
-
-
-def _typical_row(rows: Rows) -> np.ndarray:
-    """Return each column's mean over the values present, or a single 0 for sparse rows."""
-    if sparse.issparse(rows):
-        return np.zeros(1)
-    present = ~np.isnan(rows)
-    return (rows / np.maximum(present.sum(axis=0), 1)).sum(axis=0, where=present)
-
-
-def _filled(rows: Rows, fill: np.ndarray | None) -> Rows:
-    """Replace missing values, in place."""
-    if fill is not None:
-        values = rows.data if sparse.issparse(rows) else rows
-        np.copyto(values, fill, where=np.isnan(values))
-    return rows
