@@ -5,8 +5,8 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test lint docs
 
-# make demo CSV=path/to/file.csv runs it on your own stream.
-demo: $(VENV)/.plot
+# make demo CSV=path/to/file.csv runs it on your own table, which has a `target` column.
+demo: $(VENV)/.demo
 	$(BIN)/python -m benchmarks.demo $(if $(CSV),"$(CSV)")
 
 test: $(VENV)/.dev
@@ -25,6 +25,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # A stamp for each extra that has been installed.
-$(VENV)/.plot $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/python
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -5,15 +5,18 @@ from skdrift.evaluate._backtest import backtest
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._compare import Comparison, compare
 from skdrift.evaluate._prequential import prequential
+from skdrift.evaluate._report.report import DriftReport, drift_report
 from skdrift.evaluate._result import PrequentialResult
 
 __all__ = [
     "BacktestResult",
     "Comparison",
+    "DriftReport",
     "PrequentialResult",
     "backtest",
     "compare",
+    "drift_report",
     "prequential",
 ]
 
-publish(__name__, BacktestResult, Comparison, PrequentialResult)
+publish(__name__, BacktestResult, Comparison, DriftReport, PrequentialResult)

@@ -41,6 +41,16 @@ class Calendar(NamedTuple):
         numbers = period_numbers(self.starts, every, self.starts[0])
         return self._replace(refits=np.diff(numbers, prepend=-1) > 0)
 
+    def merged(self, periods: np.ndarray) -> "Calendar":
+        """Return this calendar with no period started, after the first, but these."""
+        kept = np.union1d([0], periods)
+        return self._replace(
+            starts=self.starts[kept],
+            refits=self.refits[kept],
+            n_before=self.n_before[[*kept, -1]],
+            n_known=self.n_known[kept],
+        )
+
 
 def make_calendar(time: Times, arrival: np.ndarray, every: Span) -> Calendar:
     """Return the calendar of rows at `time` whose labels come at `arrival`, or never."""

@@ -19,3 +19,14 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[str]], n_left: i
 def counted(n: float, noun: str) -> str:
     """Return "1 row" or "1,200 rows"."""
     return f"{n:,.12g} {noun}{'' if n == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Return a share as a percentage, with decimals only where they matter."""
+    rest = min(share, abs(1 - share))
+    return format(share, ".2%" if 0 < rest < 0.01 else ".1%" if 0 < rest < 0.1 else ".0%")
+
+
+def printable(name: object) -> str:
+    """Return a user's text with line breaks and control codes spelt out, as `repr` does."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name))

@@ -1,0 +1,1 @@
+"""The drift report: does the concept drift, and would following it help?"""

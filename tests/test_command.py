@@ -1,0 +1,208 @@
+"""`skdrift report`, and files as people save them."""
+
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import skdrift
+from benchmarks import demo
+from skdrift._cli.cells import Spelling
+from skdrift._cli.command import main
+from skdrift._cli.table import read_table
+
+PLAIN = (
+    "day,amount,count,city,target\n"
+    "2024-01-03,1234.5,2029,Köln,accept\n"
+    '2024-01-14,,937,"Paris, TX",reject\n'
+    "2024-02-21,-3.25,12,,accept\n"
+)
+EXPECTED = pd.DataFrame(
+    {
+        "day": pd.to_datetime(["2024-01-03", "2024-01-14", "2024-02-21"]),
+        "amount": [1234.5, np.nan, -3.25],
+        "count": [2029.0, 937.0, 12.0],
+        "city": pd.array(["Köln", "Paris, TX", None], dtype="string"),
+        "target": pd.array(["accept", "reject", "accept"], dtype="string"),
+    }
+)
+GERMAN = (
+    "day;amount;count;city;target\n"
+    "03.01.2024;1.234,5;2.029;Köln;accept\n"
+    "14.01.2024;;937;Paris, TX;reject\n"
+    "21.02.2024;-3,25;12;;accept\n"
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table [1].csv", time=None, spelling=None, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        roles = {"target": "target", "time": time}
+        return read_table(tmp_path / name, roles, Spelling(**spelling or {}), **options)
+
+    return read
+
+
+def rewritten(**changes):
+    """Return the plain file with whole columns replaced."""
+    return EXPECTED.assign(**changes).to_csv(index=False)
+
+
+SAVED = {
+    "plain": PLAIN,
+    "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "tabs": EXPECTED.to_csv(sep="\t", index=False),
+    "index": EXPECTED.to_csv(),
+    "semicolons": GERMAN,
+    "title": "Export of target\n" + PLAIN,
+    "titles and semicolons": "Export, 3 May\n\nSource;shop\n" + GERMAN,
+    "empty rows": PLAIN.replace("accept\n", "accept\n\n,,,,\n  \n"),
+    "total": PLAIN + "Total,1231.25,2978,,\n",
+    "units row": PLAIN.replace("target\n", "target\n,EUR,pieces,,\n"),
+    "spaces": PLAIN.replace("Köln,", " Ko\u0308ln\xa0, ").replace(",target", ", target "),
+    "gap words": rewritten(
+        amount=["1234.5", "#DIV/0!", "-3.25"], city=["Köln", "Paris, TX", "NULL"]
+    ),
+    "accounts": rewritten(amount=["$1,234.50", "-", "($3.25)"], count=["2,029", "937", "12"]),
+    "units": rewritten(amount=["1 234.5 kg", "n/a", "−3.25 kg"]),
+    "day first": rewritten(day=["03/01/2024", "14/01/2024", "21/02/2024"]),
+    "month first": rewritten(day=["1/3/24 0:00", "1/14/24 0:00", "2/21/24 12:00 AM"]),
+    "month names": rewritten(day=["3 Jan 2024", "January 14, 2024", "21-Feb-2024"]),
+    "label case": rewritten(target=["accept", "reject", "ACCEPT "]),
+    "no label": PLAIN + "2024-03-01,1,1,Rome,NA\n",
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_is_read_however_it_was_saved(read, name):
+    frame = read(SAVED[name]).frame.dropna(subset="target").reset_index(drop=True)
+    assert_frame_equal(frame, EXPECTED)
+
+
+def test_other_formats_and_encodings(read):
+    for table in (
+        read(gzip.compress(PLAIN.encode()), "table.csv.gz"),
+        read(PLAIN.encode("utf-16"), encoding="utf-16"),
+        read(PLAIN.encode("latin-1"), encoding="latin-1", separator=","),
+        read(EXPECTED.set_axis([7, 5, 6]).to_parquet(), "table.parquet"),
+        read(EXPECTED.astype({"day": str}).to_parquet(), "table.parquet", time="DAY"),
+    ):
+        assert_frame_equal(table.frame.reset_index(drop=True), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["2.029", "937"], {"spelling": {"decimal": "comma"}}, [2029, 937]),
+        (["2.029", "937"], {"spelling": {"decimal": "point"}}, [2.029, 937]),
+        (["2.029", "0.5"], {}, [2.029, 0.5]),
+        (["2,029", "0,500"], {}, [2.029, 0.5]),
+        (["02134", "10001"], {}, ["02134", "10001"]),
+        (["1", "2", "3+"], {}, ["1", "2", "3+"]),
+        (["None", "mild"], {}, ["None", "mild"]),
+        (["12", "7"], {"categorical": ["x"]}, ["12", "7"]),
+        (["NA", "EU"], {"spelling": {"missing": [""]}}, ["NA", "EU"]),
+        (["01/02/2024"], {"spelling": {"date_order": "dmy"}}, [pd.Timestamp("2024-02-01")]),
+        (["01/02/2024"], {"spelling": {"date_order": "mdy"}}, [pd.Timestamp("2024-01-02")]),
+        (["20240131"], {"time": "x"}, [pd.Timestamp("2024-01-31")]),
+        (["2024-01"], {"time": "x"}, [pd.Timestamp("2024-01-01")]),
+        (
+            ["2024-01-31T09:00+01:00", "2024-07-31 09:00:00+02:00"],
+            {},
+            [pd.Timestamp("2024-01-31 08:00Z"), pd.Timestamp("2024-07-31 07:00Z")],
+        ),
+    ],
+)
+def test_the_value_of_each_cell(read, cells, options, expected):
+    content = "x;target\n" + "".join(f"{cell};a\n" for cell in cells)
+    assert read(content, **options).frame["x"].tolist() == expected
+
+
+def test_labels_that_mean_the_same_are_one_class_and_it_says_so(read):
+    table = read("x,target\n1,accept\n2,accept\n3,ACCEPT\n4,NA\n5,reject\n")
+    said = " ".join(table.describe().split())
+    assert said.endswith("class rows share accept 3 75% reject 1 25%")
+    assert "Took the label 'ACCEPT' as 'accept'." in said
+    assert "Took the label 'NA', in 1 row, as missing." in said
+    assert read("x,target\n1,1\n2,1.0\n3,\n4,0\n").frame["target"].tolist() == [1, 1, pd.NA, 0]
+
+
+MANY = "x,target\n" + "".join(f"{row},a\n" for row in range(25_000))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("x;target\n2.029;a\n937;b\n", [], "Row 2 of the column 'x' holds '2.029'.* --decimal"),
+        ("x;target\n1,5;a\n1.25;b\n2,5;a\n", [], "Row 3 .* another decimal mark"),
+        ("x,target\n01/02/2024,a\n", [], "--date-order dmy or --date-order mdy"),
+        ("x,target\n13/02/2024,a\n02/13/2024,b\n", [], "Row 3 .* dates in the order dmy"),
+        ("x,target\n2024-13-02,a\n", [], "Row 2 .* read as dates"),
+        ("x,target\n2024-01-02 10:00Z,a\n2024-01-02 11:00,b\n", [], "Row 3 .* with a time zone"),
+        ("x,target\n2024-01-02 10:00 EST,a\n", [], "as an offset"),
+        ("x,target\nsoon,a\n", ["--time", "x"], "Row 2 .* 'soon'.* dates such as"),
+        (MANY + "about 3,a\n", [], "Row 25,002 .* 'about 3'.* --missing.* --categorical"),
+        (MANY + "1,5,a\n", [], "Row 25,002 has more cells than the header"),
+        (MANY + '"1,a\n2,a\n3,a\n', [], "Row 25,002 has a quote that is never closed"),
+        ('x,target\n"1,a\n2,a\n3,a\n', [], "quote that is never closed"),
+        ("x,x,target\n1,2,a\n", [], "More than one column is named 'x'"),
+        ("x,y\n1,2\n", [], "no column 'target'. --target must name one of 'x', 'y'"),
+        (PLAIN, ["--drop", "city,town"], "no column 'town'"),
+        (PLAIN, ["--drop", "target"], "must name different columns"),
+        (PLAIN, ["--output", "no/such/page.html"], "--output must name"),
+        (PLAIN, [], "at least 20 rows"),
+        (PLAIN.encode("latin-1"), [], "--encoding latin-1"),
+        ("x,target\n", [], "no rows"),
+        ("x,target\n1,\n", [], "at least 20 rows"),
+        ("", [], "empty"),
+        (None, [], "no such file"),
+    ],
+    ids=lambda value: "" if len(str(value)) > 60 else None,
+)
+def test_the_command_says_what_is_wrong_with_a_file(tmp_path, content, options, message):
+    if content is not None:
+        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    with pytest.raises(SystemExit, match=message):
+        main(["report", str(tmp_path / "t.csv"), *options])
+
+
+@pytest.fixture
+def orders():
+    rng, time = np.random.default_rng(0), pd.date_range("2024-01-01", periods=300, freq="8h")
+    size = rng.normal(size=300)
+    fraud = (size > 0) ^ (np.arange(300) >= 150)
+    settled = (time + pd.Timedelta("1D")).where(fraud)
+    columns = {"placed": time, "settled": settled, "size": size, "refund": fraud, "fraud": fraud}
+    return pd.DataFrame(columns).assign(shop=rng.choice(["north", "south"], 300))
+
+
+def test_the_command_prints_what_it_read_and_writes_the_page(tmp_path, capsys, orders):
+    orders.to_csv(tmp_path / "orders.csv", sep=";", decimal=",", index=False)
+    options = "--target fraud --time placed --label-time settled --delay 2D --drop refund --output"
+    main(["report", str(tmp_path / "orders.csv"), *options.split(), str(tmp_path / "page.html")])
+    said = " ".join(capsys.readouterr().out.split())
+    assert said.startswith("Read 300 rows and 5 columns.")
+    assert "placed date 2024-01-01 to 2024-04-09 16:00:00 time 0" in said
+    assert "shop category 2 levels" in said
+    assert f"True {orders['fraud'].sum()} " in said
+    assert "300 rows of 2 columns" in said
+    assert "The concept drifts" in said
+    assert "The concept drifts" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_the_demo_takes_a_file_of_numbers_with_a_target(tmp_path, monkeypatch, capsys, orders):
+    monkeypatch.chdir(tmp_path)
+    orders[["size"]].assign(Target=orders["fraud"] * 1).to_csv("stream.csv", index=False)
+    demo.main(["stream.csv", "--plot", "plot.png"])
+    assert "The concept drifts" in capsys.readouterr().out
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_package_runs_as_the_command():
+    said = subprocess.check_output([sys.executable, "-m", "skdrift", "--version"], text=True)
+    assert said.split() == ["skdrift", skdrift.__version__]

@@ -1,0 +1,245 @@
+"""drift_report, on tables whose drift is known, and on real ones."""
+
+import base64
+import os
+import re
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn import metrics
+
+from skdrift import DriftEnsembleClassifier
+from skdrift.evaluate import DriftReport, backtest, drift_report
+from skdrift.evaluate._report.contest import FROZEN, MAJORITY, OURS, REFITTED
+from skdrift.evaluate._report.effects import column_effect
+from skdrift.evaluate._report.history import read_history
+from skdrift.evaluate._report.shuffle import shuffle_test
+
+pytestmark = pytest.mark.xdist_group("report")
+
+PRICE = r"<script>$\price$ 价格"
+CHURNED = "<b>$left$</b>"
+CHANGE = pd.Timestamp("2024-03-01", tz="Europe/Paris")
+
+
+def customers(n_rows=1200, reverses=True, seed=0):
+    """Return 120 days of rows. The effect of the price reverses halfway, and the plan's stays."""
+    rng = np.random.default_rng(seed)
+    time = CHANGE + pd.to_timedelta(np.linspace(-60, 60, n_rows), "D").round("s")
+    price, plan = rng.normal(size=n_rows), rng.choice(["_basic", "pro\x1b"], n_rows)
+    score = 5 * price * np.where(reverses & (time >= CHANGE), -1, 1) + 3 * (plan == "_basic") - 3
+    label = np.where(rng.random(n_rows) < expit(score), CHURNED, "stayed")
+    noise = np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(size=n_rows))
+    return pd.DataFrame({"time": time, PRICE: price, "plan": plan, "noise": noise, "y": label})
+
+
+def drifts(frame, target="y", time=None):
+    history = read_history(frame, target, time, None, None)
+    return shuffle_test(history.data, lambda n_rows: None).drifts
+
+
+def flat(report):
+    return " ".join(str(report).split())
+
+
+@pytest.fixture(scope="module")
+def report():
+    frame = customers().sample(frac=1, random_state=0)
+    return drift_report(frame, target="y", time="time", delay="1D", progress=False)
+
+
+def test_a_reversal_is_found_dated_and_explained(report):
+    assert report.drifts is True
+    (change,) = report.changes
+    assert abs(change - CHANGE) < pd.Timedelta("3D")
+    text = flat(report)
+    assert "The concept drifts, strongly." in text
+    assert f"1 abrupt change, at {change:%Y-%m-%d}." in text
+    assert f"{OURS} did best." in text
+    assert re.search(
+        rf"most: - {re.escape(PRICE)} \(\d+%\), reversed.* - plan \(\d+%\), steady", text
+    )
+    assert "\x1b" not in text
+
+
+def test_the_scores_are_those_of_a_back_test(report):
+    frame, contest = customers(), report._findings.contest
+    assert str(contest.every) == "week"
+    model = {OURS: DriftEnsembleClassifier()}
+    result = backtest(model, frame, "y", time="time", delay="1D", every="1W", progress=False)
+    given, left = (
+        result.probabilities[OURS][contest.first :, 0],
+        frame["y"][contest.first :] == CHURNED,
+    )
+    expected = [
+        metrics.log_loss(left, given),
+        metrics.roc_auc_score(left, given),
+        metrics.average_precision_score(left, given),
+        metrics.accuracy_score(left, given > 0.5),
+    ]
+    assert_allclose([scores[OURS] for scores in contest.scores.values()], expected, rtol=1e-3)
+    assert contest.curves["AUC"][FROZEN][0] > 0.9 > 0.3 > contest.curves["AUC"][FROZEN][-1]
+    assert contest.scores["log-loss"][REFITTED] < contest.scores["log-loss"][FROZEN]
+
+
+@pytest.mark.parametrize(
+    ("rival", "sentence"),
+    [
+        (REFITTED, f"{OURS} is not the best here: the refitted trees did better."),
+        (MAJORITY, f"clearly better than the majority class, and {OURS} is not the best."),
+    ],
+)
+def test_it_says_so_when_ours_is_not_the_best(report, rival, sentence):
+    def swapped(by_model):
+        return by_model | {OURS: by_model[rival], rival: by_model[OURS]}
+
+    contest = report._findings.contest
+    scores = {name: swapped(by_model) for name, by_model in contest.scores.items()}
+    contest = contest._replace(scores=scores, losses=swapped(contest.losses))
+    text = flat(DriftReport(report._findings._replace(contest=contest)))
+    assert sentence in text
+    assert "It is behind" in text
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_page_is_self_contained_and_users_text_stays_text(report, tmp_path):
+    report.to_html(tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert not page.tags & {"script", "b", "link"}
+    assert PRICE in page.text
+    assert CHURNED in page.text
+    charts = [link.removeprefix("data:image/svg+xml;base64,") for link in page.links]
+    texts = ["".join(ElementTree.fromstring(base64.b64decode(svg)).itertext()) for svg in charts]
+    assert len(texts) == 5
+    assert "abrupt change" in texts[1]
+    assert PRICE in texts[2]
+    assert "'_basic'" in texts[3]
+    assert f"probability given to '{CHURNED}'" in texts[4]
+
+
+def test_the_page_names_the_extra_that_it_needs(report, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    with pytest.raises(ImportError, match="`report` extra"):
+        report.to_html()
+
+
+def test_a_steady_table_of_three_classes_without_a_time():
+    frame = customers(300, reverses=False)
+    frame["y"] = frame["y"].mask(frame["noise"] > 0.5, "Stayed").mask(frame.index < 2)
+    report = drift_report(pl.from_pandas(frame), "y", progress=False)
+    assert report.drifts is False
+    assert len(report.changes) == 0
+    for words in ("No drift was found.", "Left out: 2 rows with no label.", "order them by 'time'"):
+        assert words in flat(report)
+    assert "'Stayed' and 'stayed' were taken as different classes." in flat(report)
+    assert "No drift was found." in report.to_html()
+
+
+def test_steady_concepts_raise_no_alarm():
+    frames = [customers(400, reverses=False, seed=seed) for seed in range(10)]
+    assert not any(drifts(frame, time="time") for frame in frames)
+
+
+def test_a_drift_of_the_features_alone_is_not_a_drift_of_the_concept():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3)) + np.linspace(-1, 1, 3000)[:, None]
+    assert not drifts(X, rng.random(3000) < expit(X @ [1, -2, 1.5]))
+
+
+def test_an_export_sorted_by_label_within_each_day_does_not_drift():
+    frame = customers(reverses=False).assign(time=lambda frame: frame["time"].dt.floor("7D"))
+    assert not drifts(frame.sort_values(["time", "y"]), time="time")
+
+
+@pytest.mark.parametrize(
+    ("slopes", "trend"),
+    [
+        ([0, 0, 0], "faint"),
+        ([2, 2, 2], "steady"),
+        ([2, -2, 2], "reversed"),
+        ([0, 1, 3], "stronger"),
+        ([-3, -1, 0], "weaker"),
+        ([0.5, 4, 0.5], "varies"),
+    ],
+)
+def test_how_a_column_has_changed(slopes, trend):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 1))
+    y = rng.random(6000) < expit(X[:, 0] * np.repeat(slopes, 2000) - 1)
+    history = read_history(X, y, None, None, None)
+    effect = column_effect(history, history.columns[0], np.arange(0, 6001, 1000))
+    assert effect.trend == trend
+    thirds = pd.qcut(X[:, 0], 3)
+    assert_array_equal(effect.hits, pd.crosstab(thirds[y], np.flatnonzero(y) // 1000))
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+def test_every_library_gives_the_same_columns(convert):
+    frame = customers(50).assign(flag=True, wait=pd.Timedelta("3h"), opened=lambda f: f["time"])
+    frame.loc[3, ["plan", "wait", "opened"]] = None
+    expected, history = (read_history(X, "y", "time", None, None) for X in (frame, convert(frame)))
+    kinds = ["number", "category", "number", "category", "number", "date"]
+    assert [column.kind for column in history.columns] == kinds
+    for one, other in zip(history.columns, expected.columns, strict=True):
+        assert_array_equal(one.values, other.values)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda f: f, {"target": "churn"}, "no column of that name"),
+        (lambda f: f, {"target": PRICE}, "must be a column of classes"),
+        (lambda f: f.assign(y=range(100)), {}, "ids or measurements"),
+        (lambda f: f.assign(y="a"), {}, "only one class"),
+        (lambda f: f[:10], {}, "at least 20 rows"),
+        (lambda f: f[["time", "y"]], {}, "no column to predict from"),
+        (lambda f: f.assign(noise=np.inf), {}, "'noise' has infinity in row 0"),
+        (lambda f: f.assign(time=CHANGE), {}, "same time"),
+        (lambda f: f.sort_values("y"), {"time": None}, "sorted by the target"),
+        (lambda f: f, {"time": None, "label_time": "time"}, "label_time needs time"),
+        (lambda f: f, {"time": None, "delay": "3D"}, "times are row numbers"),
+        (lambda f: f, {"delay": "200D"}, "must arrive before the last rows"),
+        (
+            lambda f: f.assign(known=f["time"].where(f["y"] == CHURNED)),
+            {"label_time": "known"},
+            "No row of the class 'stayed' has a label_time.* delay",
+        ),
+        (lambda f: f.to_dict("records"), {}, "frame must be"),
+    ],
+)
+def test_a_table_that_cannot_be_judged_is_refused(change, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        drift_report(change(customers(100)), **{"target": "y", "time": "time"} | options)
+
+
+@pytest.mark.parametrize("name", ["elec2", "weather", "tables/bank_marketing", "tables/jit_npm"])
+def test_real_data_drifts_and_a_shuffled_copy_does_not(name):
+    path = Path(os.environ.get("SKDRIFT_STREAMS", "streams")) / f"{name}.csv.gz"
+    if not path.exists():
+        pytest.skip(f"set SKDRIFT_STREAMS to a folder that holds {name}.csv.gz")
+    frame = pd.read_csv(path).drop(columns="label_time", errors="ignore")
+    assert drifts(frame, "target", "time" if "time" in frame else None)
+    frame = frame.drop(columns="time", errors="ignore")
+    assert not drifts(frame.sample(5000, random_state=0), "target")
