@@ -7,9 +7,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from river import (
@@ -106,16 +108,17 @@ def test_strings_are_categories_and_none_is_missing(model):
     )
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
 def test_mixed_frames_are_learnt_as_their_rows(model, frame):
     rows = [{"a": i % 7 or None, "b": "xyz"[i % 3]} for i in range(60)]
     labels = [["p", "q"][i % 3 == 0] for i in range(60)]
     by_row = model.clone()
     teach(by_row, rows, labels)
     model.learn_many(frame(rows), pd.Series(labels))
-    assert model.predict_proba_many(frame(rows)).to_dict("records") == [
-        by_row.predict_proba_one(x) for x in rows
-    ]
+    given, best = model.predict_proba_many(frame(rows)), model.predict_many(frame(rows))
+    assert type(given) is type(frame(rows))
+    assert nw.from_native(given).rows(named=True) == [by_row.predict_proba_one(x) for x in rows]
+    assert nw.from_native(best, series_only=True).to_list() == list(map(by_row.predict_one, rows))
 
 
 def test_a_growing_vocabulary_turns_sparse_and_keeps_what_it_knew(model):

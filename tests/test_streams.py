@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skdrift._core.jit import kernel
+from skdrift._core.jit import Kernel
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.streams import DriftingInterval, DriftingTeacher, RotatingSemicircle
 from skdrift.streams._moves import flee, wander
@@ -200,7 +200,7 @@ def turn_away(teacher, student, amplitude):
 
 @pytest.fixture(scope="module", params=["python", "compiled"])
 def turn(request):
-    return flee if request.param == "python" else kernel(turn_away, cache=False)
+    return flee if request.param == "python" else Kernel(turn_away)
 
 
 def test_wandering_follows_its_formula():

@@ -4,6 +4,7 @@ A declaration is such a tuple whose arrays are `blank`: they have a shape, a typ
 value, and take no memory.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -27,11 +28,11 @@ def record_type(**fields: Any) -> np.dtype:
 
 def blank(*shape: int, dtype: Any = float, fill: Any = None) -> Any:
     """Declare an array, of zeros or of `fill`."""
-    value = np.zeros(1, dtype) if fill is None else np.full(1, fill, dtype)
-    return np.ndarray(shape, value.dtype, value, strides=(0,) * len(shape))
+    value = _one_value(np.dtype(dtype), fill)
+    return np.ndarray(shape, value.dtype, value, 0, (0,) * len(shape))
 
 
-def blank_record(dtype: np.dtype, length: int = 1, **values: Any) -> Records:
+def blank_record(dtype: np.dtype, length: int = 1, /, **values: Any) -> Records:
     """Declare an array of equal records, which are zero but for `values`."""
     record = np.zeros(1, dtype)
     for name, value in values.items():
@@ -97,6 +98,13 @@ def from_fields(fields: Any, declared: Any) -> Any:
     else:
         array[tuple(map(slice, fields.shape))] = fields
     return array
+
+
+@functools.cache
+def _one_value(dtype: np.dtype, fill: Any) -> np.ndarray:
+    value = np.zeros(1, dtype) if fill is None else np.full(1, fill, dtype)
+    value.flags.writeable = False
+    return value
 
 
 def _allocate(declared: np.ndarray, spare: int = 0) -> np.ndarray:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._core.arrays import Floats, Integers, Record, Records, blank, blank_record, record_type
-from skdrift._core.jit import step
+from skdrift._core.arrays import Floats, Integers, Records, blank, blank_record, record_type
+from skdrift._core.experts.base import Row
+from skdrift._core.jit import short_loops, step
 
 MAX_CHANGES = 100
 
@@ -40,6 +41,10 @@ class Detector(NamedTuple):
     changes: Integers  # A ring of the latest.
     tests: Records  # One for each forecast.
     counts: Floats  # Of each class, fading.
+
+
+class Scratch(NamedTuple):
+    logs: Floats  # (classes, forecasts): ln p, which the pool has just worked out.
 
 
 def declare(n_forecasts: int, n_classes: int) -> Detector:
@@ -73,11 +78,12 @@ def cusum(total: float, guess: float, proba: float, weight: float) -> float:
     return 0.0
 
 
-@step
+@short_loops
 def learn(
-    detector: Detector, stream: Record, proba: Floats, logs: Floats, code: int, weight: float
+    detector: Detector, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
 ) -> None:
-    """Weigh a label as evidence of a change. `logs` is each forecast's ln p of that label."""
+    """Weigh a label as evidence of a change."""
+    stream, logs = row.stream, scratch.logs[code]
     summary, tests, share = detector.summary[0], detector.tests, min(weight, 1.0)
     guess = count_class(detector.counts, code, weight)
     best, most = 0.0, 0

@@ -1,31 +1,37 @@
 """How code is compiled: the options, a disk cache that cannot go stale, and cheap calls.
 
-Code that runs compiled is written as plain functions. A `kernel` is an entry point from Python;
+Code that runs compiled is written as plain functions. A `Kernel` is an entry point from Python;
 a `step` is called by kernels and other steps. Two internals of numba are used, here alone: the
 `_nrt` option, and the entry point that `compile` returns.
 """
 
+import contextlib
 import functools
 import hashlib
+import itertools
 import pickle
+import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from importlib import resources
-from importlib.resources.abc import Traversable
 from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba import types
 from numba.core import event
-from numba.extending import NativeValue, models, register_jitable, register_model, unbox
+from numba.extending import register_jitable
+
+from skdrift._core import references
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _STEP_OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 _DAMAGED_CACHE = (EOFError, pickle.UnpicklingError)
-_ARRAY_WORDS = 16  # numba describes an array by 5 words, and 2 for each axis.
+_IMPORT = re.compile(r"^from (skdrift[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_CONFIG_LOCK = threading.Lock()
+_with_short_loops: set[Callable[..., Any]] = set()
 _registered: set[Callable[..., Any]] = set()
 
 
@@ -51,12 +57,13 @@ def reduction(function: Function) -> Function:
     return step(function, fastmath={"reassoc"})
 
 
-def glue(function: Function) -> Function:
-    """Make a step that does little but call others, and is pasted into its caller as source.
+def short_loops(function: Function) -> Function:
+    """Make a step, to be compiled by itself, in which the compiler vectorises nothing.
 
-    numba optimises each step together with all that it calls, so layers cost time to compile.
+    Over a few classes or members, vectorised loops are slower to run and far slower to compile.
     """
-    return step(function, inline="always")
+    _with_short_loops.add(function)
+    return step(function)
 
 
 def primitive(function: Function) -> Function:
@@ -68,16 +75,17 @@ def primitive(function: Function) -> Function:
 class Kernel:
     """A function that is compiled at its first call, and runs without the GIL."""
 
-    def __init__(self, dispatcher: Any) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, function: Callable[..., Any], *, allocates: bool = True) -> None:
+        self._function, self._options = function, {"error_model": "numpy", "_nrt": allocates}
+
+    @functools.cached_property
+    def _dispatcher(self) -> Any:
+        return _cached_if_possible(
+            functools.partial(numba.njit, nogil=True, **self._options), self._function
+        )
 
     def __call__(self, *arguments: Any) -> Any:
         return self._attempt(self._dispatcher, *arguments)
-
-    def specialised(self, *signature: Any) -> Callable[..., Any]:
-        """Return the entry point for arguments of these numba types, which it does not check."""
-        with event.install_listener("numba:compile", _NOTICE):
-            return self._attempt(self._dispatcher.compile, signature)
 
     def _attempt(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -87,79 +95,82 @@ class Kernel:
             return function(*arguments)
 
 
-def kernel(
-    function: Callable[..., Any], variant: str = "", *, cache: bool = True, allocates: bool = True
-) -> Kernel:
-    """Make a `Kernel`. Closures made by one factory need a `variant` each, to be cached apart.
+class Method(Kernel):
+    """A kernel whose first argument, a named tuple of arrays, is the same from call to call.
 
-    numba watches only a kernel's own file, so the name also carries a digest of the files that
-    hold the steps. A kernel that never `allocates` counts no references to its arrays.
-    """
-    _register_helpers(function)
-    _name_apart(function, f"{variant}_{_source_digest()}")
-    options = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
-    try:
-        return Kernel(numba.njit(cache=cache, **options)(function))
-    except (RuntimeError, OSError):  # No folder for the cache is writable.
-        return Kernel(numba.njit(**options)(function))
-
-
-class Method:
-    """A kernel whose first argument, nested tuples of arrays, is the same from call to call.
-
-    Converting some sixty arrays would cost more than a narrow row. So `bind` converts them once,
-    and the function is given a pointer to the result, which it reads as ``pointer[0]``. Types are
-    taken from the first `bind`, and the caller vouches for them from then on.
+    It does not allocate. Types are taken from the first `bind`, and never checked again.
     """
 
-    def __init__(self, function: Callable[..., Any], variant: str, *, cache: bool) -> None:
-        def store(pointer: Any, arrays: Any) -> None:
-            pointer[0] = arrays
-
-        self._function = function
-        self._kernels = [
-            kernel(f, variant, cache=cache, allocates=False) for f in (store, function)
-        ]
-        self._entry_points: tuple[Callable[..., Any], ...] = ()
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, allocates=False)
+        self._entry_point: Callable[..., Any] | None = None
 
     def bind(self, arrays: Any, *examples: Any) -> Callable[..., Any]:
         """Return the function of the further arguments, which have the types of `examples`."""
         if numba.config.DISABLE_JIT:
-            return np.errstate(all="ignore")(functools.partial(self._function, [arrays]))
-        if not self._entry_points:
-            content = numba.typeof(arrays)
-            self._entry_points = (
-                self._kernels[0].specialised(_Address(content), content),
-                self._kernels[1].specialised(_Address(content), *map(numba.typeof, examples)),
-            )
-        store, run = self._entry_points
-        converted = np.empty(_ARRAY_WORDS * (1 + _count_arrays(arrays)), np.intp)
-        store(converted.ctypes.data, arrays)
-        bound = functools.partial(run, converted.ctypes.data)
-        bound.keep_alive = converted, arrays  # type: ignore[attr-defined]
+            return np.errstate(all="ignore")(functools.partial(self._function, arrays))
+        if self._entry_point is None:
+            signature = references.reference_to(arrays), *map(numba.typeof, examples)
+            with event.install_listener("numba:compile", _NOTICE):
+                self._entry_point = self._attempt(self._dispatcher.compile, signature)
+        table = references.table_of(arrays)
+        bound = functools.partial(self._entry_point, table.ctypes.data)
+        bound.keep_alive = table, arrays  # type: ignore[attr-defined]
         return bound
 
 
-class _Address(types.CPointer):
-    """A pointer that Python passes as an integer."""
-
-    def __init__(self, content: Any) -> None:
-        super().__init__(content)
-        self.name = f"address({content})"
-
-
-register_model(_Address)(models.PointerModel)
-
-
-@unbox(_Address)
-def _unbox_address(address_type: Any, integer: Any, context: Any) -> Any:
-    pointer_type = context.context.get_value_type(address_type)
-    pointer = context.pyapi.long_as_voidptr(integer)
-    return NativeValue(context.builder.bitcast(pointer, pointer_type))
+def c_function(function: Callable[..., None], *argument_types: Any) -> Any:
+    """Compile a step by itself, into an object that has its `address`."""
+    compiler = functools.partial(
+        numba.cfunc, numba.void(*argument_types), error_model="numpy", _nrt=False
+    )
+    vectorising = _loop_vectorising(function not in _with_short_loops)
+    with event.install_listener("numba:compile", _NOTICE), vectorising:
+        try:
+            return _cached_if_possible(compiler, function)
+        except _DAMAGED_CACHE:
+            _cached_if_possible(numba.njit, function).recompile()  # This empties the cache's index.
+            return _cached_if_possible(compiler, function)
 
 
-def _count_arrays(arrays: Any) -> int:
-    return sum(map(_count_arrays, arrays)) if isinstance(arrays, tuple) else 1
+@contextlib.contextmanager
+def _loop_vectorising(wanted: bool) -> Iterator[None]:
+    with _CONFIG_LOCK:
+        before = numba.config.LOOP_VECTORIZE
+        numba.config.LOOP_VECTORIZE = before and wanted
+        try:
+            yield
+        finally:
+            numba.config.LOOP_VECTORIZE = before
+
+
+def _cached_if_possible(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """Apply a decorator of numba's, with the disk cache unless that is unsafe or not writable.
+
+    numba watches only the function's own file, so its name is given a digest of all that it may
+    call. Code from outside the package would break the cache once its module is gone.
+    """
+    _register_helpers(function)
+    modules = sorted({inner.__module__ for inner in _closures(function)})
+    ours = all(str(module).startswith("skdrift.") for module in modules)
+    # numba tells functions of one name apart by a count that each process starts afresh, so code
+    # from the cache could otherwise be linked to the steps of another rule.
+    rules = [f.__qualname__.split(".")[0] for f in _closures(function)[1:] if not f.__closure__]
+    suffix = "_".join([*sorted(set(rules)), _source_digest(*modules) if ours else "outside"])
+    for inner in _closures(function):
+        if inner is function or inner.__closure__:
+            inner.__qualname__ = f"{inner.__name__}_{suffix}"
+    if ours:
+        with contextlib.suppress(RuntimeError, OSError):  # No folder for the cache is writable.
+            return compiler(cache=True)(function)
+    return compiler()(function)
+
+
+def _closures(function: Callable[..., Any]) -> list[Any]:
+    """Return a function, and those that it has been made with."""
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    inner = [_closures(value) for value in enclosed if isinstance(value, FunctionType)]
+    return [function, *itertools.chain(*inner)]
 
 
 class _Notice(event.Listener):
@@ -183,23 +194,6 @@ class _Notice(event.Listener):
 _NOTICE = _Notice()
 
 
-def _name_apart(function: Callable[..., Any], suffix: str) -> None:
-    """Add `suffix` to the name of a function and of the closures that it calls.
-
-    numba tells functions of one name apart by a count that each process starts afresh, so a loop
-    loaded from the cache could otherwise be linked to the steps of another rule.
-    """
-    function.__qualname__ = f"{function.__name__}_{suffix}"
-    for cell in function.__closure__ or ():
-        inner = cell.cell_contents
-        if (
-            isinstance(inner, FunctionType)
-            and inner.__closure__
-            and ".<locals>." in inner.__qualname__
-        ):
-            _name_apart(inner, suffix)
-
-
 def _register_helpers(function: Callable[..., Any]) -> None:
     """Make a step of each plain function that `function` names, such as a rule's helpers."""
     named = [function.__globals__.get(name) for name in function.__code__.co_names]
@@ -210,18 +204,25 @@ def _register_helpers(function: Callable[..., Any]) -> None:
 
 
 @functools.cache
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    package = resources.files("skdrift")
-    for name in ("_core", "streams/_moves.py", "rules.py"):
-        for source in _sources(package / name):
-            digest.update(source)
-    return digest.hexdigest()[:12]
+def _source_digest(*modules: str) -> str:
+    """Return a digest of some modules of the package, and of those that they import."""
+    sources, waiting = {}, list(modules)
+    while waiting:
+        module = waiting.pop()
+        if module not in sources:
+            sources[module] = _source(module)
+            for package, names in _IMPORT.findall(sources[module]):
+                waiting += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
 
 
-def _sources(path: Traversable) -> Iterator[bytes]:
-    if path.is_dir():
-        for child in sorted(path.iterdir(), key=lambda child: child.name):
-            yield from _sources(child)
-    elif path.name.endswith(".py"):
-        yield path.read_bytes()
+@functools.cache
+def _source(module: str) -> str:
+    """Return a module's text, or nothing if the name is that of a package or of no module."""
+    if module not in sys.modules or hasattr(sys.modules[module], "__path__"):
+        return ""
+    return (
+        resources.files("skdrift")
+        .joinpath(f"{'/'.join(module.split('.')[1:])}.py")
+        .read_text("utf-8")
+    )

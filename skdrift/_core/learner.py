@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skdrift._core import changes, encoder, pool, scaler
+from skdrift._core import changes, encoder, loop, pool, scaler
 from skdrift._core.arrays import (
     Floats,
     Integers,
@@ -24,7 +24,8 @@ from skdrift._core.arrays import (
 )
 from skdrift._core.encoder import LEVEL, Layout
 from skdrift._core.experts.base import KINDS, Change, Expert, Shape
-from skdrift._core.loop import BLANK_SLOT, FORECASTS, Arrays, loop_for
+from skdrift._core.loop import BLANK_SLOT, FORECASTS, Arrays
+from skdrift._core.routines import Routines
 from skdrift._core.runner import NO_LEVELS, Rows, Runner
 from skdrift._core.stream import STREAM_STATS
 
@@ -93,8 +94,9 @@ class Design:
         experts = tuple(expert for expert in design.experts if expert.suits(design.shape))
         return dataclasses.replace(design, experts=experts)
 
-    def declare(self) -> State:
-        """Declare the state of a learner that has seen nothing."""
+    @functools.cached_property
+    def declared(self) -> State:
+        """The declaration of a learner that has seen nothing."""
         shape, n_forecasts = self.shape, len(self.names)
         mixing = Mixing(
             pool.declare(n_forecasts, len(self.fallbacks)),
@@ -113,7 +115,7 @@ class Design:
     def n_bytes(self) -> int:
         """Return the memory of the state, the scratch space, and the coefficients if asked for."""
         scratch = tuple(expert.declare_scratch(self.shape) for expert in self.experts)
-        return n_bytes((self.declare(), scratch)) + 8 * self.shape.n_heads * self.n_inputs
+        return n_bytes((self.declared, scratch)) + 8 * self.shape.n_heads * self.n_inputs
 
 
 class Learner:
@@ -133,7 +135,7 @@ class Learner:
     @classmethod
     def new(cls, design: Design, *, standardize: bool, fit_intercept: bool) -> Self:
         """Return a learner that has seen nothing."""
-        state = allocate(design.declare())
+        state = allocate(design.declared)
         stream = state.stream[0]
         stream.standardize, stream.fit_intercept = standardize, fit_intercept
         stream.sparse = design.sparse
@@ -155,14 +157,23 @@ class Learner:
         """The loop, bound to the present arrays."""
         design, state, shape = self.design, self.state, self.design.shape
         proba = allocate(blank(len(design.names), design.n_classes))
-        experts: Any = ()
-        parts = zip(design.experts, state.experts, design.by_expert(proba), strict=True)
-        for expert, own, rows in reversed(list(parts)):
-            experts = (own, allocate(expert.declare_scratch(shape)), rows), experts
-        mixing: Any = ()
+        served, experts = proba[0], np.zeros(len(design.experts), loop.EXPERT)
+        experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
+        experts["start"][1:] = experts["stop"][:-1]
+        experts["learns_from_forecast"] = [e.learns_from_forecast for e in design.experts]
+        predicts, learns = [], []
+        for expert, own in zip(design.experts, state.experts, strict=True):
+            (predict, learn), scratch = expert.steps(), allocate(expert.declare_scratch(shape))
+            predicts.append((predict, own, scratch))
+            learns.append((learn, own, scratch))
         if design.pooled:
             scratch = pool.declare_scratch(len(design.names), design.fallbacks, design.n_classes)
-            mixing = state.mixing.pool, allocate(scratch), state.mixing.detector
+            scratch = allocate(scratch)
+            predicts.append((pool.predict, state.mixing.pool, scratch))
+            learns.append((pool.learn, state.mixing.pool, scratch))
+            learns.append((changes.learn, state.mixing.detector, changes.Scratch(scratch.logs)))
+            served = scratch.served
+        routines = Routines(predicts, *loop.PREDICT_TYPES), Routines(learns, *loop.LEARN_TYPES)
         arrays = Arrays(
             stream=state.stream,
             class_shares=state.class_shares,
@@ -171,17 +182,18 @@ class Learner:
             encoder=state.encoder,
             plan=encoder.plan(design.layout),
             experts=experts,
-            mixing=mixing,
+            predicts=routines[0].records,
+            learns=routines[1].records,
             proba=proba,
-            served=mixing[1].served if design.pooled else proba[0],
+            served=served,
             x=np.zeros(shape.row_length - 1),
             z=np.zeros(shape.row_length),
             slots=np.zeros(shape.row_length, np.int64),
             derived=np.zeros(len(design.layout.derived)),
             table=np.zeros(len(design.layout.table)),
         )
-        loop = loop_for(design.experts, design.pooled)
-        return Runner(loop, arrays, design.layout.n_numbers, self._make_room)
+        n_numbers, n_state_bytes = design.layout.n_numbers, n_bytes(state.experts)
+        return Runner(arrays, routines, n_numbers, n_state_bytes, self._make_room)
 
     def forecasts(self, rows: Rows, levels: Integers = NO_LEVELS) -> Floats:
         """Return the experts' ``proba[row, forecast, class]``."""
@@ -239,7 +251,7 @@ class Learner:
 
     def n_bytes_used(self) -> int:
         """Return the size of the state, less its spare room."""
-        return n_bytes(self._without_room().declare())
+        return n_bytes(self._without_room().declared)
 
     def level_counts(self, category: int) -> Floats:
         """Return how many recent rows each code of a category has had."""
@@ -293,7 +305,7 @@ class Learner:
     def export(self) -> dict[str, Any]:
         """Return the whole learner as plain values and arrays, each under its name."""
         design = self._without_room()
-        state = resize(self.state, design.declare())
+        state = resize(self.state, design.declared)
         seen = np.flatnonzero(state.slot_of)
         experts = [
             {"kind": expert.kind, "options": dict(vars(expert)), "state": to_fields(own)}
@@ -320,7 +332,7 @@ class Learner:
             sparse=bool(saved["stream"]["sparse"][0]),
             n_slots=int(saved["stream"]["n_slots"][0]),
         )
-        declared = design.declare()
+        declared = design.declared
         state = from_fields(saved | {"slot_of": {}}, declared._replace(experts=()))
         state.slot_of[saved["seen"]] = saved["slot_of"]
         states = (e["state"] for e in saved["experts"])
@@ -329,7 +341,7 @@ class Learner:
 
     def _install(self, design: Design, state: State) -> None:
         # The loop checks no types or bounds, so the state is made to be just as declared.
-        state = resize(state, design.declare())
+        state = resize(state, design.declared)
         self.__dict__ = {"design": design, "state": state, "stream": state.stream[0]}
 
     def _change(self, design: Design, state: State, sources: Any = None, **rest: Any) -> None:
@@ -340,7 +352,7 @@ class Learner:
             if expert in design.experts
         )
         if len(experts) < len(state.experts):  # The pool starts afresh on those that remain.
-            fresh = allocate(design.declare().mixing)
+            fresh = allocate(design.declared.mixing)
             detector = state.mixing.detector._replace(tests=fresh.detector.tests)
             state = state._replace(mixing=Mixing(fresh.pool, detector))
         self._install(design, state._replace(experts=experts))

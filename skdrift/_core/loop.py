@@ -1,15 +1,17 @@
 """The one loop over rows: encode, standardise, predict, pool, learn."""
 
-import functools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from skdrift._core import changes, pool, scaler
-from skdrift._core.arrays import Floats, Integers, Records
+import numba
+import numpy as np
+
+from skdrift._core import scaler
+from skdrift._core.arrays import Floats, Integers, Records, record_type
 from skdrift._core.encoder import Encoder, Plan, count_levels, encode
-from skdrift._core.experts.base import Expert, Row
-from skdrift._core.jit import Method, glue, step
-from skdrift._core.stream import relative_weight
+from skdrift._core.experts.base import Row
+from skdrift._core.jit import Method, step
+from skdrift._core.routines import call
+from skdrift._core.stream import STREAM_STATS, relative_weight
 
 # What the loop writes for each row:
 PROBABILITIES = 0
@@ -19,6 +21,13 @@ FORECASTS = 2  # The experts' probabilities, flat.
 REPEAT = 3
 
 BLANK_SLOT = 1  # In the sparse layout, stands for every input that has not been learnt.
+
+EXPERT = record_type(start=np.int64, stop=np.int64, learns_from_forecast=np.bool_)
+
+# The types of the arguments of the routines, after their state and their scratch space.
+_ROW = Row(np.zeros(1, STREAM_STATS)[0], np.zeros(1), np.zeros(1, np.int64), np.zeros(1), False)
+PREDICT_TYPES = numba.typeof(_ROW), numba.float64[:, ::1]
+LEARN_TYPES = *PREDICT_TYPES, numba.int64, numba.float64
 
 
 class Arrays(NamedTuple):
@@ -30,8 +39,10 @@ class Arrays(NamedTuple):
     scaler: scaler.Scaler
     encoder: Encoder
     plan: Plan
-    experts: Any  # Nested pairs: (state, scratch, its rows of `proba`), and then the others.
-    mixing: Any  # (pool, its scratch, detector), if there is a pool.
+    experts: Records  # Each one's rows of `proba`.
+    # The routines of each expert, and then those of what takes all their forecasts, if anything.
+    predicts: Records
+    learns: Records
     proba: Floats  # (forecasts, classes)
     served: Floats  # The pool's forecast, or that of the one expert.
     x: Floats
@@ -64,145 +75,82 @@ def _read_sparse(
     return length
 
 
-def _nothing(experts: tuple[()], row: Row, first: Any, second: Any) -> None:
-    """End a chain of experts."""
-
-
-def _chain(steps: Sequence[tuple[Any, Any, bool]]) -> tuple[Any, Any]:
-    """Return steps that run those of each expert in turn."""
-    if not steps:
-        return step(_nothing), _nothing
-    predict, learn, learns_from_forecast = steps[0]
-    predict_others, learn_others = _chain(steps[1:])
-
-    @glue
-    def predict_each(experts: Any, row: Row, wanted: bool, learns: bool) -> None:
-        state, scratch, proba = experts[0]
-        if wanted or (learns and learns_from_forecast):
-            predict(state, scratch, row, proba)
-        predict_others(experts[1], row, wanted, learns)
-
-    @glue
-    def learn_each(experts: Any, row: Row, code: int, weight: float) -> None:
-        state, scratch, proba = experts[0]
-        learn(state, scratch, row, proba, code, weight)
-        learn_others(experts[1], row, code, weight)
-
-    return predict_each, learn_each
-
-
-@glue
-def _mix(mixing: Any, proba: Floats) -> None:
-    pool.predict(mixing[0], mixing[1], proba)
-
-
-@glue
-def _judge(mixing: Any, row: Row, proba: Floats, code: int, weight: float) -> None:
-    pool.learn(mixing[0], mixing[1], row.stream, proba, code, weight)
-    changes.learn(mixing[2], row.stream, proba, mixing[1].logs[code], code, weight)
-
-
-@step
-def _mix_nothing(mixing: Any, proba: Floats) -> None:
-    pass
-
-
-@step
-def _judge_nothing(mixing: Any, row: Row, proba: Floats, code: int, weight: float) -> None:
-    pass
-
-
 @step
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(len(source)):
         target[k] = source[k]
 
 
-def loop_for(experts: Sequence[Expert], pooled: bool) -> Method:
-    """Return the loop of these experts. Those that have the same steps share it."""
-    steps = tuple((*expert.steps(), expert.learns_from_forecast) for expert in experts)
-    names = [expert.cache_name for expert in experts]
-    variant = "_".join([*filter(None, names), *["pool"] * pooled]) if all(names) else None
-    return _compile_loop(steps, pooled, variant)
+def _run(
+    arrays: Arrays,
+    values: Floats,
+    starts: Integers,
+    indices: Integers,
+    levels: Integers,
+    codes: Integers,
+    weights: Floats,
+    given: Floats,
+    out: Floats,
+    mode: int,
+) -> int:
+    """Go through a block of rows, and return how many were done before room ran out.
+
+    The rows' numbers are `values`, flat, with `starts` and `indices` as in a CSR matrix if the
+    layout is sparse. A row is learnt if its weight is positive, and if `out` has rows it gets the
+    prediction made before that. ``given[row]`` holds the last few forecasts, those made outside
+    the loop; or else all of them, as they were earlier, for the pool to learn from.
+    """
+    stream, plan, proba, experts = arrays.stream[0], arrays.plan, arrays.proba, arrays.experts
+    n_numbers = (len(arrays.slot_of) if stream.sparse else len(arrays.x)) - len(plan.derived)
+    n_rows, writes, flat = max(len(weights), len(out)), len(out) > 0, proba.reshape(-1)
+    pooled, late = len(arrays.predicts) > len(experts), given.shape[1] == len(proba)
+    for i in range(n_rows):
+        learns = len(weights) > 0 and weights[i] > 0.0
+        if not (learns or writes):
+            continue
+        start = starts[i] if stream.sparse else i * n_numbers
+        stop = starts[i + 1] if stream.sparse else start + n_numbers
+        x, row_levels = values[start:stop], levels[i if levels.shape[1] else 0]
+        for features, encoded in ((plan.derived, arrays.derived), (plan.table, arrays.table)):
+            encode(arrays.encoder, plan.offsets, features, x, row_levels, stream.n_rows, encoded)
+        if stream.sparse:
+            length = _read_sparse(arrays, x, indices[start:stop], n_numbers, learns)
+            if length < 0:
+                return i
+            x = arrays.x[:length]
+        elif len(plan.derived):
+            for j in range(len(arrays.x)):
+                arrays.x[j] = x[j] if j < n_numbers else arrays.derived[j - n_numbers]
+            x = arrays.x
+        row = Row(stream, arrays.z[: len(x) + 1], arrays.slots, arrays.table, mode == SCORES)
+
+        if mode != REPEAT:
+            scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
+            if len(given):
+                _copy(given[i].reshape(-1), flat[len(flat) - given[i].size :])
+            wanted = writes or (pooled and not late)
+            for e in range(len(experts)):
+                if wanted or experts[e].learns_from_forecast:
+                    call(arrays.predicts[e], (row, proba[experts[e].start : experts[e].stop]))
+            if pooled and wanted and mode != FORECASTS:
+                call(arrays.predicts[-1], (row, proba))
+            if writes:
+                _copy(flat if mode == FORECASTS else arrays.served, out[i])
+        if not learns:
+            continue
+
+        code, judged = codes[i], given[i] if late else proba
+        weight = relative_weight(stream, arrays.class_shares, code, weights[i])
+        scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
+        if late:
+            call(arrays.predicts[-1], (row, judged))
+        for e in range(len(arrays.learns)):
+            own = proba[experts[e].start : experts[e].stop] if e < len(experts) else judged
+            call(arrays.learns[e], (row, own, code, weight))
+        stream.n_rows += 1
+        if len(row_levels):
+            count_levels(arrays.encoder, plan.offsets, row_levels, stream.n_rows, code, weight)
+    return n_rows
 
 
-@functools.cache
-def _compile_loop(
-    steps: tuple[tuple[Any, Any, bool], ...], pooled: bool, variant: str | None
-) -> Method:
-    predict, learn = _chain(steps)
-    mix, judge = (_mix, _judge) if pooled else (_mix_nothing, _judge_nothing)
-
-    def run(
-        pointer: Any,
-        values: Floats,
-        starts: Integers,
-        indices: Integers,
-        levels: Integers,
-        codes: Integers,
-        weights: Floats,
-        given: Floats,
-        out: Floats,
-        mode: int,
-    ) -> int:
-        """Go through a block of rows, and return how many were done before room ran out.
-
-        The rows' numbers are `values`, flat, with `starts` and `indices` as in a CSR matrix if the
-        layout is sparse. A row is learnt if its weight is positive, and if `out` has rows it gets
-        the prediction made before that. ``given[row]`` holds the last few forecasts, those made
-        outside the loop; or else all of them, as they were earlier, for the pool to learn from.
-        """
-        arrays = pointer[0]
-        stream, plan, proba = arrays.stream[0], arrays.plan, arrays.proba
-        n_numbers = (len(arrays.slot_of) if stream.sparse else len(arrays.x)) - len(plan.derived)
-        n_given, n_rows = given.shape[1], max(len(weights), len(out))
-        late, writes = n_given == len(proba), len(out) > 0
-        for i in range(n_rows):
-            learns = len(weights) > 0 and weights[i] > 0.0
-            if not (learns or writes):
-                continue
-            start = starts[i] if stream.sparse else i * n_numbers
-            stop = starts[i + 1] if stream.sparse else start + n_numbers
-            x = numbers = values[start:stop]
-            row_levels = levels[i if levels.shape[1] else 0]
-            for part in range(2 if len(plan.derived) or len(plan.table) else 0):
-                features, to = (
-                    (plan.table, arrays.table) if part else (plan.derived, arrays.derived)
-                )
-                encode(arrays.encoder, plan.offsets, features, x, row_levels, stream.n_rows, to)
-            if stream.sparse:
-                length = _read_sparse(arrays, numbers, indices[start:stop], n_numbers, learns)
-                if length < 0:
-                    return i
-                x = arrays.x[:length]
-            elif len(plan.derived):
-                x = arrays.x
-                _copy(numbers, x)
-                _copy(arrays.derived, x[n_numbers:])
-            row = Row(stream, arrays.z[: len(x) + 1], arrays.slots, arrays.table, mode == SCORES)
-
-            if mode != REPEAT:
-                scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
-                for e in range(n_given):
-                    _copy(given[i, e], proba[len(proba) - n_given + e])
-                predict(arrays.experts, row, writes or (pooled and not late), learns)
-            judged = given[i] if late else proba
-            # The pool is asked for the row's output, and again if it is to learn from older ones.
-            for turn in range(2):
-                if (learns and (late or not writes) and mode != REPEAT) if turn else writes:
-                    mix(arrays.mixing, judged if turn else proba)
-                    if not turn:
-                        _copy(proba.reshape(-1) if mode == FORECASTS else arrays.served, out[i])
-            if learns:
-                weight = relative_weight(stream, arrays.class_shares, codes[i], weights[i])
-                scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
-                judge(arrays.mixing, row, judged, codes[i], weight)
-                learn(arrays.experts, row, codes[i], weight)
-                stream.n_rows += 1
-                if len(row_levels):
-                    count_levels(
-                        arrays.encoder, plan.offsets, row_levels, stream.n_rows, codes[i], weight
-                    )
-        return n_rows
-
-    return Method(run, variant or "", cache=variant is not None)
+LOOP = Method(_run)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._core import gaussian
-from skdrift._core.arrays import Floats, Integers, Record, blank
-from skdrift._core.jit import step
+from skdrift._core.arrays import Floats, Integers, blank
+from skdrift._core.experts.base import Row
+from skdrift._core.jit import short_loops, step
 from skdrift._core.simd import LANES, padded
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
@@ -65,8 +66,8 @@ def shares(pool: Pool, n_forecasts: int, fallbacks: list[int]) -> Floats:
     return weights
 
 
-@step
-def predict(pool: Pool, scratch: Scratch, proba: Floats) -> None:
+@short_loops
+def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
     """Write the forecast to serve, given the experts' ``proba[forecast, class]``."""
     (n_forecasts, n_classes), pooled = proba.shape, scratch.pooled
     floor, best, total = _FLOOR / n_classes, -math.inf, 0.0
@@ -105,12 +106,10 @@ def _learn_weights(
     gaussian.reduce_full(pool.reduction, 1.0 - _DECAY, curvature, gain, n_forecasts)
 
 
-@step
-def learn(
-    pool: Pool, scratch: Scratch, stream: Record, proba: Floats, code: int, weight: float
-) -> None:
+@short_loops
+def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float) -> None:
     """Learn the label of the row that has just been predicted from `proba`."""
-    mistake, served, average = False, scratch.served, pool.average
+    mistake, served, average, stream = False, scratch.served, pool.average, row.stream
     for k in range(len(served)):
         mistake |= k != code and served[k] >= served[code]
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._core.arrays import Floats, Integers, n_bytes
-from skdrift._core.jit import Method
-from skdrift._core.loop import PROBABILITIES, REPEAT, Arrays
+from skdrift._core.arrays import Floats, Integers
+from skdrift._core.loop import LOOP, PROBABILITIES, REPEAT, Arrays
 
 Rows = Any  # A 2-D numeric array of any layout, a CSR matrix in canonical form, or a `SparseRow`.
 
@@ -41,12 +40,18 @@ class Runner:
     """A learner's loop, bound to its arrays."""
 
     def __init__(
-        self, loop: Method, arrays: Arrays, n_numbers: int, make_room: Callable[[int], "Runner"]
+        self,
+        arrays: Arrays,
+        routines: Any,
+        n_numbers: int,
+        n_state_bytes: int,
+        make_room: Callable[[int], "Runner"],
     ) -> None:
         examples = NO_WEIGHTS, NO_INTEGERS, NO_INTEGERS, NO_LEVELS, NO_INTEGERS, NO_WEIGHTS
-        self._run = loop.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
+        self._routines = routines  # The arrays hold only their addresses.
+        self._run = LOOP.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
         self._sparse, self._make_room = bool(arrays.stream[0].sparse), make_room
-        bytes_a_value = 1 + n_bytes(arrays.experts) // (1 + len(arrays.scaler.mean))
+        bytes_a_value = 1 + n_state_bytes // (1 + len(arrays.scaler.mean))
         self._chunk_values = min(_CHUNK_VALUES, _CHUNK_BYTES // bytes_a_value)
 
         # For one dense row without categories, the arrays are made once and filled in place.

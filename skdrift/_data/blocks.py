@@ -13,7 +13,7 @@ from skdrift._core.arrays import Floats, Integers
 from skdrift._core.runner import NO_LEVELS, Rows
 from skdrift._data import cells
 from skdrift._data.cells import Kind
-from skdrift._data.columns import Cells, Columns, Key, moment_parts
+from skdrift._data.columns import Cells, Columns, Key, moment_parts, places_of
 from skdrift._data.tables import Table
 
 
@@ -164,8 +164,7 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[
     """
     matrix, n_numbers = block.matrix, columns.layout.n_numbers
     if not (isinstance(block.keys, range) and block.keys == columns.numbers):
-        places = np.array([columns.numbers[k] if k in columns.numbers else -1 for k in block.keys])
-        matrix = _placed(matrix, places.astype(np.int64), n_numbers)
+        matrix = _placed(matrix, places_of(block.keys, columns.numbers), n_numbers)
     if not columns.categories:
         return matrix, NO_LEVELS
     codes = np.empty((block.n_rows, len(columns.categories)), np.int64)

@@ -48,6 +48,13 @@ def owner(key: Key) -> Key:
     return key[0] if type(key) is tuple and len(key) == 3 and key[1] in (": ", "=") else key
 
 
+def places_of(keys: Iterable[Key], numbers: dict[Key, int] | range) -> Integers:
+    """Return the place of each key among some numbers, or −1."""
+    if isinstance(numbers, range):
+        return np.array([key if key in numbers else -1 for key in keys], np.int64)
+    return np.array([numbers.get(key, -1) for key in keys], np.int64)
+
+
 class Columns:
     """The columns that have been learnt.
 
@@ -184,9 +191,7 @@ class Columns:
         sources = np.arange(n_numbers)
         if self.numbers is not old_numbers:
             sources.fill(-1)
-            sources[: len(self.numbers)] = [
-                old_numbers[key] if key in old_numbers else -1 for key in self.numbers
-            ]
+            sources[: len(self.numbers)] = places_of(self.numbers, old_numbers)
         sources[sources >= old.n_numbers] = -1
         old_places = {feature: old.n_numbers + place for place, feature in enumerate(old_derived)}
         return np.append(sources, [old_places.get(f, -1) for f in derived]).astype(np.int64)
@@ -241,9 +246,9 @@ class Columns:
                 self.warned.add(key)
                 name = key if names is None else names[key]  # type: ignore[call-overload]
                 yield (
-                    f"The column {name!r} holds text that looks like {cells.disguise(suspects[0])}, "
-                    f"such as {suspects[0]!r}, and is taken as a category. Convert it or, if it is "
-                    f"one, name it in categorical_features."
+                    f"The column {name!r} holds text that looks like "
+                    f"{cells.disguise(suspects[0])}, such as {suspects[0]!r}, and is taken as a "
+                    f"category. Convert it or, if it is one, name it in categorical_features."
                 )
 
     def export(self) -> dict[str, Any]:

@@ -25,15 +25,15 @@ def read_dict(
         raise TypeError(f"x must be a dict from feature name to value; got {type(x).__name__}.")
     row = Cells({}, {}, [], {})
     numbers, kinds, unsettled = columns.numbers, columns.kinds, columns.unsettled
+    categories = columns.categories
     for key, value in x.items():
         if type(value) in (float, int) and -1e300 < value < 1e300:
             if key in numbers and not (key in kinds or key in unsettled):
                 row.numbers[key] = value
                 continue
-        elif type(value) is str and key in columns.categories:
-            if value in columns.categories[key].codes:
-                row.levels[key] = value
-                continue
+        elif type(value) is str and key in categories and value in categories[key].codes:
+            row.levels[key] = value
+            continue
         if settling is None and not columns.knows(key):
             continue
         try:

@@ -213,8 +213,8 @@ def _appearing(
         new.append(check_label(labels[position], f"in row {first_row[position]} of y"))
         if declared:
             raise ValueError(
-                f"The label {new[-1]!r} in row {first_row[position]} of y is not among the declared "
-                f"classes {known}. Pass it in `classes` to add it."
+                f"The label {new[-1]!r} in row {first_row[position]} of y is not among the "
+                f"declared classes {known}. Pass it in `classes` to add it."
             )
         if len(new) > len(known) + 10_000:  # Surely ids: do not read them all.
             check_class_count(len(labels))

@@ -189,7 +189,7 @@ class CompiledClassifier(OnlineClassifier):
             warnings.warn(f"class_weight names none of the labels, {labels}.", stacklevel=5)
 
     def _warn_of_sorted_batches(self, targets: Targets) -> None:
-        """Labels that come in long runs go on from one batch to the next; sorted ones start over."""
+        """A long run of labels goes on into the next batch, whereas sorted ones start over."""
         count, *ends = self._sorted
         if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.settings.delay != 0:
             return

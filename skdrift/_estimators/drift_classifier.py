@@ -51,7 +51,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
 
     Notes
     -----
-    The prediction is a pool of several, so ``coef_`` and ``intercept_`` summarise it: their linear rule
+    The prediction is pooled, so ``coef_`` and ``intercept_`` summarise it: their linear rule
     gives the same class on nearly every row, and roughly the log-odds of `decision_function`.
 
     Examples

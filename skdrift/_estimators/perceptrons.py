@@ -72,7 +72,7 @@ class _Perceptron(LinearClassifier):
 
     def _settings(self) -> Settings:
         expert = Perceptron(self._rule(), **self._tracking())
-        if expert.cache_name is None:
+        if type(expert.rule).modulation.__module__ != rules.__name__:
             _try_out(expert)
         names = "standardize", "fit_intercept", "class_weight", "categorical_features"
         return check_settings((expert,), pooled=False, **{n: getattr(self, n) for n in names})

@@ -38,5 +38,5 @@ class PooledClassifier(CompiledClassifier):
 
 
 def linear_experts(covariance: str = "auto", fit_intercept: bool = True) -> tuple[Expert, ...]:
-    """Return the experts of `DriftClassifier`. Frequencies would be an intercept by another name."""
+    """Return the experts of `DriftClassifier`. Frequencies are an intercept by another name."""
     return (Filters(covariance), Frequencies()) if fit_intercept else (Filters(covariance),)

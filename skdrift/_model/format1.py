@@ -60,7 +60,7 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
                 columns["one_hot"].setdefault(key, []).append((key, "=", text))
         classes = {"ordered": False, "listed": np.fromiter(codes, object, len(codes))}
     else:
-        listed, declared = state.pop("classes_"), state.pop("_declared")
+        listed, declared = state["classes_"], state.pop("_declared")
         classes = {"ordered": True, "listed": listed, "declared": declared}
     names = state.get("feature_names_in_")
     state["_model"] = {

@@ -10,7 +10,7 @@ from skdrift._core.arrays import Floats, Records, allocate, blank_record, record
 from skdrift._core.experts.base import Row, Shape
 from skdrift._core.experts.perceptron import Perceptron
 from skdrift._core.experts.perceptron_steps import Scratch, State, learn_step, rule_attributes
-from skdrift._core.jit import Kernel, kernel, step
+from skdrift._core.jit import Kernel, step
 from skdrift._core.stream import STREAM_STATS
 from skdrift.rules import Rule
 from skdrift.streams._moves import answer, dot, flee, wander
@@ -92,5 +92,4 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Kerne
         row = Row(stream[0], z, np.zeros(0, np.int64), np.zeros(0), False)
         each_row(lesson, row, state, scratch, np.zeros((1, 2)))
 
-    variant = modulation.__qualname__.split(".")[0]
-    return kernel(run, f"oracle_{variant}", cache=modulation.__module__ == Rule.__module__)
+    return Kernel(run)

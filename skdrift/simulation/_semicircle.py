@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skdrift._core.jit import kernel
+from skdrift._core.jit import Kernel
 from skdrift._data.parameters import check_integer, check_number, check_option
 from skdrift.streams._random import Seed, spawn_generators
 from skdrift.theory._tracking import ADVERSARIES, Adversary, SemicircleRates
@@ -63,7 +63,7 @@ def _covers(end: float, point: float) -> bool:
     return (point - end) % 1.0 >= 0.5
 
 
-@kernel
+@Kernel
 def _track(gamma: float, benign: bool, n_steps: int, rng: np.random.Generator) -> tuple[int, float]:
     """Return the number of mistakes, and the sum of the errors after each update."""
     concept = hypothesis = rng.random()

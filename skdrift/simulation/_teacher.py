@@ -3,7 +3,7 @@
 import numpy as np
 
 from skdrift._core.arrays import Floats
-from skdrift._core.jit import kernel
+from skdrift._core.jit import Kernel
 from skdrift.drift import AdversarialDrift, Drift, RandomDrift, SwitchingDrift
 from skdrift.simulation._oracle import Oracle
 from skdrift.streams import DriftingTeacher
@@ -64,6 +64,6 @@ class Teacher(DriftingTeacher):
         return amplitude
 
 
-@kernel
+@Kernel
 def _flee(teacher: Floats, student: Floats, amplitude: float) -> None:
     flee(teacher, student, amplitude)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skdrift._core.jit import kernel
+from skdrift._core.jit import Kernel
 from skdrift._data.parameters import check_integer
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.streams._base import Stream
@@ -124,13 +124,13 @@ class DriftingTeacher(Stream):
         _label(self._teacher, X[start:], y[start:])
 
 
-@kernel
+@Kernel
 def _label(teacher: np.ndarray, X: np.ndarray, y: np.ndarray) -> None:
     for row in range(len(X)):
         y[row] = answer(teacher, X[row])
 
 
-@kernel
+@Kernel
 def _label_and_wander(
     teacher: np.ndarray, X: np.ndarray, y: np.ndarray, kicks: np.ndarray, amplitudes: np.ndarray
 ) -> None:

@@ -73,11 +73,6 @@ class Expert(ABC):
         """The forecasts that are good enough to be served alone while the pool is learning."""
         return ()
 
-    @property
-    def cache_name(self) -> str | None:
-        """Names its steps in the disk cache. Outside code would break that once it is gone."""
-        return self.kind if type(self).__module__.startswith("skdrift.") else None
-
     @abstractmethod
     def declare_state(self, shape: Shape) -> Any:
         """Declare the state of an expert that has seen nothing."""
@@ -92,7 +87,8 @@ class Expert(ABC):
 
         ``predict(state, scratch, row, proba)`` fills ``proba[forecast, class]``, and leaves the
         state alone. ``learn(state, scratch, row, proba, code, weight)`` learns the row, whose
-        weight is about 1 for a typical row.
+        weight is about 1 for a typical row. State and scratch are passed by reference: read their
+        fields by name, and do not unpack them.
         """
 
     def suits(self, shape: Shape) -> bool:

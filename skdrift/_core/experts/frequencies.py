@@ -7,7 +7,7 @@ import numpy as np
 
 from skdrift._core.arrays import Floats, Record, blank
 from skdrift._core.experts.base import Expert, Row, Shape
-from skdrift._core.jit import step
+from skdrift._core.jit import short_loops
 
 _RATES = (0.3, 0.01, 0.0005)
 
@@ -16,7 +16,7 @@ class State(NamedTuple):
     counts: Floats  # (rates, classes), fading. Each class starts with one row.
 
 
-@step
+@short_loops
 def predict(state: State, scratch: tuple[()], row: Row, proba: Floats) -> None:
     for i in range(len(proba)):
         total = 0.0
@@ -26,7 +26,7 @@ def predict(state: State, scratch: tuple[()], row: Row, proba: Floats) -> None:
             proba[i, k] = state.counts[i, k] * (1.0 / total)
 
 
-@step
+@short_loops
 def learn(
     state: State, scratch: tuple[()], row: Row, proba: Floats, code: int, weight: float
 ) -> None:

@@ -26,12 +26,6 @@ class Perceptron(Expert):
     order: int = 3
     noise: float | None = 0.0  # None is estimated from the stream.
 
-    @property
-    def cache_name(self) -> str | None:
-        modulation = type(self.rule).modulation
-        built_in = modulation.__module__ == Rule.__module__
-        return modulation.__qualname__.split(".")[0] if built_in else None
-
     def declare_state(self, shape: Shape) -> State:
         heads = blank_record(steps.HEAD, shape.n_heads, norm=1.0, error=0.5)
         return State(blank(shape.n_heads, shape.width), heads)
@@ -47,10 +41,8 @@ class Perceptron(Expert):
             weight_decay=decay,
         )
         attributes = steps.rule_attributes(self.rule)
-        rule = blank_record(record_type(**dict.fromkeys(attributes, float)))
-        for name, value in attributes.items():
-            rule[name] = value
-        return Scratch(settings, rule, blank(shape.n_heads))
+        rule = blank_record(record_type(**dict.fromkeys(attributes, float)), **attributes)
+        return Scratch(settings, blank(shape.n_heads), rule)
 
     def steps(self) -> tuple[Any, Any]:
         names = tuple(steps.rule_attributes(self.rule))

@@ -42,9 +42,11 @@ class State(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """All rules share `predict`, and so the field whose type depends on the rule comes last."""
+
     settings: Records
-    rule: Records  # One record of the rule's attributes, which stands in for `self`.
     fields: Floats  # V·z for each head.
+    rule: Records  # One record of the rule's attributes, which stands in for `self`.
 
 
 @reduction

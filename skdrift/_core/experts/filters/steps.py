@@ -9,7 +9,7 @@ from skdrift._core.experts.base import Row
 from skdrift._core.experts.filters import logistic, mixture, probit
 from skdrift._core.experts.filters.sparse import gather, scatter
 from skdrift._core.experts.filters.state import Scratch, State
-from skdrift._core.jit import step
+from skdrift._core.jit import short_loops, step
 from skdrift._core.simd import LANES
 
 _MEMORY = 2000.0  # The members' running means remember about this many rows.
@@ -34,7 +34,7 @@ def _project(
     return max(gaussian.dot(gain, x, width), 0.0)
 
 
-@step
+@short_loops
 def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
     """Write each member's probabilities for the row, and then the mixture's."""
     x, width, means, reductions = scratch.x, len(row.z), state.means, state.reductions
@@ -100,7 +100,7 @@ def _average(member: Record, own: Record, variance: float, flipped: float, rate:
     member.noise = min(max(noise, member.min_noise), member.max_noise)
 
 
-@step
+@short_loops
 def learn(
     state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
 ) -> None:
