@@ -36,6 +36,7 @@ class Race(NamedTuple):
     peer: Job
     # Something else to show of both sides: its name, and how to get it from a job's result.
     also: tuple[str, Callable[[Any], str]] | None = None
+    is_compiled: bool = False  # Whether our code has run already, so that one round is enough.
 
 
 def pickled_size(model: Any) -> str:
@@ -178,6 +179,7 @@ def against_lightgbm(folder: Path | None) -> Iterator[Race]:
         "LightGBM, refitted",
         Job(every_fourth_refit, len(y) // 4),
         ("pickle, with the rows it keeps", pickled_size),
+        is_compiled=True,
     )
 
 

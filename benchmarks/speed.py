@@ -29,7 +29,8 @@ _START_UP = "start_up"
 def run_races(races: list[Race], repeats: int) -> tuple[list[list[str]], list[list[str]]]:
     """Return the rows of the table of times, and of the table of other measures."""
     jobs = list(dict.fromkeys(job for race in races for job in (race.ours, race.peer)))
-    best = dict(zip(jobs, interleaved(jobs, repeats, _SECONDS_FOR_REPEATS), strict=True))
+    at_least = 1 if all(race.is_compiled for race in races) else 2  # The first may compile.
+    best = dict(zip(jobs, interleaved(jobs, repeats, _SECONDS_FOR_REPEATS, at_least), strict=True))
     times, others = [], []
     for race in races:
         ours, peer = best[race.ours], best[race.peer]
