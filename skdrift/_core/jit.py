@@ -1,8 +1,8 @@
 """How code is compiled: the options, a disk cache that cannot go stale, and cheap calls.
 
 Code that runs compiled is written as plain functions. A `Kernel` is an entry point from Python;
-a `step` is called by kernels and other steps. Two internals of numba are used, here alone: the
-`_nrt` option, and the entry point that `compile` returns.
+a `step` is called by kernels and other steps. Two internals of numba are used here: the `_nrt`
+option, and the entry point that `compile` returns.
 """
 
 import contextlib
@@ -24,10 +24,16 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from skdrift._core import references
+from skdrift._core.linking import StepCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_STEP_OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
+_STEP_OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "forceinline": True,
+    "pipeline_class": StepCompiler,
+}
 _DAMAGED_CACHE = (EOFError, pickle.UnpicklingError)
 _IMPORT = re.compile(r"^from (skdrift[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _CONFIG_LOCK = threading.Lock()
@@ -55,6 +61,11 @@ def reduction(function: Function) -> Function:
     Only this one of the fast-math flags is safe: the others break tests for NaN.
     """
     return step(function, fastmath={"reassoc"})
+
+
+def subroutine(function: Function) -> Function:
+    """Make a step that is called and not merged, for work that dwarfs the cost of a call."""
+    return step(function, forceinline=False)
 
 
 def short_loops(function: Function) -> Function:
