@@ -15,6 +15,7 @@ import numpy as np
 from skdrift._core.arrays import Integers
 from skdrift._core.encoder import GAP, INDICATOR, LEVEL, NUMBER, SHARE, TARGET, Layout
 from skdrift._core.experts.filters import MAX_FULL_INPUTS
+from skdrift._core.experts.nonlinear.bins import MAX_LEVELS
 from skdrift._core.runner import MAX_NARROW
 from skdrift._data import cells
 from skdrift._data.cells import Kind
@@ -129,7 +130,7 @@ class Columns:
 
     def grow(self, row: Cells) -> bool:
         """Take in what is new in a row; return whether more than plain numbers were added."""
-        before = self._summary()
+        before, n_features = self._summary(), len(self.table or ())
         fresh = [] if self.started else self.numbers
         new = [key for key in row.new if key not in self.numbers and key not in self.kinds]
         self._add_numbers(new)
@@ -154,7 +155,20 @@ class Columns:
         for key in filter(missing.__contains__, self.numbers if missing else ()):
             if self.lacks_gap_input(key):
                 self.gaps[key] = None
+        self._sort_table(n_features)
         return before != self._summary()
+
+    def encode_large_categories(self) -> bool:
+        """Let trees see the encodings of each category that has too many levels to split on.
+
+        An encoding changes with every label, so a tree can overfit it: other categories are better
+        off without. Return whether any was added.
+        """
+        n_features = len(self.table or ())
+        large = (key for key, levels in self.categories.items() if levels.n_codes > MAX_LEVELS)
+        self._add_to_table(large, SHARE)
+        self._sort_table(n_features)
+        return len(self.table or ()) > n_features
 
     def lay_out(self, n_classes: int, *, sparse: bool) -> Integers | None:
         """Bring `layout` up to date; return each input's old place or −1, or None if none moved."""
@@ -170,10 +184,10 @@ class Columns:
                 derived += [(INDICATOR, key, code) for code in range(levels.n_codes)]
             else:
                 derived += [(TARGET, key, code) for code in classes]
-            if self.table is not None:
-                features = [(LEVEL, key, 0), (SHARE, key, 0), *((TARGET, key, k) for k in classes)]
-                self.table |= dict.fromkeys(features)
         derived += [(GAP, key, 0) for key in self.gaps]
+        if self.table is not None:
+            encoded = [key for kind, key, _ in self.table if kind == SHARE]
+            self.table |= dict.fromkeys((TARGET, key, code) for key in encoded for code in classes)
 
         category = {key: place for place, key in enumerate(self.categories)}
 
@@ -301,9 +315,15 @@ class Columns:
         for key in keys:
             self.numbers[key] = len(self.numbers)
 
-    def _add_to_table(self, keys: Iterable[Key]) -> None:
+    def _add_to_table(self, keys: Iterable[Key], kind: int = NUMBER) -> None:
         if self.table is not None:
-            self.table |= dict.fromkeys((NUMBER, key, 0) for key in keys)
+            self.table |= dict.fromkeys((kind, key, 0) for key in keys)
+
+    def _sort_table(self, start: int) -> None:
+        """Sort the features that have just been added, so that a dict's order cannot matter."""
+        if self.table is not None and len(self.table) > start:
+            features = list(self.table)
+            self.table = dict.fromkeys(features[:start] + sorted(features[start:], key=_rank))
 
     def _settle(self, key: Key, kind: Kind) -> None:
         self.kinds[key] = kind
@@ -316,9 +336,16 @@ class Columns:
         self.gaps.pop(key, None)
         if kind.name in cells.CATEGORIES:
             self.categories[key] = Levels()
+            self._add_to_table([key], LEVEL)
         else:
             self._add_numbers(moment_parts(key))
             self._add_to_table(moment_parts(key))
+
+
+def _rank(feature: Feature) -> tuple[float, str]:
+    """Order features by their column's position or, failing that, by its key."""
+    column = owner(feature[1])
+    return column if isinstance(column, int) else math.inf, repr(feature[1])
 
 
 def _missing(numbers: dict[Key, float]) -> list[Key]:

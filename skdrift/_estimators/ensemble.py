@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from skdrift._core.experts.base import Expert
+from skdrift._core.experts.nonlinear.expert import Nonlinear
 from skdrift._estimators.pooled import PooledClassifier, linear_experts
 from skdrift._model.settings import Settings, check_settings
 
@@ -82,4 +83,4 @@ class DriftEnsembleClassifier(PooledClassifier):
 
 
 def _experts(seed: int) -> tuple[Expert, ...]:
-    return linear_experts()
+    return (*linear_experts(), Nonlinear(seed))

@@ -28,6 +28,7 @@ from skdrift._model.outside import Outsider
 from skdrift._model.settings import Settings
 
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
+_FIRST_REVIEW = 256
 
 
 class Batch(NamedTuple):
@@ -322,9 +323,13 @@ class Model:
         """Do what is due after the rows learnt so far; return how many may pass until more is."""
         delay, n_rows, allowed = self.settings.delay, int(self.learner.stream.n_rows), _CHUNK
         if self.columns.categories:
-            allowed = PRUNING_PERIOD - n_rows % PRUNING_PERIOD
-            if allowed == PRUNING_PERIOD:
+            # Levels are reviewed each time that the rows have doubled, and then at every pruning.
+            period = min(max(1 << n_rows.bit_length() >> 1, _FIRST_REVIEW), PRUNING_PERIOD)
+            allowed = period - n_rows % period
+            if n_rows % PRUNING_PERIOD == 0:
                 self._prune()
+            if allowed == period and self.columns.encode_large_categories():
+                self._rearrange()
         if delay and not isinstance(delay, str):
             self.snapshots.renew(self.learner, delay)
             allowed = min(allowed, self.snapshots.due - n_rows)
