@@ -41,5 +41,5 @@ def label_dates(ax: "Axes", max_ticks: int = 9) -> None:
     """Label an x axis of dates briefly enough that the labels do not collide."""
     from matplotlib import dates
 
-    locator = dates.AutoDateLocator(minticks=3, maxticks=max_ticks)
+    locator = dates.AutoDateLocator(minticks=max_ticks // 3, maxticks=max_ticks)
     ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))

@@ -19,6 +19,7 @@ from sklearn import metrics
 
 from skdrift import DriftEnsembleClassifier
 from skdrift.evaluate import DriftReport, backtest, drift_report
+from skdrift.evaluate._report.charts import _calibration_curve
 from skdrift.evaluate._report.contest import FROZEN, MAJORITY, OURS, REFITTED
 from skdrift.evaluate._report.effects import column_effect
 from skdrift.evaluate._report.history import read_history
@@ -95,7 +96,7 @@ def test_the_scores_are_those_of_a_back_test(report):
     ("rival", "sentence"),
     [
         (REFITTED, f"{OURS} is not the best here: the refitted trees did better."),
-        (MAJORITY, f"clearly better than the majority class, and {OURS} is not the best."),
+        (MAJORITY, f"{OURS} is not the best here: on log-loss, no model beat the majority class."),
     ],
 )
 def test_it_says_so_when_ours_is_not_the_best(report, rival, sentence):
@@ -182,17 +183,36 @@ def test_an_export_sorted_by_label_within_each_day_does_not_drift():
         ([0, 1, 3], "stronger"),
         ([-3, -1, 0], "weaker"),
         ([0.5, 4, 0.5], "varies"),
+        ([2, -2, 2, -2, 2, -2], "varies"),
     ],
 )
 def test_how_a_column_has_changed(slopes, trend):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 1))
-    y = rng.random(6000) < expit(X[:, 0] * np.repeat(slopes, 2000) - 1)
+    y = rng.random(6000) < expit(X[:, 0] * np.repeat(slopes, 6000 // len(slopes)) - 1)
     history = read_history(X, y, None, None, None)
     effect = column_effect(history, history.columns[0], np.arange(0, 6001, 1000))
     assert effect.trend == trend
     thirds = pd.qcut(X[:, 0], 3)
     assert_array_equal(effect.hits, pd.crosstab(thirds[y], np.flatnonzero(y) // 1000))
+
+
+def test_a_rare_level_that_holds_a_rare_class_is_shown():
+    rng = np.random.default_rng(0)
+    shop = rng.choice(list("abcdefg"), 5000, p=[0.165] * 6 + [0.01])
+    y = rng.random(5000) < np.where(shop == "g", 0.6, 0.005)
+    history = read_history(pd.DataFrame({"shop": shop}), y, None, None, None)
+    effect = column_effect(history, history.columns[0], np.array([0, 2500, 5000]))
+    assert "'g'" in [effect.groups[group] for group in effect.pair]
+    assert effect.trend == "steady"
+
+
+def test_the_calibration_curve_of_true_probabilities_is_the_diagonal():
+    rng = np.random.default_rng(0)
+    stated = expit(2 * rng.normal(size=200_000) - 6)
+    said, seen = _calibration_curve(stated, rng.random(200_000) < stated)
+    assert_allclose(seen[-6:], said[-6:], rtol=0.15)
+    assert said[-1] > 0.4
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])

@@ -10,8 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
-from sklearn.calibration import calibration_curve
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from skdrift._plotting import label_dates, literal, mark
 from skdrift.evaluate._report.contest import FROZEN, MAJORITY, MODELS, OURS, REFITTED
@@ -86,7 +85,7 @@ def changes_over_time(findings: Findings) -> Figure:
     if len(findings.changes.values):
         mark(ax, findings.changes.local(), color="#202124", linestyle=":", label="abrupt change")
     ax.set_ylim(bottom=0)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(_percents())
     _label_time(ax, history)
     figure.legend(loc="outside upper center", ncols=3)
     return figure
@@ -105,7 +104,7 @@ def importances_over_time(findings: Findings) -> Figure:
     ax.invert_yaxis()
     ax.grid(False)
     _label_time(ax, history)
-    figure.colorbar(mesh, format=PercentFormatter(1, 0), label="importance", aspect=10, pad=0.02)
+    figure.colorbar(mesh, format=_percents(), label="importance", aspect=10, pad=0.02)
     return figure
 
 
@@ -125,9 +124,9 @@ def effects_over_time(findings: Findings) -> Figure:
             ax.plot(times, curve, ".-", linewidth=1.3, label=_label(group, 18))
         ax.set_title(f"{_label(name)}: {effect.trend}")
         ax.set(ylabel=f"share of {_class(history, effect.label, 14)}", ylim=(0, None))
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(_percents())
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, handlelength=1)
-        _label_time(ax, history, max_ticks=5)
+        _label_time(ax, history, max_ticks=6)
     return figure
 
 
@@ -139,21 +138,36 @@ def calibration(findings: Findings) -> Figure:
     for model in (FROZEN, REFITTED, OURS):
         given = contest.probabilities[model]
         chosen = np.full(len(codes), history.rarest) if binary else given.argmax(axis=1)
-        stated = given[np.arange(len(codes)), chosen].clip(0, 1)
-        n_bins = int(np.clip(len(codes) // 100, 3, 15))
-        seen, said = calibration_curve(
-            codes == chosen, stated, pos_label=True, n_bins=n_bins, strategy="quantile"
-        )
-        _draw_model(ax, said, seen, model)
+        stated = given[np.arange(len(codes)), chosen]
+        _draw_model(ax, *_calibration_curve(stated, codes == chosen), model)
     top = 1.04 * max(ax.dataLim.x1, ax.dataLim.y1, 1e-6)
     ax.plot([0, top], [0, top], "--", color="#8a8f98", linewidth=1, label="perfect", zorder=1)
     what = _class(history, history.rarest) if binary else "the predicted class"
     ax.set(xlim=(0, top), ylim=(0, top), aspect="equal")
     ax.set(xlabel=f"probability given to {what}", ylabel="how often it was so")
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
+        axis.set(major_locator=MaxNLocator(5), major_formatter=_percents())
     ax.legend(loc="center left", bbox_to_anchor=(1.03, 0.5))
     return figure
+
+
+def _calibration_curve(stated: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean probability and the share of hits, in bins of rising probability.
+
+    Bins of equal size would leave nearly all of a rare class in the last, so a bin's size counts
+    its probability as well as its rows.
+    """
+    _, levels, counts = np.unique(stated, return_inverse=True, return_counts=True)
+    sizes = np.cumsum(counts + np.bincount(levels, stated) / max(stated.mean(), 1e-12))
+    n_bins = np.clip(hits.sum() // 20, 3, 15)
+    _, bins = np.unique(np.ceil(sizes / sizes[-1] * n_bins)[levels], return_inverse=True)
+    return np.bincount(bins, stated) / np.bincount(bins), np.bincount(bins, hits) / np.bincount(
+        bins
+    )
+
+
+def _percents() -> FuncFormatter:
+    return FuncFormatter(lambda share, _: f"{100 * share:.6g}%")
 
 
 def _draw_model(ax: Axes, x: np.ndarray, y: np.ndarray, model: str) -> None:

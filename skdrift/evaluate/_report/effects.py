@@ -15,7 +15,7 @@ from skdrift.evaluate._report.history import History
 Trend: TypeAlias = Literal["faint", "steady", "reversed", "stronger", "weaker", "varies"]
 
 _MAX_LEVELS = 4
-_MIN_SHARE = 0.01  # Of the rows, for a group to be shown.
+_MIN_ROWS, _MIN_SHARE = 10, 0.002  # For a group to be shown.
 _CLEAR = 3.5  # Standard errors. It is high because the clearest of many contrasts is tested.
 _MIN_CHANGE = 0.4  # In log-odds.
 
@@ -29,15 +29,18 @@ class Effect(NamedTuple):
     totals: np.ndarray
     pair: tuple[int, int]  # The two groups that differ most.
     trend: Trend
-    extremes: tuple[int, int]  # The stretches where they differ least and most, in order of time.
+    extremes: tuple[int, int]  # Two stretches that show the trend, in order of time.
 
 
 def column_effect(history: History, column: Column, bounds: np.ndarray) -> Effect | None:
     """Return the column's clearest effect, or None if its rows cannot be put in a few groups."""
-    groups = {name: rows for name, rows in _groups(column).items() if rows.mean() >= _MIN_SHARE}
+    codes = history.data.codes
+    groups = _groups(column, codes == history.rarest)
+    least = max(_MIN_ROWS, _MIN_SHARE * len(codes))
+    groups = {name: rows for name, rows in groups.items() if rows.sum() >= least}
     if len(groups) < 2:
         return None
-    members, codes = np.array(list(groups.values())), history.data.codes
+    members = np.array(list(groups.values()))
     labels = [history.rarest] if len(history.counts) == 2 else range(len(history.counts))
     totals = np.add.reduceat(members, bounds[:-1], axis=1, dtype=np.int64)
     hits = {
@@ -52,20 +55,22 @@ def column_effect(history: History, column: Column, bounds: np.ndarray) -> Effec
     ratios, weights = contrasts[label, pair]
     if not weights.any():  # The groups never meet, as with the months of one year.
         return None
-    # Extremes are picked after shrinking, or they would be the stretches with the fewest rows.
-    shrunk = (ratios - np.average(ratios, weights=weights)) * weights / (weights + weights.mean())
-    early, late = sorted([int(shrunk.argmin()), int(shrunk.argmax())])
-    trend = _trend(ratios[weights > 0], weights[weights > 0])
+    measured = np.flatnonzero(weights)
+    trend, telling = _trend(ratios[measured], weights[measured])
+    early, late = sorted(measured[telling].tolist())
     return Effect(list(groups), label, hits[label], totals, pair, trend, (early, late))
 
 
-def _groups(column: Column) -> dict[str, np.ndarray]:
-    """Return which rows hold each of the commonest levels, or each third of the numbers."""
+def _groups(column: Column, rare: np.ndarray) -> dict[str, np.ndarray]:
+    """Return which rows hold each of a few levels, or each third of the numbers."""
     values, gaps = column.values, np.isnan(column.values)
     present, groups = values[~gaps], {}
     distinct, counts = np.unique(present, return_counts=True)
     if column.kind == "category":
-        for code in distinct[np.argsort(-counts, kind="stable")[:_MAX_LEVELS]]:
+        # The commonest levels may hold next to none of a rare class.
+        rare_counts = np.bincount(np.searchsorted(distinct, present), rare[~gaps])
+        prominence = counts / max(len(present), 1) + rare_counts / rare.sum()
+        for code in distinct[np.argsort(-prominence, kind="stable")[:_MAX_LEVELS]]:
             groups[f"'{column.levels[int(code)]}'"] = values == code
     elif column.kind == "date":
         groups["dated"] = ~gaps
@@ -91,18 +96,18 @@ def _log_odds_ratios(hits: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, 
     return log_odds[0] - log_odds[1], informative / (1 / yes + 1 / no).sum(axis=0)
 
 
-def _trend(ratios: np.ndarray, weights: np.ndarray) -> Trend:
+def _trend(ratios: np.ndarray, weights: np.ndarray) -> tuple[Trend, list[int]]:
+    """Return how the log odds ratios run over time, and the places of two that show it."""
     mean = np.average(ratios, weights=weights)
-    spread = (ratios - mean) ** 2 @ weights  # Cochran's Q.
-    if len(ratios) < 2 or stats.chi2.sf(spread, len(ratios) - 1) > 1e-4:
-        return "steady" if abs(mean) * np.sqrt(weights.sum()) > _CLEAR else "faint"
-    scores = ratios * np.sqrt(weights)
-    if scores.max() > _CLEAR and scores.min() < -_CLEAR:
-        return "reversed"
-    third = max(len(ratios) // 3, 1)
-    ends = slice(third), slice(-third, None)
-    early, late = (abs(np.average(ratios[end], weights=weights[end])) for end in ends)
-    error = np.sqrt(sum(1 / weights[end].sum() for end in ends))
-    if abs(late - early) > max(_CLEAR * error, _MIN_CHANGE):
-        return "stronger" if late > early else "weaker"
-    return "varies" if np.ptp(ratios) > _MIN_CHANGE else "steady"
+    departures, scores = (ratios - mean) * np.sqrt(weights), ratios * np.sqrt(weights)
+    cochran_q = departures @ departures
+    if np.ptp(ratios) < _MIN_CHANGE or stats.chi2.sf(cochran_q, len(ratios) - 1) > 1e-4:
+        return "steady" if abs(mean) * np.sqrt(weights.sum()) > _CLEAR else "faint", [0, -1]
+    # An effect that flips again and again has not reversed: it has no direction.
+    if 1 <= np.count_nonzero(np.diff(np.sign(scores[abs(scores) > _CLEAR]))) <= 2:
+        return "reversed", [int(scores.argmin()), int(scores.argmax())]
+    if len(ratios) > 2:
+        line = stats.linregress(np.arange(len(ratios)), ratios * np.sign(mean))
+        if line.pvalue < 0.05:
+            return "stronger" if line.slope > 0 else "weaker", [0, -1]
+    return "varies", [int(departures.argmin()), int(departures.argmax())]

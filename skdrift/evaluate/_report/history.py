@@ -41,7 +41,7 @@ class History(NamedTuple):
         """Return the bounds of stretches of rows from `first` on, each long enough to measure."""
         n_rows = len(self.data.codes)
         outside_majority = n_rows - first - np.bincount(self.data.codes[first:]).max()
-        n_stretches = np.clip(outside_majority // 40, 3, most)
+        n_stretches = np.clip(outside_majority // 25, 3, most)
         rows = np.linspace(first, n_rows, n_stretches, endpoint=False).astype(np.int64)
         # Rows of one time stay together.
         starts = np.searchsorted(self.time.values, self.time.values[rows]).clip(first)

@@ -117,9 +117,8 @@ def _evidence(test: ShuffleTest) -> str:
 
 def _advice(contest: Contest) -> str:
     best, second, *_ = contest.ranking()
-    if best == MAJORITY or not contest.differ(best, MAJORITY):
-        ours = "" if best == OURS else f", and {OURS} is not the best"
-        return f"No model is clearly better than the majority class{ours}."
+    if best == MAJORITY:
+        return f"{OURS} is not the best here: on log-loss, no model beat the majority class."
     if best != OURS:
         lead = "better" if contest.differ(best, OURS) else "better, by no more than chance"
         return f"{OURS} is not the best here: {_IN_A_SENTENCE[best]} did {lead}."
@@ -225,7 +224,8 @@ def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
         return list(map(percent, hits / totals.clip(1)))
 
     label = history.data.classes.tolist()[effect.label]
-    detail = "Share of {!r}: {} where it is {}, and {} where it is {}"
+    label = repr(label) if isinstance(label, str) else f"class {label}"
+    detail = "Share of {}: {} where it is {}, and {} where it is {}"
     if effect.trend in ("faint", "steady"):
         overall = shares(slice(None))
         return [
