@@ -12,7 +12,7 @@ from skdrift.evaluate._inputs import take
 from skdrift.evaluate._replay import RowSchedule, replay
 from skdrift.evaluate._report.measures import row_losses
 
-FALSE_ALARM_RATE = 0.005
+FALSE_ALARM_RATE = 0.001
 
 
 class ShuffleTest(NamedTuple):
