@@ -79,7 +79,7 @@ OURS = {
 }
 PEERS = {
     "LightGBM, refitted": Model(
-        lambda data, _: [peers.Refitted(peers.lightgbm(data.n_classes), peers.LIGHTGBM_WINDOW)],
+        lambda data, _: [peers.RefittedLightGBM(data.n_classes)],
         ("lightgbm",),
         as_categories,
         GROUPS,

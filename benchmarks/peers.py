@@ -108,33 +108,37 @@ def lightgbm(n_classes: int) -> Any:
     return LGBMClassifier(reg_lambda=float(n_classes > 2), n_jobs=1, verbose=-1)
 
 
-class Refitted:
-    """A batch classifier, fitted again on the latest rows whenever labels arrive.
+class RefittedLightGBM:
+    """LightGBM, fitted again on the latest rows whenever labels arrive.
 
     It does what SlidingWindowClassifier does, so that no peer's score rests on skdrift's code.
     """
 
-    def __init__(self, model: Any, window: int) -> None:
-        self.model, self.window = model, window
+    def __init__(self, n_classes: int) -> None:
+        self.model, self.classes_ = lightgbm(n_classes), np.arange(n_classes)
         self.X: pd.DataFrame | None = None
         self.y = np.empty(0, dtype=int)
         self.stale = True
 
     def partial_fit(self, X: pd.DataFrame, y: np.ndarray) -> None:
-        self.X = pd.concat([self.X, X]).iloc[-self.window :]
-        self.y = np.concatenate([self.y, y])[-self.window :]
-        self.classes_, self.stale = np.unique(self.y), True
+        self.X = pd.concat([self.X, X]).iloc[-LIGHTGBM_WINDOW:]
+        self.y, self.stale = np.concatenate([self.y, y])[-LIGHTGBM_WINDOW:], True
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.X is not None
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        return self.predict_proba(X).argmax(axis=1)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        if len(self.classes_) == 1:
-            return np.ones((len(X), 1))
-        if self.stale:
+        """A class that the window lacks gets the small share that skdrift gives an unmet one."""
+        present = np.unique(self.y)
+        if self.stale and len(present) > 1:
             self.model.fit(self.X, self.y)
             self.stale = False
-        return self.model.predict_proba(X)
+        odds = np.full((len(X), len(self.classes_)), 1 / (len(self.y) + len(present) + 1))
+        odds[:, present] = self.model.predict_proba(X) if len(present) > 1 else 1.0
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
 class MOA:

@@ -163,10 +163,10 @@ def against_lightgbm(folder: Path | None) -> Iterator[Race]:
     X, y, batch = as_categories(data.X), data.y, data.batch_size
     ensemble = skdrift.DriftEnsembleClassifier()
 
-    def every_fourth_refit() -> peers.Refitted:
+    def every_fourth_refit() -> peers.RefittedLightGBM:
         """A refit owes nothing to the one before, so an even sample of them gives the mean cost."""
         for known in range(batch, len(y) - batch, 4 * batch):
-            model = peers.Refitted(peers.lightgbm(data.n_classes), peers.LIGHTGBM_WINDOW)
+            model = peers.RefittedLightGBM(data.n_classes)
             model.partial_fit(X[:known], y[:known])
             model.predict_proba(X[known + batch : known + 2 * batch])
         return model
