@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -24,3 +25,14 @@ def real_stream():
         return table[:, :-1], table[:, -1].astype(int)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def real_tables():
+    """Load the features and labels of each table in SKDRIFT_STREAMS, or skip: none is bundled."""
+    paths = sorted(Path(os.environ.get("SKDRIFT_STREAMS", "streams")).glob("tables/*.csv.gz"))
+    if not paths:
+        pytest.skip("set SKDRIFT_STREAMS to a folder that holds tables/")
+    frames = map(pd.read_csv, paths)
+    not_features = ["target", "time", "label_time"]
+    return [(f.drop(columns=not_features, errors="ignore"), f["target"].to_numpy()) for f in frames]

@@ -1,5 +1,6 @@
 """What the test files share: the classifiers under test, small streams, and model equality."""
 
+import datetime as dt
 import itertools
 import pickle
 
@@ -77,3 +78,24 @@ def arrays_in(saved):
 def forecasts(model, X):
     """Return ``proba[row, forecast, class]`` of a model's experts, for rows of numbers."""
     return model._model.learner.forecasts(np.array(X, float))
+
+
+def orders(n_rows, n_classes=2, seed=0):
+    """Return dicts of every kind of value, with gaps from the first row on, and their labels."""
+    rng = np.random.default_rng(seed)
+    rows, labels = [], []
+    for row in range(n_rows):
+        amount, shop = rng.normal(), int(rng.integers(3))
+        x = {
+            "amount": amount,
+            "shop": ["web", "north", "south"][shop],
+            "customer": f"c{rng.integers(60)}",
+            "sold": dt.datetime(2024, 1, 1) + dt.timedelta(minutes=97 * row),
+            "wait": dt.timedelta(seconds=int(rng.integers(999))),
+            "items": int(rng.integers(5)),
+            "gift": bool(rng.integers(2)),
+        }
+        rows.append(x | {key: None for key in list(x)[:5] if rng.random() < 0.05})
+        labels.append("abcd"[int(np.clip(amount + shop, 0, n_classes - 1))])
+    rows[0] |= {"shop": None, "sold": None}
+    return rows, np.array(labels)

@@ -21,13 +21,16 @@ _PROOF = 13.0  # and reported once it passes this many.
 _MIN_RECORD = 10.0  # A forecast stands for the concept if it has gained this many nats,
 _NEAR_BEST = 0.9  # and this share of the best gain.
 _MIN_HEDGE = 0.02
+_FLOOR = 1e-6
 _RECORD_MEMORY = 1000.0  # In rows that the class frequencies would get wrong.
 _COUNT_DECAY = 0.999
+_WEIGHT_DECAY = 0.9998
 
 _SUMMARY = record_type(
     n_changes=np.int64,
     settled=np.int64,  # The row from which a further change can be reported.
     hedge=float,
+    heaviest=float,
 )
 _TEST = record_type(
     gain=float,  # The nats by which the forecast has beaten the guess since the last change.
@@ -41,10 +44,6 @@ class Detector(NamedTuple):
     changes: Integers  # A ring of the latest.
     tests: Records  # One for each forecast.
     counts: Floats  # Of each class, fading.
-
-
-class Scratch(NamedTuple):
-    logs: Floats  # (classes, forecasts): ln p, which the pool has just worked out.
 
 
 def declare(n_forecasts: int, n_classes: int) -> Detector:
@@ -80,26 +79,28 @@ def cusum(total: float, guess: float, proba: float, weight: float) -> float:
 
 @short_loops
 def learn(
-    detector: Detector, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
+    detector: Detector, scratch: tuple[()], row: Row, proba: Floats, code: int, weight: float
 ) -> None:
     """Weigh a label as evidence of a change."""
-    stream, logs = row.stream, scratch.logs[code]
-    summary, tests, share = detector.summary[0], detector.tests, min(weight, 1.0)
-    guess = count_class(detector.counts, code, weight)
+    summary, tests, stream = detector.summary[0], detector.tests, row.stream
+    # However heavy, a row is one observation; so the heaviest of late counts once, and others less.
+    summary.heaviest = max(weight, _WEIGHT_DECAY * summary.heaviest, 1.0)
+    share = weight / summary.heaviest
+    guess = count_class(detector.counts, code, share)
     best, most = 0.0, 0
     for e in range(len(tests)):
         best = max(best, tests[e].gain)
     needed = max(_NEAR_BEST * best, _MIN_RECORD) if stream.n_rows >= summary.settled else math.inf
-    kept, log_guess = 1.0 - share * (1.0 - guess) / _RECORD_MEMORY, math.log(guess)
+    kept = 1.0 - share * (1.0 - guess) / _RECORD_MEMORY
     for e in range(len(tests)):
         test = tests[e]
         if test.evidence < _HINT:
             test.onset = stream.n_rows
         if test.evidence or test.gain >= needed:
             hedged = proba[e, code] + summary.hedge * (guess - proba[e, code])
-            test.evidence = cusum(test.evidence, guess, hedged, weight)
+            test.evidence = cusum(test.evidence, guess, hedged, share)
             most = e if test.evidence > tests[most].evidence else most
-        test.gain = kept * test.gain + share * (logs[e] - log_guess)
+        test.gain = kept * test.gain + share * math.log((proba[e, code] + _FLOOR) / guess)
 
     if tests[most].evidence > _PROOF:
         detector.changes[summary.n_changes % MAX_CHANGES] = tests[most].onset

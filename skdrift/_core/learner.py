@@ -171,7 +171,7 @@ class Learner:
             scratch = allocate(scratch)
             predicts.append((pool.predict, state.mixing.pool, scratch))
             learns.append((pool.learn, state.mixing.pool, scratch))
-            learns.append((changes.learn, state.mixing.detector, changes.Scratch(scratch.logs)))
+            learns.append((changes.learn, state.mixing.detector, ()))
             served = scratch.served
         routines = Routines(predicts, *loop.PREDICT_TYPES), Routines(learns, *loop.LEARN_TYPES)
         arrays = Arrays(

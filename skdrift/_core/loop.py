@@ -40,7 +40,7 @@ class Arrays(NamedTuple):
     encoder: Encoder
     plan: Plan
     experts: Records  # Each one's rows of `proba`.
-    # The routines of each expert, and then those of what takes all their forecasts, if anything.
+    # The routines of each expert, and then those of the pool and the detector, if there are any.
     predicts: Records
     learns: Records
     proba: Floats  # (forecasts, classes)
@@ -122,7 +122,7 @@ def _run(
             for j in range(len(arrays.x)):
                 arrays.x[j] = x[j] if j < n_numbers else arrays.derived[j - n_numbers]
             x = arrays.x
-        row = Row(stream, arrays.z[: len(x) + 1], arrays.slots, arrays.table, mode == SCORES)
+        row = Row(stream, arrays.z[: len(x) + 1], arrays.slots, arrays.table, mode == SCORES, late)
 
         if mode != REPEAT:
             scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
@@ -145,7 +145,9 @@ def _run(
         if late:
             call(arrays.predicts[-1], (row, judged))
         for e in range(len(arrays.learns)):
-            own = proba[experts[e].start : experts[e].stop] if e < len(experts) else judged
+            # The detector, which is last, gets the freshest forecast that each expert has made.
+            own = judged if e == len(experts) else proba
+            own = proba[experts[e].start : experts[e].stop] if e < len(experts) else own
             call(arrays.learns[e], (row, own, code, weight))
         stream.n_rows += 1
         if len(row_levels):

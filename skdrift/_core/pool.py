@@ -17,7 +17,8 @@ from skdrift._core.jit import short_loops, step
 from skdrift._core.simd import LANES, padded
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
-_PRIOR_VARIANCE = 0.01
+_PRIOR_VARIANCE = 0.025
+_LATE_WEIGHT = 0.12  # Stale forecasts err together, so that each row of a batch says less.
 _DECAY = 1e-5  # Toward the prior, at each row.
 _SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
 _ERROR_MEMORY = 500.0
@@ -31,7 +32,7 @@ class Pool(NamedTuple):
 
 class Scratch(NamedTuple):
     fallbacks: Integers  # Which forecasts those are.
-    logs: Floats  # (classes, forecasts)
+    logs: Floats  # (classes, forecasts): ln p, less that of class 0, since only differences matter.
     pooled: Floats
     served: Floats
     x: Floats
@@ -73,8 +74,8 @@ def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
     floor, best, total = _FLOOR / n_classes, -math.inf, 0.0
     for k in range(n_classes):
         pooled[k] = 0.0
-        for e in range(n_forecasts):
-            scratch.logs[k, e] = math.log(proba[e, k] + floor)
+        for e in range(n_forecasts if k else 0):
+            scratch.logs[k, e] = math.log((proba[e, k] + floor) / (proba[e, 0] + floor))
             pooled[k] += (pool.offsets[e] + 1.0 / n_forecasts) * scratch.logs[k, e]
         best = max(best, pooled[k])
     for k in range(n_classes):
@@ -115,7 +116,7 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
     stream.error_rate += rate * (mistake - stream.error_rate)
 
-    _learn_weights(pool, scratch, len(proba), code, weight)
+    _learn_weights(pool, scratch, len(proba), code, weight * (_LATE_WEIGHT if row.late else 1.0))
     total = 0.0
     for i in range(len(average)):
         last = i == len(scratch.fallbacks)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from skdrift._core.arrays import Floats
-from skdrift._data.labels import unseen_odds
+from skdrift._data.labels import Targets, unseen_odds
+
+_NOVELTY_RATE = 0.25
 
 
 @dataclass
@@ -21,11 +23,20 @@ class Classes:
     listed: np.ndarray = field(default_factory=lambda: np.empty(0))  # Seen or declared.
     declared: bool = False
     codes: dict[Any, int] = field(default_factory=dict)
+    # The share of late rows, in the last few batches, whose class was unseen when they were predicted.
+    novelty: float = 0.0
 
     def add(self, label: Any) -> None:
         """Give the next code to a listed class."""
         listed = self.listed.tolist()
         self.codes[listed[listed.index(label)]] = len(self.codes)
+
+    def note_batch(self, targets: Targets) -> None:
+        """Count the rows of unseen classes in a batch that was predicted whole."""
+        if len(self.codes) > 1 and targets.weights.any():
+            unseen = np.array([label not in self.codes for label in targets.labels])
+            share = unseen[targets.positions[targets.weights > 0]].mean()
+            self.novelty += _NOVELTY_RATE * (float(share) - self.novelty)
 
     def lookalike(self, label: Any) -> Any:
         """Return another class that is probably the same one in another type, or None."""
@@ -48,7 +59,8 @@ class Classes:
         odds = by_code.take(codes, 1) * seen
         if seen.any():
             odds /= odds.sum(axis=1, keepdims=True)
-        odds[:, ~seen] = np.reshape(unseen_odds(n_learnt, seen.sum()), (-1, 1))
+        recent = self.novelty / (1.01 - self.novelty) / max((~seen).sum(), 1)
+        odds[:, ~seen] = np.reshape(np.maximum(unseen_odds(n_learnt, seen.sum()), recent), (-1, 1))
         return odds / odds.sum(axis=1, keepdims=True)
 
     def scores(self, by_code: Floats, unseen_gap: float) -> Floats:

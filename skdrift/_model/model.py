@@ -147,6 +147,7 @@ class Model:
             for turn in self.turns(n_rows, len(targets.classes)):
                 part = batch.take(turn)
                 late = self.learner.forecasts(*blocks.arrange(self.columns, part.block, None))
+                self.classes.note_batch(part.targets)
                 self._learn_rows(part, late, None)
             return
         codes = list(map(self.classes.codes.get, targets.labels))

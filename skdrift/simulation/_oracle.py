@@ -89,7 +89,7 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Kerne
 
     def run(lesson: tuple[Floats, ...], stream: Records, state: State, scratch: Scratch) -> None:
         z = np.zeros(len(lesson[0]) + 1)  # The intercept's input stays 0.
-        row = Row(stream[0], z, np.zeros(0, np.int64), np.zeros(0), False)
+        row = Row(stream[0], z, np.zeros(0, np.int64), np.zeros(0), False, False)
         each_row(lesson, row, state, scratch, np.zeros((1, 2)))
 
     return Kernel(run)

@@ -32,6 +32,7 @@ class Row(NamedTuple):
     slots: Integers  # If sparse, the place of the weight of each entry of `z`.
     table: Floats  # Raw values and encoded categories, with NaN for a gap; empty if sparse.
     raw: bool  # Whether an expert that has no pool should write scores, and not probabilities.
+    late: bool = False  # Whether the pool is learning from forecasts that were made earlier.
 
 
 class Change(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from skdrift._core import gaussian
 from skdrift._core.arrays import Floats, Record, allocate, blank, blank_record, take
 from skdrift._core.experts.base import Change, Expert, Shape
-from skdrift._core.experts.filters import steps
+from skdrift._core.experts.filters import steps, whitening
 from skdrift._core.experts.filters.logistic import VARIANCE_FACTOR
 from skdrift._core.experts.filters.mixture import best_member
 from skdrift._core.experts.filters.state import (
@@ -37,10 +37,11 @@ class Filters(Expert):
 
     kind = "filters"
     learns_from_forecast = True
-    fallbacks = ("calm", "mixture")
 
     covariance: str = "auto"
     members: tuple[str, ...] = tuple(PRIORS)
+    fallbacks: tuple[str, ...] = ("calm",)
+    rank: int = whitening.RANK  # Of the whitening that stands in for an automatic covariance.
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -54,6 +55,9 @@ class Filters(Expert):
         )
         automatic = self.covariance == "auto" and fits and not shape.sparse
         return automatic or self.covariance == "full"
+
+    def _rank(self, shape: Shape) -> int:
+        return 0 if self.covariance != "auto" or shape.sparse or self.is_full(shape) else self.rank
 
     def declare_state(self, shape: Shape) -> State:
         n_members, size = len(self.members), padded(shape.width)
@@ -72,6 +76,7 @@ class Filters(Expert):
             means=means,
             reductions=reductions,
             stamps=blank(shape.width * shape.sparse, n_members),
+            whitening=whitening.declare(self._rank(shape), size),
         )
 
     def declare_scratch(self, shape: Shape) -> Scratch:
@@ -99,6 +104,9 @@ class Filters(Expert):
 
     def grow(self, state: State, change: Change) -> State:
         old, new = change.old, change.new
+        if self._rank(old) and not self._rank(new):
+            means = whitening.on_inputs(state.whitening, state.means)
+            state = state._replace(means=means, whitening=whitening.declare(0, means.shape[-1]))
         if not old.sparse and (
             change.sources is not None or self.is_full(old) != self.is_full(new)
         ):
@@ -128,7 +136,13 @@ class Filters(Expert):
             if self.is_full(change.new):
                 reductions = gaussian.pack(reductions[..., None] * np.eye(len(sources)))
         means, magnitudes = take(state.means, sources), take(state.magnitudes, sources)
-        return state._replace(means=means, reductions=reductions, magnitudes=magnitudes)
+        basis, products = (
+            take(getattr(state.whitening, n), sources) for n in ("basis", "products")
+        )
+        whitened = state.whitening._replace(basis=basis, products=products)
+        return state._replace(
+            means=means, reductions=reductions, magnitudes=magnitudes, whitening=whitened
+        )
 
     def linear_weights(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
         members = state.members
@@ -145,6 +159,7 @@ class Filters(Expert):
             weights = np.einsum("hjm,jm->hj", state.means, fades * factors)
         else:
             weights = np.einsum("hmj,hm->hj", state.means, state.fades * factors)[:, : shape.width]
+            weights = whitening.on_inputs(state.whitening, weights)
         weights[:, 1:] /= math.sqrt(stream.dimension)
         return weights
 

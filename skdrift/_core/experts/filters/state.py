@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._core.arrays import Floats, Integers, Records, record_type
+from skdrift._core.experts.filters.whitening import Whitening
 
 RESTART_NOISE = 3e-4
 # However many classes there are, a member updates this many heads a row.
@@ -60,7 +61,7 @@ PRIORS = {
     "restarting 1": _RESTARTING,
     "restarting 2": _RESTARTING,
     "calm": Priors(prior=3.0, intercept_prior=25.0, drift=1e-5, logistic=True),
-    "less calm": Priors(prior=3.0, intercept_prior=25.0, drift=3e-4, logistic=True),
+    "less calm": Priors(prior=30.0, intercept_prior=25.0, drift=1e-3, logistic=True),
 }
 
 MEMBER = record_type(
@@ -90,6 +91,7 @@ class State(NamedTuple):
     means: Floats  # (heads, members, padded width); if sparse, (heads, width, members).
     reductions: Floats  # The same if diagonal, and else (heads, members, packed size).
     stamps: Floats  # If sparse, (width, members): the clock when the input was last learnt.
+    whitening: Whitening
 
 
 class Scratch(NamedTuple):

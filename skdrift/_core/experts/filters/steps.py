@@ -6,7 +6,7 @@ from skdrift._core import gaussian
 from skdrift._core.arrays import Floats, Record
 from skdrift._core.changes import count_class, cusum
 from skdrift._core.experts.base import Row
-from skdrift._core.experts.filters import logistic, mixture, probit
+from skdrift._core.experts.filters import logistic, mixture, probit, whitening
 from skdrift._core.experts.filters.sparse import gather, scatter
 from skdrift._core.experts.filters.state import Scratch, State
 from skdrift._core.jit import short_loops, step
@@ -42,6 +42,8 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
     for j in range(width):
         x[j] = row.z[j] * scale
     x[0] = row.z[0]
+    if len(state.whitening.shrinks):
+        whitening.apply(state.whitening, x, width, False)
     if row.stream.sparse:
         for j in range(width, width + -width % LANES):
             x[j] = 0.0
@@ -153,6 +155,8 @@ def learn(
     else:
         for j in range(width):
             state.magnitudes[j] += rate * (abs(row.z[j]) - state.magnitudes[j])
+    if len(state.whitening.shrinks):
+        whitening.learn(state.whitening, state.means, row.z, stream.dimension, x)
     for m in range(n_members):
         state.members[m].clock += scratch.ticks[m]
         fade = 1.0 if stream.sparse else math.exp(-0.5 * state.members[m].drift * scratch.ticks[m])

@@ -1,0 +1,197 @@
+"""Labels as they really come: rare, late, and in batches."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn.metrics import log_loss, roc_auc_score
+
+from skdrift import DriftClassifier, OptimalAdaptivePerceptron
+from skdrift._core.gaussian import unpack
+from skdrift.drift import RandomDrift
+from skdrift.evaluate import prequential
+from skdrift.river import RiverClassifier
+from skdrift.streams import DriftingTeacher
+from tests.support import (
+    assert_same_model,
+    feed,
+    forecasts,
+    linear_rows,
+    orders,
+    reloaded,
+    text_rows,
+)
+
+
+def rare(n_rows, rate, seed, reverse_at=None):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 10))
+    score = X[:, 0] - 0.7 * X[:, 1] + 0.5 * X[:, 2]
+    score[reverse_at or n_rows :] *= -1
+    truth = expit(score + np.log(rate) - 0.82)
+    return X, rng.random(n_rows) < truth, truth
+
+
+def runs(n_rows, seed=0):
+    """Labels that come in runs of about 50, and say little to a model that is late."""
+    rng = np.random.default_rng(seed)
+    y = np.cumsum(rng.random(n_rows) < 0.02) % 2
+    return rng.normal(size=(n_rows, 3)) + 0.5 * y[:, None], y
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_pool_equals_a_plain_reference(n_classes):
+    X, y = linear_rows(60, n_classes=n_classes)
+    y[:n_classes] = range(n_classes)
+    model = DriftClassifier().fit(X[:30], y[:30])
+    saved = model.__getstate__()["_model"]["learner"]["mixing"]["pool"]
+    names, average = list(model.expert_weights_), saved["average"]
+    n, fallbacks = len(names), [names.index("calm"), names.index("mixture")]
+    prior = 0.025 * np.eye(n)
+    u, P = saved["offsets"][:n] + 1 / n, prior - unpack(saved["reduction"], n)
+    for x, label in zip(X[30:], y[30:], strict=True):
+        proba = forecasts(model, [x])[0]
+        logs = np.log(proba + 2e-4 / n_classes)
+        pooled = softmax(u @ logs)
+        parts = np.vstack([proba[fallbacks], pooled])
+        assert_allclose(model.predict_proba([x])[0], average @ parts, rtol=1e-6)
+
+        model.partial_fit([x], [label])
+        r, h = 1 - pooled[label], pooled[label] * (1 - pooled[label])
+        direction = (logs[:, label] - logs @ pooled) / r
+        k = P @ direction
+        v = direction @ k
+        u = u + 1e-5 * (1 / n - u) + r * k / (1 + max(h, r * r / 4) * v)
+        P = P + 1e-5 * (prior - P) - h * np.outer(k, k) / (1 + h * v)
+        average = average * parts[:, label] / (average @ parts[:, label]) * (1 - 1e-6) + 1e-6 / 3
+
+
+def test_the_calm_filter_equals_a_plain_reference():
+    X, y = linear_rows(200, 20)
+    y[0] = 0
+    model = DriftClassifier(standardize=False).fit(X, y)
+    prior = np.diag([25.0] + [3.0] * 20)
+    w, P = np.zeros(21), prior
+    for row, (x, label) in enumerate(zip(X, y, strict=True)):
+        x = np.append(1, x / np.sqrt(21 if row else 1))
+        p, k = expit(w @ x), P @ x
+        h, r, v = p * (1 - p), label - p, x @ k
+        w, P = w + r * k / (1 + max(h, r * r / 4) * v), P - h * np.outer(k, k) / (1 + h * v)
+        w, P = w * np.exp(-2e-5 * h), prior + np.exp(-4e-5 * h) * (P - prior)
+    x = np.append(1, X[0] / np.sqrt(21))
+    given = forecasts(model, X[:1])[0, list(model.expert_weights_).index("calm"), 1]
+    assert given == pytest.approx(expit(w @ x / np.sqrt(1 + 0.39 * x @ P @ x)), rel=1e-8)
+
+
+@pytest.mark.parametrize(("n_rows", "rate"), [(60_000, 0.01), (300_000, 0.001)])
+def test_a_rare_class_is_ranked_and_calibrated_with_no_false_alarms(n_rows, rate):
+    X, y, truth = rare(n_rows, rate, seed=1)
+    result, later = prequential(DriftClassifier(), X, y), slice(n_rows // 3, None)
+    given = result.probabilities[later, 1]
+    assert roc_auc_score(y[later], truth[later]) - roc_auc_score(y[later], given) <= 0.015
+    assert 0.85 <= given.mean() / truth[later].mean() <= 1.15
+    assert len(result.estimator.change_points_) <= 1
+    assert len(DriftClassifier(class_weight="balanced").fit(X, y).change_points_) <= 1
+
+
+def test_the_reversal_of_a_rare_class_is_listed():
+    for seed in range(3):
+        (found,) = DriftClassifier().fit(*rare(32_000, 0.02, seed, 30_000)[:2]).change_points_
+        assert 29_900 < found < 31_000
+
+
+@pytest.mark.parametrize("delay", ["auto", 200, 400])
+def test_with_the_delay_given_it_is_calibrated_and_knows_its_error(delay):
+    X, y = runs(20_000)
+    model, errors, reported, given = DriftClassifier(delay=delay), [], [], []
+    for start in range(400, len(y), 200):
+        model.partial_fit(X[start - 400 : start - 200], y[start - 400 : start - 200], [0, 1])
+        given.append(model.predict_proba(X[start : start + 200]))
+        errors.append(1 - model.score(X[start : start + 200], y[start : start + 200]))
+        reported.append(model.error_rate_)
+    unaware = prequential(DriftClassifier(), X, y, batch_size=200, delay=200)
+    assert log_loss(y[400:], np.vstack(given)) < 0.67 < 1 < unaware.log_loss
+    assert np.mean(reported) == pytest.approx(np.mean(errors), abs=0.06)
+
+
+def test_with_a_delay_in_rows_batches_do_not_matter():
+    rows, y = orders(300, 3)
+    X, model = pd.DataFrame(rows), DriftClassifier(delay=40)
+    whole = prequential(model, X, y).estimator
+    resumed = reloaded(feed(model, X[:130], y[:130], [1, 7, 20, 21]))
+    assert_same_model(whole, resumed.partial_fit(X[130:], y[130:]))
+    river = RiverClassifier(model)
+    for x, label in zip(rows, y, strict=True):
+        river.learn_one(x, label)
+    assert river.expert_weights_ == whole.expert_weights_
+
+
+def test_with_a_delay_in_rows_sparse_batches_do_not_matter():
+    X, y = text_rows(400, 5000)
+    whole = DriftClassifier(delay=40).fit(X, y)
+    assert_same_model(whole, feed(DriftClassifier(delay=40), X, y, [1, 7, 20, 21, 300]))
+
+
+def test_the_evaluator_makes_the_calls_that_a_loop_would():
+    X, y = runs(1000)
+    model = DriftClassifier(delay="auto")
+    result = prequential(model, X, y, batch_size=100, delay=100)
+    for start in range(200, 1000, 100):
+        model.partial_fit(X[start - 200 : start - 100], y[start - 200 : start - 100], [0, 1])
+    assert_allclose(result.probabilities[900:], model.predict_proba(X[900:]))
+
+
+def test_batches_sorted_by_label_are_survived_with_auto_and_else_warned_of():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 3))
+    y = X[:, 0] + rng.logistic(size=len(X)) > 0
+    order, cuts = np.lexsort([y, np.arange(len(y)) // 500]), range(500, len(y), 500)
+    unsorted = feed(DriftClassifier(delay="auto"), X, y, cuts).score(X, y)
+    assert (
+        feed(DriftClassifier(delay="auto"), X[order], y[order], cuts).score(X, y) > unsorted - 0.02
+    )
+    for model, remedy in (
+        (DriftClassifier(), 'delay="auto"'),
+        (OptimalAdaptivePerceptron(), "order"),
+    ):
+        with pytest.warns(UserWarning, match=f"Each batch is sorted.*{remedy}") as caught:
+            for start in range(0, 3000, 500):  # As a daily job would, from a checkpoint.
+                rows = order[start : start + 500]
+                model = reloaded(model.partial_fit(X[rows], y[rows]))
+        assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [20, 50, 100])
+def test_long_runs_of_one_label_are_not_warned_of(size):
+    X, y = runs(20_000)
+    assert feed(DriftClassifier(), X, y, range(size, len(y), size)).n_samples_seen_ == len(y)
+
+
+def test_the_drift_rate_falls_when_the_rows_are_shuffled():
+    X, y = runs(20_000)
+    order = np.random.default_rng(0).permutation(len(y))
+    assert (
+        DriftClassifier().fit(X, y).drift_rate_
+        > 5 * DriftClassifier().fit(X[order], y[order]).drift_rate_
+    )
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.25])
+def test_with_wrong_labels_the_drift_rate_is_within_a_factor_of_three(noise):
+    stream = DriftingTeacher(50, RandomDrift(0.1), noise, random_state=0)
+    assert 0.1 / 3 < DriftClassifier().fit(*stream.take(15_000)).drift_rate_ < 0.3
+
+
+def test_it_is_calibrated_on_a_hundred_classes_of_text():
+    rng = np.random.default_rng(0)
+    y, topics = rng.integers(100, size=3000), rng.integers(2000, size=(100, 10))
+    own = topics[y[:, None], rng.integers(10, size=(3000, 10))]
+    words = np.where(rng.random(own.shape) < 0.15, own, rng.integers(2000, size=own.shape))
+    entries = np.ones(words.size), (np.arange(3000).repeat(10), words.ravel())
+    result = prequential(DriftClassifier(), sparse.csr_array(entries, shape=(3000, 2**20)), y)
+    accuracy = np.mean((result.predictions == y)[1500:])
+    assert accuracy > 0.3
+    assert result.probabilities[1500:].max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)

@@ -1,0 +1,166 @@
+"""One model under both faces: copies, threads, changed parameters and sizes."""
+
+import copy
+import importlib
+import inspect
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.base import clone
+
+import skdrift
+from skdrift import DriftClassifier, OptimalAdaptivePerceptron
+from skdrift._core import gaussian
+from skdrift._core.gaussian import project_full, reduce_full
+from skdrift._core.jit import Kernel
+from skdrift.river import RiverClassifier
+from tests.support import RECOMMENDED, assert_same_model, linear_rows, reloaded
+
+
+def taught(model, X, y):
+    for row, label in zip(X.tolist(), y.tolist(), strict=True):
+        model.predict_one(dict(enumerate(row)))
+        model.learn_one(dict(enumerate(row)), label)
+    return model
+
+
+@pytest.mark.parametrize("estimator", RECOMMENDED, ids=repr)
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, reloaded, lambda m: m.clone(include_attributes=True)]
+)
+def test_every_way_of_copying_gives_an_independent_model(estimator, duplicate):
+    X, y = linear_rows(100)
+    model = taught(RiverClassifier(estimator), X, y)
+    before = pickle.dumps(model)
+    other = taught(duplicate(model), X, 1 - y)
+    assert pickle.dumps(model) == before
+    assert_same_model(other, taught(model, X, 1 - y))
+
+
+@pytest.mark.parametrize("estimator", RECOMMENDED, ids=repr)
+@pytest.mark.parametrize("face", ["scikit-learn", "river"])
+def test_it_serves_while_it_learns_new_classes(estimator, face):
+    X, y = linear_rows(50)
+    done = threading.Event()
+    if face == "river":
+        model = taught(RiverClassifier(estimator), X, y)
+    else:
+        model = clone(estimator).fit(X, y)
+
+    def serve():
+        totals = []
+        while not (done.is_set() and totals):
+            if face == "river":
+                totals.append(sum(model.predict_proba_one(dict(enumerate(X[0]))).values()))
+            else:
+                totals.extend(model.predict_proba(X).sum(axis=1))
+                assert model.predict(X).max() < len(model.classes_)
+            pickle.dumps(model)
+        return totals
+
+    with ThreadPoolExecutor(2) as pool:
+        served = [pool.submit(serve) for _ in range(2)]
+        try:
+            for label in range(2, 25):
+                if face == "river":
+                    model.learn_one(dict(enumerate(X[label])) | {f"new {label}": 1.0}, label)
+                else:
+                    model.partial_fit(X, y * label)
+        finally:
+            done.set()
+    for totals in served:
+        assert_allclose(totals.result(), 1)
+
+
+def test_separate_models_do_not_wait_for_each_other():
+    X, y = linear_rows()
+    busy, free = DriftClassifier().fit(X, y), DriftClassifier().fit(X, y)
+    with ThreadPoolExecutor(1) as pool, busy._model.lock:
+        assert pool.submit(free.partial_fit, X, y).result().n_samples_seen_ == 600
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_change_to_rivers_estimator_is_applied_or_warned_of():
+    X, y = linear_rows(100)
+    expected = OptimalAdaptivePerceptron().fit(X, y).set_params(omega=0.01).partial_fit(X, y)
+    for change in (
+        lambda model: model.estimator.set_params(omega=0.01),
+        lambda model: setattr(model, "estimator", OptimalAdaptivePerceptron(omega=0.01)),
+    ):
+        model = taught(RiverClassifier(OptimalAdaptivePerceptron()), X, y)
+        change(model)
+        assert taught(model, X, y).error_rate_ == expected.error_rate_
+
+    for other, message in (DriftClassifier("diag"), "covariance"), (expected, "kind of classifier"):
+        model = taught(RiverClassifier(), X, y)
+        model.estimator = other
+        with pytest.warns(UserWarning, match=f"estimator is ignored.*{message}") as caught:
+            taught(model, X, y)
+        assert len(caught) == 1
+        assert model.n_samples_seen_ == 200
+
+
+@pytest.mark.parametrize("labels", [(1, "1"), ("1", 1.0), (True, "true")], ids=str)
+def test_labels_that_look_alike_are_warned_of_and_kept_apart(labels):
+    model = RiverClassifier()
+    model.learn_one({"x": 1.0}, labels[0])
+    with pytest.warns(UserWarning, match="taken as two classes"):
+        model.learn_one({"x": 2.0}, labels[1])
+    assert tuple(model.predict_proba_one({"x": 1.0})) == labels
+
+
+@pytest.mark.filterwarnings("error")
+def test_river_takes_labels_of_any_mix_of_types():
+    model, labels = RiverClassifier(), [0, "other", ("a", "pair")]
+    for label in labels:
+        model.learn_one({"x": 1.0}, label)
+    assert list(reloaded(model).predict_proba_one({"x": 1.0})) == labels
+
+
+@pytest.mark.parametrize("estimator", RECOMMENDED, ids=repr)
+def test_the_limit_counts_every_array(estimator):
+    with pytest.raises(ValueError, match="the limit is 4 GiB"):
+        clone(estimator).fit(sparse.eye(2, 2**28, format="csr"), [0, 1])
+
+
+def test_memory_follows_the_columns_seen():
+    words = np.random.default_rng(0).choice(2**20, 20_000, replace=False)
+    X = sparse.csr_array((np.ones(20_000), words, np.arange(0, 20_001, 50)), shape=(400, 2**20))
+    assert len(pickle.dumps(DriftClassifier().fit(X, np.arange(400) % 12))) < 60e6
+
+
+@pytest.mark.parametrize(
+    "module", ["", ".evaluate", ".river", ".simulation", ".streams", ".theory"]
+)
+def test_the_source_of_every_public_name_can_be_shown(module):
+    module = importlib.import_module(f"{skdrift.__name__}{module}")
+    for name in module.__all__:
+        assert name in inspect.getsource(getattr(module, name))
+
+
+@Kernel
+def _project_and_reduce(reduction, x, gain, sums, width):
+    project_full(reduction, 2.0, 0.5, x, gain, sums, width)
+    reduce_full(reduction, 0.9, -0.3, gain.copy(), width)
+
+
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 30])
+def test_half_storage_equals_whole_matrices(width):
+    rng = np.random.default_rng(width)
+    root, size = rng.normal(size=(width, width)), -(-width // 8) * 8
+    whole, x, gain = (
+        root + root.T,
+        np.pad(rng.normal(size=width), (0, size - width)),
+        np.zeros(size),
+    )
+    packed = gaussian.pack(whole)
+    assert len(packed) == gaussian.packed_size(width)
+    _project_and_reduce(packed, x, gain, np.zeros(8 * size), width)
+    k = 2 * x[:width] - 0.5 * whole @ x[:width]
+    assert_allclose(gain, np.pad(k, (0, size - width)), atol=1e-12)
+    assert_allclose(gaussian.unpack(packed, width), 0.9 * whole - 0.3 * np.outer(k, k), atol=1e-12)

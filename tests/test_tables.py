@@ -1,0 +1,341 @@
+"""Raw tables: categories, ids, dates and gaps, in every library and in river's dicts."""
+
+import datetime as dt
+import decimal
+import pickle
+import warnings
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import logit
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+
+from skdrift import DriftClassifier, OptimalAdaptivePerceptron
+from skdrift.evaluate import prequential
+from skdrift.river import RiverClassifier
+from tests.support import RECOMMENDED, assert_same_model, feed, learnt, orders, reloaded
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(params=RECOMMENDED, ids=repr)
+def model(request):
+    return clone(request.param)
+
+
+def late_accuracy(model, X, y):
+    return np.mean((prequential(model, X, y).predictions == y)[len(y) // 2 :])
+
+
+def teach(model, rows, labels):
+    for x, label in zip(rows, labels, strict=True):
+        model.learn_one(x, label)
+    return model
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_every_library_and_the_dicts_give_one_model(model, n_classes):
+    rows, y = orders(300, n_classes)
+    frame = pd.DataFrame(rows)
+    expected = model.fit(frame, y).predict_proba(frame)
+    as_categories = frame.astype({"shop": "category", "customer": "category", "amount": "Float64"})
+    for same in (
+        pl.DataFrame(rows),
+        pl.DataFrame(rows).with_columns(pl.col("shop").cast(pl.Categorical)),
+        pa.Table.from_pylist(rows),
+        frame.convert_dtypes(dtype_backend="pyarrow"),
+        frame.astype(object),
+        as_categories,
+    ):
+        assert_array_equal(clone(model).fit(same, y).predict_proba(same), expected)
+    by_row, by_frame = teach(RiverClassifier(model), rows, y), RiverClassifier(model)
+    by_frame.learn_many(frame, pd.Series(y))
+    assert_same_model(by_row, by_frame)
+    given = [[by_row.predict_proba_one(x)[c] for c in model.classes_] for x in rows]
+    assert_array_equal(given, expected)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_batches_do_not_matter_and_no_row_sees_its_own_label(model, n_classes):
+    rows, y = orders(120, n_classes)
+    X = pd.DataFrame(rows)
+    whole = prequential(model, X, y)
+    assert_same_model(whole.estimator, feed(clone(model), X, y, [1, 2, 30, 31, 100]))
+    for row in 3, 20, 119:
+        earlier = reloaded(clone(model).partial_fit(X[:row], y[:row], classes=whole.classes))
+        assert_allclose(earlier.predict_proba(X[row : row + 1])[0], whole.probabilities[row])
+
+
+def test_the_target_encoding_is_the_shrunk_log_odds_of_earlier_rows():
+    rng = np.random.default_rng(0)
+    levels = np.append(np.arange(20), rng.integers(20, size=300))
+    y = rng.random(len(levels)) < levels / 25
+    model = OptimalAdaptivePerceptron(standardize=False, categorical_features=[0])
+    model.fit(levels[:, None], y)
+    encoded = (model.decision_function(np.arange(20)[:, None]) - model.intercept_) / model.coef_[0]
+    rate, counts, hits = y.mean(), np.bincount(levels), np.bincount(levels, y)
+    expected = logit((hits + 10 * rate) / (counts + 10)) - logit(rate)
+    assert_allclose(encoded, expected, atol=0.02)
+
+
+@pytest.mark.parametrize("n_levels", [5, 300])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_a_category_is_learnt_by_value(n_levels, n_classes):
+    ids = np.random.default_rng(0).integers(n_levels, size=6000)
+    y = ids * 7 % 11 % n_classes
+    text = pd.DataFrame({"id": [f"shop {i}" for i in ids]})
+    assert late_accuracy(DriftClassifier(), text, y) > 0.97
+    expected = DriftClassifier().fit(text, y).predict_proba(text)
+    for X, named in (
+        (pd.DataFrame({"id": ids}).astype("category"), "from_dtype"),
+        (pd.DataFrame({"id": ids}), ["id"]),
+        (ids[:, None] * 1.0, [0]),
+        (sparse.csr_array(ids[:, None]), [True]),
+    ):
+        model = DriftClassifier(categorical_features=named).fit(X, y)
+        assert_array_equal(model.predict_proba(X), expected)
+
+
+def test_categories_are_matched_across_batches_whatever_their_codes(model):
+    first = pd.DataFrame({"c": pd.Categorical(["a", "b"] * 50, categories=["a", "b"])})
+    later = pd.DataFrame({"c": pd.Categorical(["b", "a", "new"], categories=["new", "b", "a"])})
+    assert model.fit(first, [0, 1] * 50).predict(later)[:2].tolist() == [1, 0]
+
+
+def test_an_unknown_name_in_categorical_features_is_refused(model):
+    with pytest.raises(ValueError, match=r"categorical_features names 'zip'.*\['a'\]"):
+        model.set_params(categorical_features=["zip"]).fit(pd.DataFrame({"a": [1, 2]}), [0, 1])
+
+
+@pytest.mark.parametrize("values", [lambda n: np.random.default_rng(1).normal(size=n), "text"])
+def test_a_gap_is_information(values):
+    y = np.random.default_rng(0).random(1000) < 0.3
+    column = pd.Series(["a", "b"] * 500 if values == "text" else values(1000))
+    assert late_accuracy(DriftClassifier(), pd.DataFrame({"x": column.mask(y)}), y) > 0.99
+
+
+def test_ids_and_free_text_do_no_harm_and_take_bounded_memory(monkeypatch):
+    monkeypatch.setattr("skdrift._data.levels._MAX_LEVELS", 1000)
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"x": rng.normal(size=25_000), "shop": rng.choice(list("abcdefghijklmnopqrst"), 25_000)}
+    )
+    y = (X["x"] + 2 * (X["shop"] < "k") > 1).to_numpy()
+    clean = prequential(DriftClassifier(), X, y).accuracy
+    X["note"] = [None if i % 10 == 0 else f"{i} " + "words " * 100 for i in range(len(X))]
+    result = prequential(DriftClassifier(), X, y)
+    assert result.accuracy > clean - 0.005
+    half = DriftClassifier().fit(X[:12_712], y[:12_712])
+    assert len(pickle.dumps(result.estimator)) < min(1.2 * len(pickle.dumps(half)), 400_000)
+    assert_same_model(result.estimator, reloaded(half).partial_fit(X[12_712:], y[12_712:]))
+
+
+def moments(n_rows=3000):
+    seconds = np.random.default_rng(0).integers(3 * 365 * 86_400, size=n_rows)
+    return pd.Series(np.datetime64("2021-01-01", "s") + seconds)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda t: t.dt.hour.between(9, 16),
+        lambda t: t.dt.weekday.isin([1, 5]),
+        lambda t: t.dt.month.isin([12, 1, 2]),
+    ],
+    ids=["hour", "weekday", "season"],
+)
+def test_dates_give_their_hour_weekday_and_season(rule):
+    times = moments()
+    assert late_accuracy(DriftClassifier(), times.to_frame("t"), rule(times).to_numpy()) > 0.97
+
+
+def test_units_libraries_and_zones_do_not_change_a_date(model):
+    times = moments(200)
+    X, y = (
+        pl.DataFrame({"t": times.dt.as_unit("us"), "d": times.diff().dt.as_unit("us")}),
+        times.dt.hour > 11,
+    )
+    expected = model.fit(X, y).predict_proba(X)
+    for unit in "ms", "ns":
+        other = X.cast({"t": pl.Datetime(unit), "d": pl.Duration(unit)})
+        for same in other, other.to_pandas(), other.to_arrow():
+            assert_allclose(model.predict_proba(same), expected)
+    local = times.dt.tz_localize("UTC").dt.tz_convert(ZoneInfo("Asia/Tokyo")).to_frame("t")
+    model = reloaded(model.fit(local, y))
+    in_utc = local["t"].dt.tz_convert("UTC").to_frame("t")
+    assert_array_equal(model.predict_proba(in_utc), model.predict_proba(local))
+    with pytest.raises(ValueError, match=r"row 0, column 't'.*dates with a time zone"):
+        model.predict(times.to_frame("t"))
+
+
+def test_a_numpy_array_of_dates_is_read_as_dates():
+    times = moments(200)
+    y, in_frame = times.dt.hour > 11, pd.DataFrame(times)
+    in_array = times.to_numpy().astype("datetime64[ns]")[:, None]
+    assert_same_model(DriftClassifier().fit(in_array, y), DriftClassifier().fit(in_frame, y))
+
+
+@pytest.mark.parametrize(
+    ("first", "misfit"),
+    [
+        (1.5, "high"),
+        (1.5, "2.5"),
+        (1.5, dt.date(2024, 1, 1)),
+        ("red", 3),
+        (dt.datetime(2024, 1, 1), "2024-01-02"),
+        (dt.datetime(2024, 1, 1), 1.7e9),
+        (dt.timedelta(1), 86_400),
+        (1.5, [1.5]),
+    ],
+    ids=str,
+)
+def test_a_value_that_does_not_fit_its_column_is_refused(model, first, misfit):
+    def frame(*values):
+        return pd.DataFrame({"c": pd.Series(values, dtype=object)})
+
+    before = pickle.dumps(model.fit(frame(None, first), [0, 1]))
+    for call in (model.predict, lambda X: model.partial_fit(X, [0, 1, 2])):
+        with pytest.raises(ValueError, match="in row 2, column 'c'"):
+            call(frame(first, None, misfit))
+    assert pickle.dumps(model) == before
+
+
+def test_words_that_plainly_mean_a_gap_are_gaps_except_among_text(model):
+    values, y = ["n/a", decimal.Decimal("1.5"), "", 2, " NULL ", 4.0], [0, 1] * 3
+    clean = pd.DataFrame({"c": [np.nan, 1.5, np.nan, 2, np.nan, 4]})
+    assert_same_model(model.fit(pd.DataFrame({"c": values}), y), clone(model).fit(clean, y))
+    countries = pd.DataFrame({"country": ["FR", "NA", None]})
+    names = model.fit(countries, [0, 1, 0]).coef_names_.tolist()
+    assert names == ["country=FR", "country=NA", "country: missing"]
+
+
+def test_a_column_that_starts_empty_is_settled_later(model):
+    X = pd.DataFrame({"x": np.arange(60.0) % 3, "c": [None] * 20 + ["a", "b"] * 20})
+    y = np.arange(60) % 2
+    model.partial_fit(X[:20].astype({"c": float}), y[:20]).partial_fit(X[20:], y[20:])
+    assert_same_model(model, clone(model).fit(X, y))
+    model.partial_fit(pd.DataFrame({"x": [1.0], "c": [np.nan]}), [0])
+    assert model.predict(X[20:22]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("text", ["20.113", "7", "-1e3", "1.234,5", "12 %", "2024-01-31 10:00"])
+def test_numbers_and_dates_left_as_text_are_warned_of_once(text):
+    rows, labels = (
+        [{"t": f"{text[:-1]}{i % 10}" if text[-1] != "%" else text} for i in range(60)],
+        [0, 1] * 30,
+    )
+    for learn in (
+        lambda estimator: teach(RiverClassifier(estimator), rows, labels),
+        lambda estimator: feed(estimator, pd.DataFrame(rows), labels, [10, 20]),
+    ):
+        with pytest.warns(UserWarning, match="'t' holds text that looks like .* Convert") as caught:
+            learn(DriftClassifier())
+        assert len(caught) == 1
+        learn(DriftClassifier(categorical_features=["t"]))
+
+
+def test_river_warns_once_of_a_key_of_two_kinds_and_learns_both():
+    rows = [{"size": [1.0, 5.0, "large", "small"][i % 4]} for i in range(400)]
+    labels = [i % 4 in (1, 2) for i in range(400)]
+    by_frame = RiverClassifier()
+    with pytest.warns(UserWarning, match="'size' is 'large'") as caught:
+        by_row = teach(RiverClassifier(), rows, labels)
+    assert len(caught) == 1
+    assert [by_row.predict_one(x) for x in rows[:4]] == labels[:4]
+    with pytest.warns(UserWarning, match="'size' is 'large'"):
+        by_frame.learn_many(pd.DataFrame(rows), pd.Series(labels))
+    assert_same_model(by_row, by_frame)
+
+
+def test_the_coefficients_have_names_and_give_the_scores():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": rng.choice(["web", "north"], 500), "amount": rng.normal(50, 9, 500)})
+    model = OptimalAdaptivePerceptron().fit(X, X["amount"] + 10 * (X["shop"] == "web") > 55)
+    inputs = pd.get_dummies(X, prefix_sep="=")[model.coef_names_].to_numpy(float)
+    assert model.coef_names_[-1] == "amount"
+    assert_allclose(inputs @ model.coef_[0] + model.intercept_, model.decision_function(X))
+
+
+def test_importances_are_by_column_and_are_not_fooled_by_outliers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "wild": rng.standard_cauchy(5000) ** 3,
+            "shop": rng.choice(list("abcd"), 5000),
+            "id": rng.integers(900, size=5000).astype(str),
+            "amount": rng.normal(size=5000) * 1e-4,
+        }
+    )
+    y = 2e4 * X["amount"] + 2 * (X["shop"] < "c") + rng.logistic(size=5000) > 1
+    model = DriftClassifier(categorical_features=["id"]).fit(X, y)
+    wild, shop, ids, amount = model.feature_importances_
+    assert wild + shop + ids + amount == pytest.approx(1)
+    assert amount > shop > 4 * max(wild, ids)
+
+
+@pytest.mark.parametrize("other", ["city", "words"])
+def test_a_late_key_with_an_offset_is_learnt_among_many_others(other):
+    rng = np.random.default_rng(0)
+    model, hits = RiverClassifier(), []
+    for row in range(4000):
+        city, year = rng.integers(3000), 2020 + rng.normal(0, 3)
+        x = {"city": f"c{city}"} if other == "city" else {f"w{city}": 1, f"w{city // 2}": 1}
+        x |= {"year": year} if row >= 2500 else {}
+        hits.append(model.predict_one(x) == (year > 2020))
+        model.learn_one(x, year > 2020)
+    assert np.mean(hits[3200:]) > 0.95
+
+
+def test_a_sparse_column_with_an_offset_may_start_late():
+    rng = np.random.default_rng(0)
+    year = np.where(np.arange(5000) < 300, 0, rng.normal(2020, 3, 5000))
+    words = sparse.random(5000, 1024, density=0.003, random_state=0)
+    X = sparse.hstack([words, year[:, None]], format="csr")
+    assert late_accuracy(DriftClassifier(), X, year > 2020) > 0.97
+
+
+def test_a_sparse_frame_stays_sparse(model):
+    X = sparse.random(50, 3000, density=0.003, random_state=0, format="csr")
+    frame, y = pd.DataFrame(X.toarray()).astype(pd.SparseDtype(float, 0)), np.arange(50) % 2
+    assert_same_model(model.fit(frame, y), clone(model).fit(X, y))
+    frame[3000] = ["a", "b"] * 25
+    assert model.fit(frame, y).score(frame, y) > 0.9
+    assert learnt(model)["learner"]["stream"]["sparse"]
+
+
+def test_a_missing_label_in_a_row_of_weight_zero_is_skipped(model):
+    X = np.arange(8.0).reshape(4, 2)
+    model.partial_fit(X, ["a", None, "b", np.nan], ["a", "b"], sample_weight=[1, 0, 1, 0])
+    assert_same_model(model, clone(model).fit(X[::2], ["a", "b"]))
+    river = RiverClassifier(model)
+    river.learn_one({0: 1.0}, None, w=0)
+    river.learn_many(pd.DataFrame(X), pd.Series(["a", None, "b", None]), w=[1, 0, 1, 0])
+    assert river.n_samples_seen_ == 2
+
+
+def test_prequential_reads_dicts_as_it_reads_frames():
+    rows, y = orders(200)
+    by_frame = prequential(DriftClassifier(), pd.DataFrame(rows), y)
+    by_dict = prequential(DriftClassifier(), list(zip(rows, y, strict=True)))
+    assert_array_equal(by_dict.probabilities, by_frame.probabilities)
+
+
+def test_accuracy_on_real_tables(real_tables):
+    for delay, most_loss, least_auc in (0, 0.355, 0.795), ("auto", 0.39, 0.755):
+        losses, aucs = [], []
+        for X, y in real_tables:
+            size, tenth = -(-len(y) // 100), len(y) // 10
+            late = {"batch_size": size, "delay": size} if delay else {}
+            with warnings.catch_warnings(action="ignore"):
+                result = prequential(DriftClassifier(delay=delay), X, y, **late)
+            losses.append(result.log_loss)
+            aucs.append(roc_auc_score(y[tenth:], result.probabilities[tenth:, 1]))
+        assert np.mean(losses) <= most_loss
+        assert np.mean(aucs) >= least_auc
