@@ -1,6 +1,7 @@
 """The classes of a model: their codes inside it, and their order outside."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,15 +39,17 @@ class Classes:
             share = unseen[targets.positions[targets.weights > 0]].mean()
             self.novelty += _NOVELTY_RATE * (float(share) - self.novelty)
 
-    def lookalike(self, label: Any) -> Any:
-        """Return another class that is probably the same one in another type, or None."""
+    def suspicions(self, label: Any) -> Iterator[str]:
+        """Yield a warning if a new class is probably an old one in another type."""
         for other in self.codes:
             if isinstance(label, str) != isinstance(other, str):
                 text, value = (label, other) if isinstance(label, str) else (other, label)
                 spellings = {str(value).lower(), f"{value}.0", str(value).removesuffix(".0")}
                 if text.strip().lower() in spellings:
-                    return other
-        return None
+                    yield (
+                        f"The labels {other!r} and {label!r} are taken as two classes. If they are "
+                        f"one, convert the labels to one type."
+                    )
 
     def probabilities(self, by_code: Floats, n_learnt: Any) -> Floats:
         """Arrange a learner's probabilities as `listed`, leaving a little for unseen classes."""

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from scipy import sparse
 
-from skdrift._core.learner import MAX_BYTES
+from skdrift._core.design import MAX_BYTES
 from skdrift._data.labels import Targets, check_length, check_targets, to_vector
 from skdrift._data.parameters import check_integer, check_number
 from skdrift._data.stored_frame import StoredFrame

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, TypeVar
 from numba.core.errors import NumbaError
 
 from skdrift import rules
+from skdrift._core.design import Design
 from skdrift._core.encoder import Layout
 from skdrift._core.experts.perceptron import Perceptron, check_rule
-from skdrift._core.learner import Design, Learner
+from skdrift._core.learner import Learner
 from skdrift._core.numerics import MAX_ORDER
 from skdrift._data.parameters import check_integer, check_number
 from skdrift._estimators.linear import LinearClassifier

@@ -1,9 +1,6 @@
 """One model: it checks a batch, grows, learns and predicts."""
 
 import copy
-import dataclasses
-import functools
-import operator
 import threading
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
@@ -12,23 +9,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skdrift._core.arrays import Floats, Integers
-from skdrift._core.learner import MAX_BYTES, Design, Learner
+from skdrift._core.design import Design
+from skdrift._core.learner import Learner
 from skdrift._core.loop import PROBABILITIES, SCORES
 from skdrift._core.runner import MAX_NARROW, NO_FORECASTS, NO_LEVELS, NO_OUT, Rows
-from skdrift._data import blocks, dicts
+from skdrift._data import blocks
 from skdrift._data.blocks import Block
 from skdrift._data.classes import Classes
 from skdrift._data.columns import Cells, Columns
 from skdrift._data.labels import Targets
-from skdrift._data.levels import PRUNING_PERIOD
 from skdrift._data.tables import Table, read_table
-from skdrift._model import outside
+from skdrift._model import growth, outside
 from skdrift._model.delay import Snapshots, turns
 from skdrift._model.outside import Outsider
 from skdrift._model.settings import Settings
 
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
-_FIRST_REVIEW = 256
 
 
 class Batch(NamedTuple):
@@ -80,8 +76,8 @@ class Model:
         columns = Columns(n_columns, declared, notes_gaps=settings.pooled)
         names = tuple(name for name, _ in settings.estimators)
         design = Design(settings.experts, settings.pooled, names, columns.layout)
-        design = design.changed(sparse=sparse and _can_be_sparse(design))
-        check_size(design)
+        design = design.changed(sparse=sparse and design.can_be_sparse)
+        design.check_size()
         columns.table = {}
         if design.sparse or not any(expert.reads_table for expert in design.experts):
             columns.stop_deriving(gaps=design.sparse)
@@ -174,57 +170,6 @@ class Model:
             out = np.log(out / out[:, ::-1] if design.n_classes == 2 else out)
         return self.classes.scores(out, unseen_gap=1.0)
 
-    def predict_row(self, row: Cells) -> list[float]:
-        """Return the probability of each class's code, for one checked dict."""
-        rows, levels = dicts.arrange(self.columns, row, self.learner.design.sparse, learnt=False)
-        out = np.empty((1, self.learner.design.n_classes))
-        self.learner.runner.run(rows, levels, out=out)
-        return out.tolist()[0]
-
-    def learn_row(self, row: Cells, label: Any, weight: float) -> None:
-        """Learn one checked dict, whose label is listed, with a positive weight."""
-        self._keep_schedule()
-        if label not in self.classes.codes or self.columns.grows_by(row):
-            self._grow(row, label)
-        rows, levels = dicts.arrange(self.columns, row, self.learner.design.sparse, learnt=True)
-        codes = np.array([self.classes.codes[label]], np.int64)
-        self._run(rows, levels, codes, np.array([weight]), NO_FORECASTS, NO_OUT)
-
-    def predict_plain(self, x: Any) -> list[float] | None:
-        """Do as `predict_row` with an unchecked dict if it is just a number for every column."""
-        width, get = self._plain
-        # A subclass of dict may invent the keys that it lacks.
-        if type(x) is not dict or len(x) != width:
-            return None
-        try:
-            return self.learner.runner.predict_one(get(x))
-        except KeyError:
-            return None
-
-    def learn_plain(self, x: Any, label: Any, weight: float) -> bool:
-        """Learn such a dict, if its label is known too, and return whether that was so."""
-        (width, get), code, settings = self._plain, self.classes.codes.get(label), self.settings
-        if type(x) is not dict or len(x) != width or code is None:
-            return False
-        if settings.class_weight is not None and not isinstance(settings.class_weight, str):
-            weight *= settings.class_weight.get(label, 1.0)
-        try:
-            return settings.delay in (0, "auto") and self.learner.runner.learn_one(
-                get(x), code, weight
-            )
-        except KeyError:
-            return False
-
-    @functools.cached_property
-    def _plain(self) -> tuple[int, Any]:
-        """The number of columns and what takes their values from a dict, or −1 if it takes more."""
-        columns = self.columns
-        plain = not (columns.kinds or columns.unsettled or columns.one_hot)
-        # An itemgetter of one key gives no tuple.
-        if plain and len(columns.numbers) > 1 and not self.learner.design.sparse:
-            return len(columns.numbers), operator.itemgetter(*columns.numbers)
-        return -1, None
-
     def warn(self) -> None:
         """Give the warnings that learning has led to, now that the model is whole."""
         while self._messages:
@@ -312,7 +257,7 @@ class Model:
         theirs: Floats | None = None,
     ) -> None:
         if self.columns.categories and self.columns.lacks_room():
-            self._rearrange()
+            growth.rearrange(self.columns, self._learners)
         if self.snapshots.learners:
             late = self.snapshots.learners[0].forecasts(rows, levels)
         if theirs is not None and len(late):
@@ -322,74 +267,26 @@ class Model:
 
     def _keep_schedule(self) -> int:
         """Do what is due after the rows learnt so far; return how many may pass until more is."""
-        delay, n_rows, allowed = self.settings.delay, int(self.learner.stream.n_rows), _CHUNK
+        delay, allowed = self.settings.delay, _CHUNK
         if self.columns.categories:
-            # Levels are reviewed each time that the rows have doubled, and then at every pruning.
-            period = min(max(1 << n_rows.bit_length() >> 1, _FIRST_REVIEW), PRUNING_PERIOD)
-            allowed = period - n_rows % period
-            if n_rows % PRUNING_PERIOD == 0:
-                self._prune()
-            if allowed == period and self.columns.encode_large_categories():
-                self._rearrange()
+            allowed = growth.review_levels(self.columns, self._learners, self.n_rows)
         if delay and not isinstance(delay, str):
             self.snapshots.renew(self.learner, delay)
-            allowed = min(allowed, self.snapshots.due - n_rows)
+            allowed = min(allowed, self.snapshots.due - self.n_rows)
         return allowed
 
-    def _prune(self) -> None:
-        n_classes = self.learner.design.n_classes
-        for category, levels in enumerate(self.columns.categories.values()):
-            if levels.is_full(n_classes):
-                codes = levels.prune(self.learner.level_counts(category), n_classes)
-                for learner in self._learners():
-                    learner.forget_levels(category, codes)
-
+    @property
     def _learners(self) -> list[Learner]:
         return [*self.snapshots.learners, self.learner]
 
     def _grow(self, row: Cells, label: Any) -> None:
         """Make room for all that is new in a row and its label."""
-        columns, classes = self.columns, self.classes
-        self.__dict__.pop("_plain", None)
-        moves = True
-        try:
-            moves = columns.grow(row) or len(columns.numbers) > columns.layout.n_numbers
-            if label not in classes.codes:
-                if (other := classes.lookalike(label)) is not None:
-                    self._messages.append(
-                        f"The labels {other!r} and {label!r} are taken as two classes. If they are "
-                        f"one, convert the labels to one type."
-                    )
-                for learner in self._learners():
-                    learner.grow_classes(len(classes.codes) + 1)
-                classes.add(label)
-                moves = True
-        finally:  # Even after an interrupt, the learner must have the inputs that the columns name.
-            if moves:
-                self._rearrange(len(row.numbers) + len(columns.categories))
-        self._messages += columns.suspicions(self.names)
-
-    def _rearrange(self, row_length: int = MAX_NARROW) -> None:
-        """Give the learners the inputs that the columns now have."""
-        columns, design = self.columns, self.learner.design
-        # Dicts that hold few of their many keys are better off in the sparse layout.
-        turns_sparse = (
-            not (design.sparse or self.classes.ordered)
-            and len(columns.numbers) > max(MAX_NARROW, 2 * row_length)
-            and _can_be_sparse(design)
-        )
-        if turns_sparse:
-            columns.stop_deriving(gaps=True)
-            for learner in self._learners():
-                learner.retire(lambda expert: expert.reads_table)
-        sources = columns.lay_out(design.n_classes, sparse=design.sparse)
-        for learner in self._learners():
-            learner.rearrange(columns.layout, sources)
-            if turns_sparse:
-                learner.turn_sparse(row_length)
-        if columns.table and not any(e.reads_table for e in self.learner.design.experts):
-            columns.stop_deriving(gaps=False)
-            self._rearrange(row_length)
+        classes, unseen = self.classes, label not in self.classes.codes
+        growth.grow(self.columns, self._learners, row, len(classes.codes) + unseen)
+        if unseen:
+            self._messages += classes.suspicions(label)
+            classes.add(label)
+        self._messages += self.columns.suspicions(self.names)
 
     def _by_code(self, proba: Floats) -> Floats:
         """Arrange outsiders' probabilities of the listed classes by code, to add up to 1."""
@@ -406,20 +303,3 @@ def _fit(late: Floats, design: Design) -> Floats:
         return NO_FORECASTS
     n_new = design.n_classes - late.shape[2]
     return np.pad(late, [(0, 0), (0, 0), (0, n_new)]) if n_new else late
-
-
-def _can_be_sparse(design: Design) -> bool:
-    shape = dataclasses.replace(design, sparse=True).shape
-    return all(expert.suits(shape) or expert.reads_table for expert in design.experts)
-
-
-def check_size(design: Design) -> None:
-    size = design.n_bytes()
-    if size > MAX_BYTES:
-        advice = "Use fewer columns (a smaller n_features, if they are hashed) or fewer classes."
-        if not _can_be_sparse(design):
-            advice = "Use covariance='auto' or 'diag', or fewer columns."
-        raise ValueError(
-            f"A model of {design.n_inputs:,} features and {design.n_classes:,} classes would take "
-            f"{size / 2**30:,.1f} GiB, and the limit is {MAX_BYTES // 2**30} GiB. {advice}"
-        )

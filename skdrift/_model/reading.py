@@ -1,6 +1,6 @@
 """Checking rows and labels against a model. Nothing here changes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,10 @@ import numpy as np
 from skdrift._core.runner import Rows
 from skdrift._data.blocks import Block, read_block
 from skdrift._data.cells import Kind
-from skdrift._data.columns import Cells, Key
-from skdrift._data.dicts import read_dict
+from skdrift._data.columns import Key
 from skdrift._data.labels import Targets, check_length, check_targets, to_vector
 from skdrift._data.tables import Table
-from skdrift._model.model import Batch, Model, check_size
+from skdrift._model.model import Batch, Model
 from skdrift._model.outside import predict_then_learn
 
 
@@ -38,7 +37,7 @@ def check_batch(
     grows = block.new or block.kinds or targets.classes is not model.classes.listed
     if grows or model.learner.design.sparse:
         kinds = {key: kind for key, (kind, _) in block.kinds.items()}
-        _check_growth(model, block.matrix, block.new, kinds, n_classes)
+        check_growth(model, block.matrix, block.new, kinds, n_classes)
     if not model.outsiders:
         return Batch(block, targets)
     turns = model.turns(block.n_rows, n_classes)
@@ -53,23 +52,7 @@ def check_labels(model: Model, y: Any, sample_weight: Any, classes: Any = None) 
     )
 
 
-def check_dicts(
-    model: Model, rows: Sequence[Mapping[Any, Any]], weights: Sequence[float], n_classes: int
-) -> list[Cells]:
-    """Check dicts to be learnt."""
-    settling: dict[Key, Kind] = {}
-    new: dict[Key, None] = {}
-    checked = []
-    for number, (x, weight) in enumerate(zip(rows, weights, strict=True)):
-        place = f" in row {number}" if len(rows) > 1 else ""
-        checked.append(read_dict(model.columns, x, settling if weight else dict(settling), place))
-        new |= dict.fromkeys(checked[-1].new)
-    if new or n_classes > model.learner.design.n_classes:
-        _check_growth(model, None, list(new), settling, n_classes)
-    return checked
-
-
-def _check_growth(
+def check_growth(
     model: Model, rows: Rows | None, new: Sequence[Key], kinds: dict[Key, Kind], n_classes: int
 ) -> None:
     """Refuse rows that would make the model too large, before anything is allocated."""
@@ -83,4 +66,4 @@ def _check_growth(
             n_values = np.count_nonzero(np.bincount(rows.nonzero()[1]))
         n_slots = min(n_slots + n_values, n_inputs + 2)
     layout = design.layout._replace(n_numbers=n_inputs, derived=())
-    check_size(design.changed(layout=layout, n_classes=max(n_classes, 2), n_slots=n_slots))
+    design.changed(layout=layout, n_classes=max(n_classes, 2), n_slots=n_slots).check_size()

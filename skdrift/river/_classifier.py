@@ -9,14 +9,14 @@ import numpy as np
 from river import base
 
 from skdrift._data.cells import BadCell
-from skdrift._data.dicts import read_dict
 from skdrift._data.labels import check_length, to_vector
 from skdrift._data.parameters import check_number
 from skdrift._estimators.compiled import CompiledClassifier, are_same, parameters, settings_of
 from skdrift._estimators.drift_classifier import DriftClassifier
 from skdrift._estimators.linear import LinearClassifier
-from skdrift._model import Model, Settings, summary
-from skdrift._model.reading import check_batch, check_dicts, check_labels, check_query
+from skdrift._model import Settings, summary
+from skdrift._model.keyed import KeyedModel
+from skdrift._model.reading import check_batch, check_query
 from skdrift._persistence import stamp, unstamp
 from skdrift.river import _frames
 
@@ -60,7 +60,7 @@ class RiverClassifier(base.MiniBatchClassifier):
 
     def __init__(self, estimator: CompiledClassifier | None = None) -> None:
         self.estimator = estimator
-        self._model = Model.new(self._settings())
+        self._model = KeyedModel.new(self._settings())
         self._checked = self._parameters()
 
     @property
@@ -86,8 +86,7 @@ class RiverClassifier(base.MiniBatchClassifier):
             self._follow_estimator()
         model = self._model
         with model.lock:
-            if not model.learn_plain(x, y, w):
-                self._learn_dict(x, y, w)
+            model.learn_dict(x, y, w)
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return the probability of each class met so far: an empty dict, at first.
@@ -106,7 +105,7 @@ class RiverClassifier(base.MiniBatchClassifier):
         """
         model = self._model
         with model.lock:
-            by_code = model.predict_plain(x) or model.predict_row(read_dict(model.columns, x, None))
+            by_code = model.predict_dict(x)
             codes = model.classes.codes
             if len(codes) == 2:  # The usual case, at a third of the cost.
                 first, second = codes
@@ -134,7 +133,7 @@ class RiverClassifier(base.MiniBatchClassifier):
             except BadCell:  # Row by row, some mixtures of text and numbers are accepted.
                 rows, y = _frames.records(X), to_vector(y)
                 check_length(len(rows), y)
-                self._learn_dicts(rows, y, w)
+                model.learn_dicts(rows, y, w)
             else:
                 model.learn(batch)
                 model.warn()
@@ -232,7 +231,7 @@ class RiverClassifier(base.MiniBatchClassifier):
         self._checked = now
         try:
             if not self._model.n_rows:
-                self._model = Model.new(self._settings())
+                self._model = KeyedModel.new(self._settings())
             with self._model.lock:
                 self._model.configure(self._settings())
         except (TypeError, ValueError) as error:
@@ -241,26 +240,6 @@ class RiverClassifier(base.MiniBatchClassifier):
                 f"again with it. {error}",
                 stacklevel=3,
             )
-
-    def _learn_dict(self, x: Any, y: Any, w: float) -> None:
-        model = self._model
-        if y not in model.classes.codes or model.settings.class_weight is not None or not w:
-            self._learn_dicts([x], np.fromiter([y], object, 1), w)
-            return
-        (row,) = check_dicts(model, [x], [w], len(model.classes.codes))
-        model.learn_row(row, y, w)
-        model.warn()
-
-    def _learn_dicts(self, rows: Any, y: Any, w: Any) -> None:
-        model = self._model
-        targets = check_labels(model, y, w)
-        weights = targets.weights.tolist()
-        checked = check_dicts(model, rows, weights, len(targets.classes))
-        model.accept(targets)
-        for row, position, weight in zip(checked, targets.positions, weights, strict=True):
-            if weight:
-                model.learn_row(row, targets.labels[position], weight)
-        model.warn()
 
     def _predict_many(self, X: Any) -> tuple[np.ndarray, list[Any]]:
         model, keys = self._model, _frames.keys(X)
@@ -286,4 +265,4 @@ class RiverClassifier(base.MiniBatchClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(unstamp(state, self))
-        self._model = Model.restore(self.__dict__["_model"])
+        self._model = KeyedModel.restore(self.__dict__["_model"])

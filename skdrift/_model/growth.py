@@ -1,0 +1,65 @@
+"""Keeping a model's learners in step with its columns and its classes."""
+
+from collections.abc import Sequence
+
+from skdrift._core.learner import Learner
+from skdrift._core.runner import MAX_NARROW
+from skdrift._data.columns import Cells, Columns
+from skdrift._data.levels import PRUNING_PERIOD
+
+_FIRST_REVIEW = 256
+
+
+def grow(columns: Columns, learners: Sequence[Learner], row: Cells, n_classes: int) -> None:
+    """Make room for all that is new in a row, and for this many classes."""
+    moves = True
+    try:
+        moves = columns.grow(row) or len(columns.numbers) > columns.layout.n_numbers
+        moves |= n_classes > learners[-1].design.n_classes
+        for learner in learners:
+            learner.grow_classes(n_classes)
+    finally:  # Even after an interrupt, the learners must have the inputs that the columns name.
+        if moves:
+            rearrange(columns, learners)
+
+
+def rearrange(columns: Columns, learners: Sequence[Learner]) -> None:
+    """Give the learners the inputs that the columns now have."""
+    design = learners[-1].design
+    sources = columns.lay_out(design.n_classes, sparse=design.sparse)
+    for learner in learners:
+        learner.rearrange(columns.layout, sources)
+    if columns.table and not any(expert.reads_table for expert in learners[-1].design.experts):
+        columns.stop_deriving(gaps=False)
+        rearrange(columns, learners)
+
+
+def turn_sparse_if_wide(columns: Columns, learners: Sequence[Learner], row_length: int) -> None:
+    """Change to the sparse layout if there are many numbers, of which rows hold few."""
+    design = learners[-1].design
+    wide = len(columns.numbers) > max(MAX_NARROW, 2 * row_length)
+    if wide and not design.sparse and design.can_be_sparse:
+        columns.stop_deriving(gaps=True)
+        for learner in learners:
+            learner.retire(lambda expert: expert.reads_table)
+        rearrange(columns, learners)
+        for learner in learners:
+            learner.turn_sparse(row_length)
+
+
+def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) -> int:
+    """Prune and encode categories if that is due; return how many rows may pass until it next is.
+
+    It is due each time that the rows have doubled, and then at every `PRUNING_PERIOD`.
+    """
+    period = min(max(1 << n_rows.bit_length() >> 1, _FIRST_REVIEW), PRUNING_PERIOD)
+    if n_rows % PRUNING_PERIOD == 0:
+        n_classes = learners[-1].design.n_classes
+        for category, levels in enumerate(columns.categories.values()):
+            if levels.is_full(n_classes):
+                codes = levels.prune(learners[-1].level_counts(category), n_classes)
+                for learner in learners:
+                    learner.forget_levels(category, codes)
+    if n_rows % period == 0 and columns.encode_large_categories():
+        rearrange(columns, learners)
+    return period - n_rows % period

@@ -1,0 +1,106 @@
+"""The model of rows that are dicts, whose keys come and go."""
+
+import functools
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skdrift._core.runner import NO_FORECASTS, NO_OUT
+from skdrift._data import dicts
+from skdrift._data.cells import Kind
+from skdrift._data.columns import Cells, Key
+from skdrift._model import growth
+from skdrift._model.model import Model
+from skdrift._model.reading import check_growth, check_labels
+
+
+class KeyedModel(Model):
+    """A model that also takes one dict at a time, at much less cost than a table of one row."""
+
+    def predict_dict(self, x: Mapping[Any, Any]) -> list[float]:
+        """Return the probability of each class's code."""
+        width, get = self._plain
+        # A subclass of dict may invent the keys that it lacks.
+        if type(x) is dict and len(x) == width:
+            try:
+                if proba := self.learner.runner.predict_one(get(x)):
+                    return proba
+            except KeyError:
+                pass
+        row, design = dicts.read_dict(self.columns, x, None), self.learner.design
+        out = np.empty((1, design.n_classes))
+        self.learner.runner.run(
+            *dicts.arrange(self.columns, row, design.sparse, learnt=False), out=out
+        )
+        return out.tolist()[0]
+
+    def learn_dict(self, x: Mapping[Any, Any], label: Any, weight: float) -> None:
+        """Check a dict and its label, and learn them with a checked weight."""
+        (width, get), code, settings = self._plain, self.classes.codes.get(label), self.settings
+        if code is None or not weight:
+            self.learn_dicts([x], np.fromiter([label], object, 1), weight)
+            return
+        if settings.class_weight is not None and not isinstance(settings.class_weight, str):
+            weight *= settings.class_weight.get(label, 1.0)
+        if type(x) is dict and len(x) == width and settings.delay in (0, "auto"):
+            try:
+                if self.learner.runner.learn_one(get(x), code, weight):
+                    return
+            except KeyError:
+                pass
+        self._learn_cells(self._check([x], [weight], len(self.classes.codes))[0], label, weight)
+        self.warn()
+
+    def learn_dicts(self, rows: Sequence[Mapping[Any, Any]], y: Any, sample_weight: Any) -> None:
+        """Check dicts, their labels and their weights, and then learn them one by one."""
+        targets = check_labels(self, y, sample_weight)
+        weights = targets.weights.tolist()
+        checked = self._check(rows, weights, len(targets.classes))
+        self.accept(targets)
+        for row, position, weight in zip(checked, targets.positions, weights, strict=True):
+            self._learn_cells(row, targets.labels[position], weight)
+        self.warn()
+
+    @functools.cached_property
+    def _plain(self) -> tuple[int, Any]:
+        """If a row is just a number for every column: how many, and what takes them from a dict."""
+        columns = self.columns
+        plain = not (columns.kinds or columns.unsettled or columns.one_hot)
+        # An itemgetter of one key gives no tuple.
+        if plain and len(columns.numbers) > 1 and not self.learner.design.sparse:
+            return len(columns.numbers), operator.itemgetter(*columns.numbers)
+        return -1, None
+
+    def _check(
+        self, rows: Sequence[Mapping[Any, Any]], weights: Sequence[float], n_classes: int
+    ) -> list[Cells]:
+        settling: dict[Key, Kind] = {}
+        new: dict[Key, None] = {}
+        checked = []
+        for number, (x, weight) in enumerate(zip(rows, weights, strict=True)):
+            place = f" in row {number}" if len(rows) > 1 else ""
+            checked.append(
+                dicts.read_dict(self.columns, x, settling if weight else dict(settling), place)
+            )
+            new |= dict.fromkeys(checked[-1].new)
+        if new or n_classes > self.learner.design.n_classes:
+            check_growth(self, None, list(new), settling, n_classes)
+        return checked
+
+    def _learn_cells(self, row: Cells, label: Any, weight: float) -> None:
+        if not weight > 0:
+            return
+        self._keep_schedule()
+        if label not in self.classes.codes or self.columns.grows_by(row):
+            self._grow(row, label)
+        rows, levels = dicts.arrange(self.columns, row, self.learner.design.sparse, learnt=True)
+        codes = np.array([self.classes.codes[label]], np.int64)
+        self._run(rows, levels, codes, np.array([weight], float), NO_FORECASTS, NO_OUT)
+
+    def _grow(self, row: Cells, label: Any) -> None:
+        self.__dict__.pop("_plain", None)
+        super()._grow(row, label)
+        row_length = len(row.numbers) + len(self.columns.categories)
+        growth.turn_sparse_if_wide(self.columns, self._learners, row_length)
