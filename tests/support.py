@@ -9,7 +9,7 @@ from scipy import sparse
 
 import skdrift
 
-# A new linear classifier joins the batteries by being listed here.
+# A new classifier joins the batteries by being listed here.
 RECOMMENDED = [skdrift.DriftClassifier(), skdrift.OptimalAdaptivePerceptron()]
 ADAPTIVE = [
     *RECOMMENDED,
@@ -20,6 +20,8 @@ ADAPTIVE = [
     skdrift.ModulatedPerceptron("adaline"),
 ]
 LINEAR = [*ADAPTIVE, skdrift.HebbPerceptron(), skdrift.RosenblattPerceptron()]
+ENSEMBLE = skdrift.DriftEnsembleClassifier(delay=0)  # With which batches do not matter.
+COMPILED = [*LINEAR, ENSEMBLE]
 
 
 def linear_rows(n_rows=300, n_features=5, n_classes=2, seed=0):

@@ -1,13 +1,23 @@
-"""The disk cache: it may be missing, and it must never run one rule for another."""
+"""Compiling: it may be off, and its cache missing or damaged; no rule may run for another."""
 
+import collections
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import skdrift
+import numpy as np
+import pytest
+from numba.core.errors import NumbaError
+from numpy.testing import assert_allclose
 
+import skdrift
+from skdrift._core import jit
+from skdrift._core.jit import Method
+
+ROOT = Path(__file__).parents[1]
 FIT = """
 import sys, numpy as np, skdrift
 X = np.random.default_rng(0).normal(size=(50, 3))
@@ -38,7 +48,7 @@ def test_it_works_with_no_writable_cache_folder(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_the_cache_keeps_rules_apart_and_notices_an_edit(tmp_path):
+def test_the_cache_keeps_rules_apart_and_survives_damage_and_notices_an_edit(tmp_path):
     rules = copy_package(tmp_path) / "rules.py"
     (hebb,) = fit_in_a_new_process(tmp_path, "hebb")
     assert list(tmp_path.rglob("*.nbi"))
@@ -46,6 +56,68 @@ def test_the_cache_keeps_rules_apart_and_notices_an_edit(tmp_path):
     assert cached_hebb == hebb
     assert rosenblatt.split()[1:] != hebb.split()[1:]
 
+    files = sorted(tmp_path.rglob("*Hebb*.nbi")) + sorted(tmp_path.rglob("loop.*.nbc"))
+    for path in files:
+        path.write_bytes(path.read_bytes()[:100])
+    assert fit_in_a_new_process(tmp_path, "hebb") == [hebb]
+    assert [path.stat().st_size > 100 for path in files] == [True, True]
+
     old, new = "return self.learning_rate / norm\n", "return 2 * self.learning_rate / norm\n"
     rules.write_text(rules.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
     assert fit_in_a_new_process(tmp_path, "hebb") != [hebb]
+
+
+def test_it_can_be_imported_from_a_zip(tmp_path):
+    copy_package(tmp_path / "source")
+    archive = shutil.make_archive(tmp_path / "package", "zip", tmp_path / "source")
+    (line,) = fit_in_a_new_process(
+        tmp_path, "hebb", PYTHONPATH=archive, XDG_CACHE_HOME=str(tmp_path)
+    )
+    assert line.startswith("hebb [[")
+
+
+PREDICT = """
+import json, pandas, skdrift
+from tests.support import orders
+rows, y = orders(40, 3)
+X = pandas.DataFrame(rows)
+models = skdrift.DriftClassifier(), skdrift.OptimalAdaptivePerceptron(), skdrift.DriftEnsembleClassifier()
+given = [model.fit(X, y).predict_proba(X).tolist() for model in models]
+"""
+
+
+def test_with_compiling_off_it_gives_the_same_in_plain_python():
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    command = [sys.executable, "-c", f"{PREDICT}print(json.dumps(given))"]
+    plain = json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
+    exec(PREDICT, compiled := {})
+    assert_allclose(plain[:2], compiled["given"][:2], atol=1e-7)
+    assert_allclose(plain[2], compiled["given"][2], atol=0.1)  # Rounding may move a split.
+
+
+Pair = collections.namedtuple("Pair", ["first", "second"])
+
+
+def test_numbas_internals_are_as_we_assume():
+    """If this fails, a release of numba has changed what `jit.py` relies on."""
+
+    def allocates(pair):
+        return np.zeros(len(pair.first)).sum()
+
+    def adds(pair, amount):
+        pair.second[0, 1] += pair.first[1] * amount
+        return pair.second.shape[1]
+
+    pair = Pair(np.arange(2.0), np.zeros((1, 3)))
+    with pytest.raises((NumbaError, RuntimeError), match=r"NRT|nrt"):
+        Method(allocates).bind(pair)
+    assert Method(adds).bind(pair, 0.0)(2.5) == 3, "compile() no longer returns an entry point"
+    assert pair.second.tolist() == [[0, 2.5, 0]]
+
+
+def test_a_user_at_a_terminal_is_told_once_of_the_wait(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(jit, "_NOTICE", type(jit._NOTICE)())
+    for _ in range(2):
+        Method(lambda pair: len(pair.first)).bind(Pair(np.zeros(1), np.zeros(1)))
+    assert capsys.readouterr().err.count("skdrift is compiling") == 1

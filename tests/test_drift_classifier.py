@@ -159,8 +159,18 @@ def test_a_rare_class_is_ranked_well_soon_after_its_concept_reverses():
 def test_accuracy_on_real_streams(real_stream):
     runs = [prequential(DriftClassifier(), *real_stream(name)) for name in STREAMS]
     assert runs[0].accuracy >= 0.935
-    assert np.mean([run.accuracy for run in runs]) >= 0.908
-    assert np.mean([run.log_loss for run in runs]) <= 0.27
+    assert np.mean([run.accuracy for run in runs]) >= 0.917
+    assert np.mean([run.log_loss for run in runs]) <= 0.225
+
+
+def test_accuracy_on_real_streams_with_late_labels(real_stream):
+    runs = []
+    for X, y in map(real_stream, STREAMS):
+        size = -(-len(y) // 100)
+        runs.append(prequential(DriftClassifier(delay="auto"), X, y, batch_size=size, delay=size))
+    assert runs[0].log_loss <= 0.56
+    assert np.mean([run.accuracy for run in runs]) >= 0.803
+    assert np.mean([run.log_loss for run in runs]) <= 0.56
 
 
 def test_the_drift_rate_estimates_the_papers_amplitude():
@@ -214,7 +224,7 @@ def test_only_the_latest_change_points_are_kept():
     [(160, 2, "full"), (161, 2, "diag"), (100, 5, "full")],
 )
 def test_the_automatic_covariance(n_features, n_classes, same_as):
-    X, y = linear_rows(50, n_features, n_classes)
+    X, y = linear_rows(30, n_features, n_classes)  # Too few for any factor to be whitened.
     automatic, named = DriftClassifier().fit(X, y), DriftClassifier(same_as).fit(X, y)
     assert_array_equal(automatic.predict_proba(X), named.predict_proba(X))
 
@@ -245,6 +255,17 @@ def test_a_full_covariance_helps_on_correlated_columns():
         prequential(DriftClassifier(kind), X, y).accuracy for kind in ("full", "diag")
     )
     assert full > diagonal + 0.02
+
+
+def test_beyond_a_full_covariance_strong_factors_are_whitened():
+    rng = np.random.default_rng(0)
+    weak = rng.normal(size=(6000, 170))
+    X = rng.normal(size=(6000, 8)) @ rng.normal(size=(8, 170)) + 0.2 * weak
+    y = weak @ rng.normal(size=170) > 0
+    auto, full, diagonal = (prequential(DriftClassifier(k), X, y) for k in ("auto", "full", "diag"))
+    assert auto.accuracy > max(full.accuracy - 0.02, diagonal.accuracy + 0.1)
+    model = auto.estimator
+    assert np.mean((X @ model.coef_[0] + model.intercept_ > 0) == model.predict(X)) > 0.98
 
 
 def test_a_full_covariance_that_cannot_fit_is_refused():

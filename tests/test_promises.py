@@ -1,4 +1,4 @@
-"""What every linear classifier promises about batches, labels, containers and refusals."""
+"""What every compiled classifier promises about batches, labels, containers and refusals."""
 
 import copy
 import pickle
@@ -23,6 +23,7 @@ from sklearn.utils.estimator_checks import (
 import skdrift
 from skdrift.evaluate import prequential
 from tests.support import (
+    COMPILED,
     LINEAR,
     RECOMMENDED,
     assert_same_model,
@@ -33,9 +34,10 @@ from tests.support import (
 )
 
 NAMES = list("abcde")
+linear_only = pytest.mark.parametrize("model", LINEAR, ids=repr, indirect=True)
 
 
-@pytest.fixture(params=LINEAR, ids=repr)
+@pytest.fixture(params=COMPILED, ids=repr)
 def model(request):
     return clone(request.param)
 
@@ -47,7 +49,9 @@ def order_matters(estimator):
     }
 
 
-@parametrize_with_checks(LINEAR, expected_failed_checks=order_matters)
+@parametrize_with_checks(
+    [*LINEAR, skdrift.DriftEnsembleClassifier()], expected_failed_checks=order_matters
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -78,7 +82,8 @@ def test_fit_forgets_everything(model):
 @pytest.mark.parametrize(("seen", "declared"), [(1, 1), (1, 2), (1, 3), (2, 2), (2, 4), (3, 5)])
 def test_predictions_are_coherent_and_change_nothing(model, seen, declared, standardize):
     X, y = linear_rows(n_classes=seen)
-    model.set_params(standardize=standardize).partial_fit(X, y, classes=range(declared))
+    model.set_params(**({"standardize": standardize} if hasattr(model, "standardize") else {}))
+    model.partial_fit(X, y, classes=range(declared))
     wild = np.outer([1e6, -1e6, 1e300, -1e300, 1.7e308, 0, np.nan], [1, 1, -1, 1, 1])
     queries = np.vstack([X, wild])
     before = pickle.dumps(model)
@@ -98,6 +103,7 @@ def test_predictions_are_coherent_and_change_nothing(model, seen, declared, stan
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("fit_intercept", [True, False])
+@linear_only
 def test_coefficients_are_in_the_units_of_the_input(model, n_classes, fit_intercept):
     X, y = linear_rows(2000, n_classes=n_classes)
     X = (X + 3 * fit_intercept) * [1e-4, 1, 1e5, 30, 2]
@@ -208,6 +214,7 @@ def test_every_kind_of_gap_means_missing(model):
     assert model.score(X, y) > 0.8
 
 
+@linear_only
 def test_a_missing_value_is_not_taken_for_zero(model):
     X, y = linear_rows(2000)
     X[:, 0] += 1000
@@ -292,6 +299,7 @@ def test_a_bad_parameter_is_refused_by_name(model):
                     candidate.set_params(**{name: value}).partial_fit(X, y)
 
 
+@linear_only
 def test_the_layout_cannot_change_along_a_stream(model):
     X, y = linear_rows()
     model.fit(X, y).set_params(standardize=False)
@@ -330,7 +338,7 @@ def test_heavy_rows_win_whatever_the_unit_of_weight(model):
     assert np.mean(scores) > 0.75
     for unit in (2.0**-100, 2.0**100):
         scaled = clone(model).fit(X, labels, sample_weight=weights * unit)
-        assert_array_equal(scaled.coef_, model.coef_)
+        assert_array_equal(scaled.predict_proba(X), model.predict_proba(X))
 
 
 def test_class_weights_favour_the_rare_class(model):
@@ -383,6 +391,7 @@ def test_sizes_that_cannot_fit_are_refused(model):
 
 
 @pytest.mark.parametrize("standardize", [True, False])
+@linear_only
 def test_wide_sparse_rows_give_one_model_in_any_batches(model, standardize):
     X, y = text_rows(4000, 5000)
     model.set_params(standardize=standardize).fit(X[:3000], y[:3000])

@@ -1,9 +1,12 @@
 """Seeded Hypothesis tests: after any history, a model equals one that saw only the good rows."""
 
+import datetime as dt
 import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,7 +19,15 @@ from sklearn.naive_bayes import BernoulliNB
 
 from skdrift import IntervalTracker, SlidingWindowClassifier
 from skdrift.river import RiverClassifier
-from tests.support import LINEAR, arrays_in, assert_same_model, learnt, reloaded
+from tests.support import (
+    ENSEMBLE,
+    LINEAR,
+    RECOMMENDED,
+    arrays_in,
+    assert_same_model,
+    learnt,
+    reloaded,
+)
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=15)
 WIDTH = 3
@@ -116,6 +127,53 @@ def array_machine(estimator, **drawn):
     return Machine
 
 
+def frame_machine(estimator):
+    cells = {
+        "number": ORDINARY | st.none(),
+        "shop": st.sampled_from([None, "web", "north", "NA"]),
+        "id": st.text("abc", max_size=3),
+        "when": st.none() | st.datetimes(dt.datetime(2020, 1, 1), dt.datetime(2030, 1, 1)),
+    }
+    examples = st.tuples(st.fixed_dictionaries(cells), st.sampled_from("abc"), WEIGHTS)
+    lots = st.lists(examples, min_size=1, max_size=8)
+    libraries = st.sampled_from([pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
+
+    class Machine(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.good = [(dict.fromkeys(cells) | {"number": 1.0}, "a", 1.0)]
+            self.model = self.learnt(clone(estimator), self.good, pd.DataFrame)
+
+        def learnt(self, model, lot, library):
+            rows, y, weights = map(list, zip(*lot, strict=True))
+            return model.partial_fit(library(rows), y, sample_weight=weights)
+
+        @rule(lot=lots, library=libraries)
+        def learn(self, lot, library):
+            self.learnt(self.model, lot, library)
+            self.good += lot
+
+        @rule(lot=lots)
+        def refuse(self, lot):
+            bad = lot[0][0] | {"number": "high"}, "never", 1.0
+            with pytest.raises(ValueError, match=f"row {len(lot)}, column 'number'"):
+                self.learnt(self.model, [*lot, bad], pd.DataFrame)
+
+        @rule(lot=lots, library=libraries)
+        def predict(self, lot, library):
+            given = self.model.predict_proba(library([x for x, _, _ in lot]))
+            assert_allclose(given.sum(axis=1), 1)
+
+        @rule()
+        def restart(self):
+            self.model = reloaded(self.model)
+
+        def teardown(self):
+            assert_same_model(self.model, self.learnt(clone(estimator), self.good, pd.DataFrame))
+
+    return Machine
+
+
 def dict_machine(estimator):
     rows = st.dictionaries(st.sampled_from("uvwxyz"), ANY | st.sampled_from([None, "red", "blue"]))
     examples = st.tuples(rows, st.sampled_from("abcd"), WEIGHTS)
@@ -166,11 +224,13 @@ def dict_machine(estimator):
     [
         *(pytest.param(array_machine(model), id=f"{model}") for model in LINEAR),
         *(pytest.param(dict_machine(model), id=f"river {model}") for model in LINEAR),
+        *(pytest.param(frame_machine(m), id=f"frames {m}") for m in [*RECOMMENDED, ENSEMBLE]),
         pytest.param(array_machine(IntervalTracker(10), labels="ab"), id="interval"),
         pytest.param(
             array_machine(SlidingWindowClassifier(BernoulliNB(), 10), values=ORDINARY), id="window"
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Feature .* is taken as another feature")
 def test_any_history_leaves_the_model_of_its_good_rows(machine):
     run_state_machine_as_test(machine, settings=settings(SEEDED, stateful_step_count=15))

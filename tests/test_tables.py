@@ -20,12 +20,12 @@ from sklearn.metrics import roc_auc_score
 from skdrift import DriftClassifier, OptimalAdaptivePerceptron
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier
-from tests.support import RECOMMENDED, assert_same_model, feed, learnt, orders, reloaded
+from tests.support import ENSEMBLE, RECOMMENDED, assert_same_model, feed, learnt, orders, reloaded
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-@pytest.fixture(params=RECOMMENDED, ids=repr)
+@pytest.fixture(params=[*RECOMMENDED, ENSEMBLE], ids=repr)
 def model(request):
     return clone(request.param)
 
@@ -212,7 +212,7 @@ def test_words_that_plainly_mean_a_gap_are_gaps_except_among_text(model):
     clean = pd.DataFrame({"c": [np.nan, 1.5, np.nan, 2, np.nan, 4]})
     assert_same_model(model.fit(pd.DataFrame({"c": values}), y), clone(model).fit(clean, y))
     countries = pd.DataFrame({"country": ["FR", "NA", None]})
-    names = model.fit(countries, [0, 1, 0]).coef_names_.tolist()
+    names = DriftClassifier().fit(countries, [0, 1, 0]).coef_names_.tolist()
     assert names == ["country=FR", "country=NA", "country: missing"]
 
 

@@ -144,8 +144,12 @@ def _run(
         scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
         if late:
             call(arrays.predicts[-1], (row, judged))
+            # The detector gets the fresh forecasts that learning needs anyway, and else the late.
+            for e in range(len(experts)):
+                if not experts[e].learns_from_forecast:
+                    for forecast in range(experts[e].start, experts[e].stop):
+                        _copy(judged[forecast], proba[forecast])
         for e in range(len(arrays.learns)):
-            # The detector, which is last, gets the freshest forecast that each expert has made.
             own = judged if e == len(experts) else proba
             own = proba[experts[e].start : experts[e].stop] if e < len(experts) else own
             call(arrays.learns[e], (row, own, code, weight))

@@ -116,7 +116,8 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
     stream.error_rate += rate * (mistake - stream.error_rate)
 
-    _learn_weights(pool, scratch, len(proba), code, weight * (_LATE_WEIGHT if row.late else 1.0))
+    weight *= _LATE_WEIGHT if row.late else 1.0
+    _learn_weights(pool, scratch, len(proba), code, weight)
     total = 0.0
     for i in range(len(average)):
         last = i == len(scratch.fallbacks)

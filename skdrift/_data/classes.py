@@ -24,7 +24,7 @@ class Classes:
     listed: np.ndarray = field(default_factory=lambda: np.empty(0))  # Seen or declared.
     declared: bool = False
     codes: dict[Any, int] = field(default_factory=dict)
-    # The share of late rows, in the last few batches, whose class was unseen when they were predicted.
+    # The share of the last few batches' rows whose class was unseen when they were predicted.
     novelty: float = 0.0
 
     def add(self, label: Any) -> None:

@@ -178,7 +178,7 @@ class CompiledClassifier(OnlineClassifier):
 
     def _warn_of_slips(self, targets: Targets) -> None:
         labels = targets.labels
-        if _is_sorted(targets) and len(labels) <= len(targets.positions) / _MIN_SORTED_ROWS:
+        if targets.is_sorted and len(labels) <= len(targets.positions) / _MIN_SORTED_ROWS:
             warnings.warn(
                 f"The rows are sorted by label. {type(self).__name__} takes their order for time, "
                 f"and will follow the last class; shuffle them if the order means nothing.",
@@ -194,7 +194,7 @@ class CompiledClassifier(OnlineClassifier):
         if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.settings.delay != 0:
             return
         self.__dict__.pop("_sorted", None)
-        if _is_sorted(targets):
+        if targets.is_sorted:
             first, last = (targets.labels[targets.positions[row]] for row in (0, -1))
             self._sorted = count + 1 if [first, last] == ends else 1, first, last
         if self._sorted[0] == _SORTED_BATCHES:
@@ -249,11 +249,6 @@ def parameters(classifier: Any) -> tuple[Any, ...]:
 def are_same(checked: tuple[Any, ...], now: tuple[Any, ...]) -> bool:
     """Return whether parameters are the very objects that they were."""
     return len(checked) == len(now) and all(map(operator.is_, checked, now))
-
-
-def _is_sorted(targets: Targets) -> bool:
-    positions = targets.positions
-    return 1 < 1 + np.count_nonzero(positions[1:] != positions[:-1]) == len(targets.labels)
 
 
 @functools.cache

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+import numpy as np
+
+from skdrift._core.arrays import Integers
 from skdrift._core.learner import Learner
 
 _TURNS = 100
@@ -19,6 +22,15 @@ def turns(delay: int | str, n_rows: int, n_learnt: int, values_a_row: int) -> It
     size = size if isinstance(delay, str) else delay
     size = max(min(size, _MAX_FORECASTS // values_a_row), 1)
     return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def interleaving(positions: Integers) -> Integers:
+    """Return an order of rows, sorted by label, that spreads each label's rows evenly."""
+    _, starts, groups, counts = np.unique(
+        positions, return_index=True, return_inverse=True, return_counts=True
+    )
+    ranks = np.arange(len(positions)) - starts[groups]
+    return np.argsort((ranks + 0.5) / counts[groups], kind="stable")
 
 
 class Snapshots:

@@ -20,7 +20,7 @@ from skdrift._data.columns import Cells, Columns
 from skdrift._data.labels import Targets
 from skdrift._data.tables import Table, read_table
 from skdrift._model import growth, outside
-from skdrift._model.delay import Snapshots, turns
+from skdrift._model.delay import Snapshots, interleaving, turns
 from skdrift._model.outside import Outsider
 from skdrift._model.settings import Settings
 
@@ -142,6 +142,8 @@ class Model:
         if delay == "auto" and n_rows > 1 and out is None:
             for turn in self.turns(n_rows, len(targets.classes)):
                 part = batch.take(turn)
+                if part.targets.is_sorted:
+                    part = part.take(interleaving(part.targets.positions))
                 late = self.learner.forecasts(*blocks.arrange(self.columns, part.block, None))
                 self.classes.note_batch(part.targets)
                 self._learn_rows(part, late, None)
