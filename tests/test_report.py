@@ -183,6 +183,7 @@ def test_an_export_sorted_by_label_within_each_day_does_not_drift():
         ([0, 1, 3], "stronger"),
         ([-3, -1, 0], "weaker"),
         ([0.5, 4, 0.5], "varies"),
+        ([2, 2, -2, 2, 2, 2], "varies"),
         ([2, -2, 2, -2, 2, -2], "varies"),
     ],
 )

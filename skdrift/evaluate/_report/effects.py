@@ -103,8 +103,10 @@ def _trend(ratios: np.ndarray, weights: np.ndarray) -> tuple[Trend, list[int]]:
     cochran_q = departures @ departures
     if np.ptp(ratios) < _MIN_CHANGE or stats.chi2.sf(cochran_q, len(ratios) - 1) > 1e-4:
         return "steady" if abs(mean) * np.sqrt(weights.sum()) > _CLEAR else "faint", [0, -1]
-    # An effect that flips again and again has not reversed: it has no direction.
-    if 1 <= np.count_nonzero(np.diff(np.sign(scores[abs(scores) > _CLEAR]))) <= 2:
+    # An effect has not reversed if it flips again and again, or only for one stretch of many.
+    signs = np.sign(scores[abs(scores) > _CLEAR])
+    n_flips, n_fewer = np.count_nonzero(np.diff(signs)), min(np.sum(signs > 0), np.sum(signs < 0))
+    if n_flips == 1 or (n_flips == 2 and n_fewer > len(ratios) / 6):
         return "reversed", [int(scores.argmin()), int(scores.argmax())]
     if len(ratios) > 2:
         line = stats.linregress(np.arange(len(ratios)), ratios * np.sign(mean))

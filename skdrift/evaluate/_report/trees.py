@@ -65,4 +65,4 @@ def affordable_refits(X: np.ndarray, n_classes: int) -> int:
     """Return how many times the trees can be refitted without their time ruling the report's."""
     trees_a_round = 1 if n_classes == 2 else n_classes
     cost = trees_a_round * (min(len(X), WINDOW) * X.shape[1] + 600_000)
-    return int(np.clip(min(28_000_000 // cost, len(X) // 250), 4, 26))
+    return int(np.clip(min(22_000_000 // cost, len(X) // 250), 4, 26))
