@@ -2,7 +2,7 @@
 
 A data set is a .csv or .csv.gz file, in time order, with a `target` column. Streams, which hold
 only numbers, are in the folder itself, and tables in its subfolder `tables`. Each result is saved
-as soon as it is known, and by default only skdrift's classifiers are run again.
+as soon as it is known, and by default only skdrift's own classifiers are run again.
 """
 
 import argparse
@@ -19,7 +19,7 @@ if not __package__:  # Run as a file.
 
 from benchmarks import accuracy_tables
 from benchmarks.data import DataSet, read_folder
-from benchmarks.models import MODELS, OURS, PEERS
+from benchmarks.models import MODELS, QUICK, SLOW
 from benchmarks.report import DOCS, publish
 from benchmarks.scoring import best_runs, score
 
@@ -62,7 +62,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("folder", type=Path, help="the folder of streams")
     chosen = parser.add_mutually_exclusive_group()
     chosen.add_argument(
-        "--peers", action="store_true", help="run the installed peers where they have no result"
+        "--peers", action="store_true", help="run the other rows, where they have no result"
     )
     chosen.add_argument(
         "--only",
@@ -86,7 +86,7 @@ def main(arguments: list[str] | None = None) -> None:
     if not data_sets:
         parser.error(f"{options.folder} has no .csv or .csv.gz file with a 'target' column")
 
-    names = options.only if options.only is not None else PEERS if options.peers else OURS
+    names = options.only if options.only is not None else SLOW if options.peers else QUICK
     for name in names:
         if not MODELS[name].installed:
             print(f"Skipping {name}, which needs {', '.join(MODELS[name].packages)}.")

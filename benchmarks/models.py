@@ -119,3 +119,6 @@ PEERS = {
     "no change": Model(lambda *_: [peers.NoChange()], groups=GROUPS, compare_log_loss=False),
 }
 MODELS = OURS | PEERS
+# Ours are run again after every change, except the one whose time is mostly LightGBM's.
+QUICK = [name for name, model in OURS.items() if not model.packages]
+SLOW = [name for name in MODELS if name not in QUICK]

@@ -44,7 +44,7 @@ def test_results_are_kept_and_only_missing_peers_are_run(tmp_path, monkeypatch, 
     assert results.loc["immediate", "no change", "three"]["accuracy"] == round(repeats / 60, 5)
 
     results.assign(accuracy=0.125).to_csv(saved)
-    monkeypatch.setattr(accuracy, "PEERS", ["no change", "majority", "scikit-learn SGD"])
+    monkeypatch.setattr(accuracy, "SLOW", ["no change", "majority", "scikit-learn SGD"])
     accuracy.main([*common, "--peers"])
     counts = pd.read_csv(saved)["model"].value_counts().to_dict()
     assert counts == {"no change": 4, "majority": 4, "scikit-learn SGD": 2}
