@@ -1,5 +1,6 @@
 """The classifiers that skdrift is measured against, in forms that prequential can run."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from functools import cached_property
 from typing import Any
@@ -18,7 +19,21 @@ Row = dict[Any, float]
 LIGHTGBM_WINDOW = 20_000
 
 
-class NoChange:
+class RowClassifier(ABC):
+    """river's interface, by which `prequential` knows to give a classifier one row at a time."""
+
+    @abstractmethod
+    def learn_one(self, x: Row, y: int) -> None: ...
+
+    @abstractmethod
+    def predict_proba_one(self, x: Row) -> dict[int, float]: ...
+
+    def predict_one(self, x: Row) -> int | None:
+        given = self.predict_proba_one(x)
+        return max(given, key=given.__getitem__, default=None)
+
+
+class NoChange(RowClassifier):
     """Repeat the latest label that has arrived."""
 
     label = None
@@ -30,7 +45,7 @@ class NoChange:
         return {} if self.label is None else {self.label: 1.0}
 
 
-class Majority:
+class Majority(RowClassifier):
     """Give each class its share of the labels so far."""
 
     def __init__(self) -> None:
@@ -43,7 +58,7 @@ class Majority:
         return {label: count / self.counts.total() for label, count in self.counts.items()}
 
 
-class VowpalWabbit:
+class VowpalWabbit(RowClassifier):
     """Logistic regression in Vowpal Wabbit, one against the rest, on standardised rows or raw."""
 
     def __init__(self, n_classes: int, options: str = "", *, scale: bool = False) -> None:
@@ -141,7 +156,7 @@ class RefittedLightGBM:
         return odds / odds.sum(axis=1, keepdims=True)
 
 
-class MOA:
+class MOA(RowClassifier):
     """One of MOA's classifiers, through capymoa, on rows whose strings are coded as numbers."""
 
     def __init__(self, name: str, X: pd.DataFrame, n_classes: int) -> None:

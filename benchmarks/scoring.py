@@ -8,13 +8,13 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.data import DataSet
 from benchmarks.models import Model
-from benchmarks.peers import Row
+from benchmarks.peers import Row, RowClassifier
 from skdrift.evaluate import PrequentialResult, prequential
 
 _MIN_PROBABILITY = 1e-6
 
 
-class _Recorder:
+class _Recorder(RowClassifier):
     """A row-by-row classifier that also notes what it would say of each row just before its label.
 
     It learns the same rows in the same order under either protocol, so one pass serves both.
@@ -32,7 +32,7 @@ class _Recorder:
         return self.model.predict_proba_one(x)
 
 
-class _Playback:
+class _Playback(RowClassifier):
     """Give recorded answers again, so that `prequential` treats them as it does any others."""
 
     def __init__(self, answers: list[dict[Any, float]]) -> None:
