@@ -81,7 +81,8 @@ import json, pandas, skdrift
 from tests.support import orders
 rows, y = orders(40, 3)
 X = pandas.DataFrame(rows)
-models = skdrift.DriftClassifier(), skdrift.OptimalAdaptivePerceptron(), skdrift.DriftEnsembleClassifier()
+names = "DriftClassifier", "OptimalAdaptivePerceptron", "DriftEnsembleClassifier"
+models = [getattr(skdrift, name)() for name in names]
 given = [model.fit(X, y).predict_proba(X).tolist() for model in models]
 """
 
@@ -111,7 +112,8 @@ def test_numbas_internals_are_as_we_assume():
     pair = Pair(np.arange(2.0), np.zeros((1, 3)))
     with pytest.raises((NumbaError, RuntimeError), match=r"NRT|nrt"):
         Method(allocates).bind(pair)
-    assert Method(adds).bind(pair, 0.0)(2.5) == 3, "compile() no longer returns an entry point"
+    bound = Method(adds).bind(pair, 0.0)
+    assert bound.function(2.5) == 3, "compile() no longer returns an entry point"
     assert pair.second.tolist() == [[0, 2.5, 0]]
 
 

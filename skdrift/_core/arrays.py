@@ -74,7 +74,9 @@ def resize(state: Any, declared: Any) -> Any:
 
 def take(array: np.ndarray, sources: Integers, axis: int = -1) -> np.ndarray:
     """Return the entries `sources` along an axis, with zeros where the source is −1."""
-    return np.insert(array, array.shape[axis], 0, axis).take(sources, axis)
+    shape = list(array.shape)
+    shape[axis] = 1
+    return np.concatenate([array, np.zeros(shape, array.dtype)], axis).take(sources, axis)
 
 
 def to_fields(state: Any) -> Any:

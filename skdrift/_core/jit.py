@@ -16,7 +16,7 @@ import threading
 from collections.abc import Callable, Iterator
 from importlib import resources
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
@@ -106,6 +106,13 @@ class Kernel:
             return function(*arguments)
 
 
+class Bound(NamedTuple):
+    """A function that holds only the addresses of some arrays, and those arrays, to be kept."""
+
+    function: Callable[..., Any]
+    arrays: Any
+
+
 class Method(Kernel):
     """A kernel whose first argument, a named tuple of arrays, is the same from call to call.
 
@@ -116,18 +123,16 @@ class Method(Kernel):
         super().__init__(function, allocates=False)
         self._entry_point: Callable[..., Any] | None = None
 
-    def bind(self, arrays: Any, *examples: Any) -> Callable[..., Any]:
+    def bind(self, arrays: Any, *examples: Any) -> Bound:
         """Return the function of the further arguments, which have the types of `examples`."""
         if numba.config.DISABLE_JIT:
-            return np.errstate(all="ignore")(functools.partial(self._function, arrays))
+            return Bound(functools.partial(np.errstate(all="ignore")(self._function), arrays), ())
         if self._entry_point is None:
             signature = references.reference_to(arrays), *map(numba.typeof, examples)
             with event.install_listener("numba:compile", _NOTICE):
                 self._entry_point = self._attempt(self._dispatcher.compile, signature)
         table = references.table_of(arrays)
-        bound = functools.partial(self._entry_point, table.ctypes.data)
-        bound.keep_alive = table, arrays  # type: ignore[attr-defined]
-        return bound
+        return Bound(functools.partial(self._entry_point, table.ctypes.data), (table, arrays))
 
 
 def c_function(function: Callable[..., None], *argument_types: Any) -> Any:

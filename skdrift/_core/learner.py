@@ -38,6 +38,8 @@ class Learner:
     design: Design
     state: State
     stream: Record
+    _n_rows: Integers  # Views of two of its fields, which are thirty times as quick to read.
+    _n_slots: Integers
 
     def __init__(self, design: Design, state: State) -> None:
         self._install(design, state)
@@ -52,6 +54,16 @@ class Learner:
         learner = cls(design, state)
         learner.configure(design.experts)
         return learner
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows have been learnt."""
+        return self._n_rows.item()
+
+    @property
+    def n_slots(self) -> int:
+        """In the sparse layout, how many weights of a head are in use."""
+        return self._n_slots.item()
 
     def copy(self) -> Self:
         return type(self)(self.design, allocate(self.state))
@@ -143,7 +155,7 @@ class Learner:
         old, n_inputs, stream = self.state, self.design.n_inputs, allocate(self.state.stream)
         stream[0].sparse, stream[0].dimension = True, typical_length + 1
         stream[0].n_slots = BLANK_SLOT + 1 + n_inputs
-        statistics = scaler.of_non_zeros(old.scaler, self.stream.n_rows)
+        statistics = scaler.of_non_zeros(old.scaler, self.n_rows)
         old_centre, old_scale = scaler.affine_map(old.scaler, self.stream)
         centre, scale = scaler.affine_map(statistics, stream[0])
         state = old._replace(
@@ -165,7 +177,7 @@ class Learner:
 
     def level_counts(self, category: int) -> Floats:
         """Return how many recent rows each code of a category has had."""
-        return encoder.faded_counts(self.state.encoder, self._levels(category), self.stream.n_rows)
+        return encoder.faded_counts(self.state.encoder, self._levels(category), self.n_rows)
 
     def forget_levels(self, category: int, codes: Integers) -> None:
         """Clear some codes of a category, for other levels to use."""
@@ -252,7 +264,8 @@ class Learner:
     def _install(self, design: Design, state: State) -> None:
         # The loop checks no types or bounds, so the state is made to be just as declared.
         state = resize(state, design.declared)
-        self.__dict__ = {"design": design, "state": state, "stream": state.stream[0]}
+        counters = {"_n_rows": state.stream["n_rows"], "_n_slots": state.stream["n_slots"]}
+        self.__dict__ = {"design": design, "state": state, "stream": state.stream[0], **counters}
 
     def _change(self, design: Design, state: State, sources: Any = None, **rest: Any) -> None:
         change = Change(self.design.shape, design.shape, sources, **rest)
@@ -271,14 +284,14 @@ class Learner:
         """Make room for a sparse row of this many values, and return the loop that has it."""
         design = self.design
         n_values += len(design.layout.derived)
-        needed = int(self.stream.n_slots) + n_values
+        needed = self.n_slots + n_values
         n_slots = design.n_slots if needed <= design.n_slots else needed + needed // 2 + 256
         row_length = design.row_length if n_values < design.row_length else 2 * n_values
         self._change(design.changed(n_slots=n_slots, row_length=row_length), self.state)
         return self.runner
 
     def _without_room(self) -> Design:
-        return dataclasses.replace(self.design, n_slots=int(self.stream.n_slots))
+        return dataclasses.replace(self.design, n_slots=self.n_slots)
 
     def _levels(self, category: int) -> slice:
         start = sum(self.design.layout.n_levels[:category])

@@ -104,6 +104,7 @@ def _run(
     n_numbers = (len(arrays.slot_of) if stream.sparse else len(arrays.x)) - len(plan.derived)
     n_rows, writes, flat = max(len(weights), len(out)), len(out) > 0, proba.reshape(-1)
     pooled, late = len(arrays.predicts) > len(experts), given.shape[1] == len(proba)
+    encodes = len(plan.derived) + len(plan.table) > 0
     for i in range(n_rows):
         learns = len(weights) > 0 and weights[i] > 0.0
         if not (learns or writes):
@@ -111,7 +112,10 @@ def _run(
         start = starts[i] if stream.sparse else i * n_numbers
         stop = starts[i + 1] if stream.sparse else start + n_numbers
         x, row_levels = values[start:stop], levels[i if levels.shape[1] else 0]
-        for features, encoded in ((plan.derived, arrays.derived), (plan.table, arrays.table)):
+        for part in range(2 if encodes else 0):
+            features, encoded = (
+                (plan.table, arrays.table) if part else (plan.derived, arrays.derived)
+            )
             encode(arrays.encoder, plan.offsets, features, x, row_levels, stream.n_rows, encoded)
         if stream.sparse:
             length = _read_sparse(arrays, x, indices[start:stop], n_numbers, learns)

@@ -1,8 +1,9 @@
 """Handing rows to the compiled loop: in its one set of types, and in pieces it can finish soon."""
 
-import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import hypot, inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,22 +49,24 @@ class Runner:
         make_room: Callable[[int], "Runner"],
     ) -> None:
         examples = NO_WEIGHTS, NO_INTEGERS, NO_INTEGERS, NO_LEVELS, NO_INTEGERS, NO_WEIGHTS
-        self._routines = routines  # The arrays hold only their addresses.
-        self._run = LOOP.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
+        self._run, bound = LOOP.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
+        self._keep_alive = bound, routines
         self._sparse, self._make_room = bool(arrays.stream[0].sparse), make_room
         bytes_a_value = 1 + n_state_bytes // (1 + len(arrays.scaler.mean))
         self._chunk_values = min(_CHUNK_VALUES, _CHUNK_BYTES // bytes_a_value)
 
-        # For one dense row without categories, the arrays are made once and filled in place.
-        values, out = np.zeros(n_numbers * (not self._sparse)), np.zeros((1, arrays.proba.shape[1]))
+        # For one dense row, the arrays are made once and filled in place.
+        n_values, n_categories = n_numbers * (not self._sparse), len(arrays.plan.offsets) - 1
+        packed, out = np.zeros(n_values + n_categories), np.zeros((1, arrays.proba.shape[1]))
         code, weight = np.zeros(1, np.int64), np.zeros(1)
-        row = values, NO_INTEGERS, NO_INTEGERS, NO_LEVELS, code
-        self._to_predict = *row, NO_WEIGHTS, NO_FORECASTS, out, PROBABILITIES
-        self._to_learn = *row, weight, NO_FORECASTS, NO_OUT, PROBABILITIES
-        self._to_repeat = *row, weight, NO_FORECASTS, NO_OUT, REPEAT
-        self._values, self._code, self._weight = values.data, code.data, weight.data
-        self._pack, self._read = struct.Struct(f"{len(values)}d").pack_into, out[0].data.tolist
-        self._predicted: tuple[Any, ...] | None = None
+        levels = packed[n_values:].view(np.int64)[None]
+        row = packed[:n_values], NO_INTEGERS, NO_INTEGERS, levels, code
+        self._predict = partial(self._run, *row, NO_WEIGHTS, NO_FORECASTS, out, PROBABILITIES)
+        self._learn = partial(self._run, *row, weight, NO_FORECASTS, NO_OUT, PROBABILITIES)
+        self._repeat = partial(self._run, *row, weight, NO_FORECASTS, NO_OUT, REPEAT)
+        self._pack = partial(struct.Struct(f"{n_values}d{n_categories}q").pack_into, packed.data, 0)
+        self._code, self._weight, self._read = code.data, weight.data, out[0].data.tolist
+        self._predicted: Sequence[Any] | None = None
 
     def run(
         self,
@@ -82,10 +85,8 @@ class Runner:
         while start < n_rows:
             if size < n_rows or start:
                 part = slice(start, start + size)
-                flat, own_levels = (
-                    self._flatten(rows[part]),
-                    levels[part] if levels.size else levels,
-                )
+                flat = self._flatten(rows[part])
+                own_levels = levels[part] if levels.size else levels
                 rest = own_levels, codes[part], weights[part], given[part], out[part]
             else:
                 flat, rest = self._flatten(rows), (levels, codes, weights, given, out)
@@ -94,33 +95,36 @@ class Runner:
             if done < len(flat[1]) - 1:
                 runner = self._make_room(int(flat[1][done + 1] - flat[1][done]))
 
-    def predict_one(self, values: tuple[Any, ...]) -> list[float] | None:
-        """Return the probabilities of a dense row, or None unless it is all finite numbers."""
-        if not self._load(values):
+    def predict_one(self, values: Sequence[Any]) -> list[float] | None:
+        """Return the probabilities of a dense row's numbers and then codes, if all are finite."""
+        self._predicted = None
+        try:
+            self._pack(*values)
+        except (struct.error, OverflowError):
             return None
-        self._run(*self._to_predict)
+        if not hypot(*values) < inf:
+            return None
+        self._predict()
         self._predicted = values
         return self._read()
 
-    def learn_one(self, values: tuple[Any, ...], code: int, weight: float) -> bool:
-        """Learn a dense row if it is all finite numbers, and return whether it was."""
+    def learn_one(self, values: Sequence[Any], code: int, weight: float) -> bool:
+        """Learn such a row if all is finite, and return whether it was."""
+        predicted, self._predicted = self._predicted, None
+        self._code[0], self._weight[0] = code, weight
         try:
-            repeats = values == self._predicted
-        except (TypeError, ValueError):  # Some values cannot say whether they are equal.
-            repeats = False
-        if not (repeats or self._load(values)):
+            repeats = values == predicted
+            if not repeats:
+                self._pack(*values)
+        except (struct.error, OverflowError, TypeError, ValueError):
             return False
-        self._code[0], self._weight[0], self._predicted = code, weight, None
-        self._run(*(self._to_repeat if repeats else self._to_learn))
+        if repeats:
+            self._repeat()
+        elif hypot(*values) < inf:
+            self._learn()
+        else:
+            return False
         return True
-
-    def _load(self, values: tuple[Any, ...]) -> bool:
-        self._predicted = None
-        try:
-            self._pack(self._values, 0, *values)
-            return math.isfinite(math.hypot(*values))
-        except (struct.error, OverflowError):
-            return False
 
     def _chunk_size(self, rows: Rows) -> int:
         by_entries = self._sparse and not isinstance(rows, np.ndarray)

@@ -127,6 +127,9 @@ class CompiledClassifier(OnlineClassifier):
     def _predict(self, X: Any, *, scores: bool) -> Floats:
         model = self._fitted_model()
         with model.lock:
+            unnamed = not scores and "feature_names_in_" not in self.__dict__
+            if unnamed and (proba := model.predict_row(X)) is not None:
+                return proba
             return model.predict(check_query(model, self._read(model, X)), X, scores=scores)
 
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
@@ -138,6 +141,8 @@ class CompiledClassifier(OnlineClassifier):
         else:
             model = self._model
             with model.lock:
+                if sample_weight is None and self._is_routine(classes) and model.learn_row(X, y):
+                    return
                 batch = self._go_on(X, y, classes, sample_weight)
                 model.learn(batch)
         if not whole and len(batch.targets.weights) >= _MIN_SORTED_ROWS:
@@ -163,6 +168,19 @@ class CompiledClassifier(OnlineClassifier):
         self.__dict__.pop("_sorted", None)
         self._record_columns(len(model.columns.numbers), feature_names(X))
         self._model, self._checked, self.classes_ = model, parameters(self), batch.targets.classes
+
+    def _is_routine(self, classes: Any) -> bool:
+        """Return whether a call needs no check of column names, parameters or classes."""
+        if "feature_names_in_" in self.__dict__ or not are_same(self._checked, parameters(self)):
+            return False
+        if classes is None:
+            return True
+        listed = classes.tolist() if type(classes) is np.ndarray else classes
+        return (
+            self._model.classes.declared
+            and type(listed) is list
+            and listed == self.classes_.tolist()
+        )
 
     def _go_on(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Batch:
         """Check a later batch, and accept its classes."""

@@ -1,6 +1,7 @@
 """The classifier for tables."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,9 @@ class DriftEnsembleClassifier(PooledClassifier):
             delay=self.delay,
             categorical_features=self.categorical_features,
             estimators=self.estimators,
+            random_state=int(self.random_state)
+            if isinstance(self.random_state, Integral)
+            else None,
         )
 
 

@@ -41,11 +41,11 @@ class Snapshots:
 
     def renew(self, learner: Learner, delay: int) -> None:
         """Take a copy if one is due."""
-        if learner.stream.n_rows >= self.due:
+        if learner.n_rows >= self.due:
             self.learners = [*self.learners[-1:], learner.copy()]
             # Copying a large model every few rows would take longer than learning them.
             period = max(-(-delay // 2), learner.n_bytes_used() // _COPIED_BYTES_A_ROW)
-            self.due = int(learner.stream.n_rows) + period
+            self.due = learner.n_rows + period
 
     def export(self) -> dict[str, Any]:
         return {"learners": [learner.export() for learner in self.learners], "due": self.due}

@@ -7,7 +7,7 @@ from skdrift._core.runner import MAX_NARROW
 from skdrift._data.columns import Cells, Columns
 from skdrift._data.levels import PRUNING_PERIOD
 
-_FIRST_REVIEW = 256
+FIRST_REVIEW = 256
 
 
 def grow(columns: Columns, learners: Sequence[Learner], row: Cells, n_classes: int) -> None:
@@ -52,7 +52,7 @@ def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) ->
 
     It is due each time that the rows have doubled, and then at every `PRUNING_PERIOD`.
     """
-    period = min(max(1 << n_rows.bit_length() >> 1, _FIRST_REVIEW), PRUNING_PERIOD)
+    period = min(max(1 << n_rows.bit_length() >> 1, FIRST_REVIEW), PRUNING_PERIOD)
     if n_rows % PRUNING_PERIOD == 0:
         n_classes = learners[-1].design.n_classes
         for category, levels in enumerate(columns.categories.values()):

@@ -19,22 +19,25 @@ from skdrift._model.reading import check_growth, check_labels
 class KeyedModel(Model):
     """A model that also takes one dict at a time, at much less cost than a table of one row."""
 
-    def predict_dict(self, x: Mapping[Any, Any]) -> list[float]:
-        """Return the probability of each class's code."""
-        width, get = self._plain
+    def predict_dict(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+        """Return the probability of each class that has been learnt."""
+        (width, get), codes, proba = self._plain, self.classes.codes, None
         # A subclass of dict may invent the keys that it lacks.
         if type(x) is dict and len(x) == width:
-            try:
-                if proba := self.learner.runner.predict_one(get(x)):
-                    return proba
-            except KeyError:
+            try:  # noqa: SIM105  # contextlib.suppress costs as much as the row.
+                proba = self.learner.runner.predict_one(get(x))
+            except (KeyError, TypeError):
                 pass
-        row, design = dicts.read_dict(self.columns, x, None), self.learner.design
-        out = np.empty((1, design.n_classes))
-        self.learner.runner.run(
-            *dicts.arrange(self.columns, row, design.sparse, learnt=False), out=out
-        )
-        return out.tolist()[0]
+        if proba is None:
+            row, design = dicts.read_dict(self.columns, x, None), self.learner.design
+            arranged = dicts.arrange(self.columns, row, design.sparse, learnt=False)
+            out = np.empty((1, design.n_classes))
+            self.learner.runner.run(*arranged, out=out)
+            proba = out.tolist()[0]
+        if len(codes) == 2:  # The usual case, at a third of the cost.
+            first, second = codes
+            return {first: proba[0], second: proba[1]}
+        return dict(zip(codes, proba if len(codes) > 1 else [1.0], strict=False))
 
     def learn_dict(self, x: Mapping[Any, Any], label: Any, weight: float) -> None:
         """Check a dict and its label, and learn them with a checked weight."""
@@ -44,11 +47,12 @@ class KeyedModel(Model):
             return
         if settings.class_weight is not None and not isinstance(settings.class_weight, str):
             weight *= settings.class_weight.get(label, 1.0)
-        if type(x) is dict and len(x) == width and settings.delay in (0, "auto"):
+        due = self.columns.categories and self.n_rows % growth.FIRST_REVIEW == 0
+        if type(x) is dict and len(x) == width and not due and settings.delay in (0, "auto"):
             try:
                 if self.learner.runner.learn_one(get(x), code, weight):
                     return
-            except KeyError:
+            except (KeyError, TypeError):
                 pass
         self._learn_cells(self._check([x], [weight], len(self.classes.codes))[0], label, weight)
         self.warn()
@@ -65,13 +69,20 @@ class KeyedModel(Model):
 
     @functools.cached_property
     def _plain(self) -> tuple[int, Any]:
-        """If a row is just a number for every column: how many, and what takes them from a dict."""
+        """If a row can be just a number or a known level for every key: how many keys there are,
+        and what takes the numbers and the codes from a dict."""
         columns = self.columns
-        plain = not (columns.kinds or columns.unsettled or columns.one_hot)
-        # An itemgetter of one key gives no tuple.
-        if plain and len(columns.numbers) > 1 and not self.learner.design.sparse:
-            return len(columns.numbers), operator.itemgetter(*columns.numbers)
-        return -1, None
+        numbers, categories = list(columns.numbers), columns.categories
+        plain = len(columns.kinds) == len(categories) and not (columns.unsettled or columns.one_hot)
+        if not (plain and columns.started) or self.learner.design.sparse:
+            return -1, None
+        if len(numbers) > 1 and not categories:
+            return len(numbers), operator.itemgetter(*numbers)
+
+        def get(x: dict[Any, Any]) -> list[Any]:
+            return [*map(x.__getitem__, numbers), *[c.codes[x[k]] for k, c in categories.items()]]
+
+        return len(numbers) + len(categories), get
 
     def _check(
         self, rows: Sequence[Mapping[Any, Any]], weights: Sequence[float], n_classes: int

@@ -1,6 +1,7 @@
 """One model: it checks a batch, grows, learns and predicts."""
 
 import copy
+import functools
 import threading
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
@@ -24,6 +25,7 @@ from skdrift._model.delay import Snapshots, interleaving, turns
 from skdrift._model.outside import Outsider
 from skdrift._model.settings import Settings
 
+_MAX_PLAIN = 256  # A wider row is quicker to check as an array.
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
 
 
@@ -112,7 +114,7 @@ class Model:
     @property
     def n_rows(self) -> int:
         """How many rows have been learnt."""
-        return int(self.learner.stream.n_rows)
+        return self.learner.n_rows
 
     def report(self) -> dict[str, Any]:
         """Return what has been found out about the stream, by name."""
@@ -167,10 +169,36 @@ class Model:
         mode = SCORES if scores and not design.pooled else PROBABILITIES
         self.learner.runner.run(rows, levels, given=given, out=out, mode=mode)
         if not scores:
-            return self.classes.probabilities(out, self.learner.stream.n_rows)
+            return self.classes.probabilities(out, self.learner.n_rows)
         if design.pooled:
             out = np.log(out / out[:, ::-1] if design.n_classes == 2 else out)
         return self.classes.scores(out, unseen_gap=1.0)
+
+    def predict_row(self, X: Any) -> Floats | None:
+        """Do as `predict`, at much less cost, if X is unchecked but is one plain row."""
+        proba = self._is_plain_row(X) and self.learner.runner.predict_one(X.tolist()[0])
+        return self.classes.probabilities(np.array([proba]), self.n_rows) if proba else None
+
+    def learn_row(self, X: Any, y: Any) -> bool:
+        """Do as `learn` with such a row, if its label is known too, and say whether it was so."""
+        settings, labels = self.settings, y.tolist() if type(y) is np.ndarray else y
+        if not (type(labels) is list and len(labels) == 1 and self._is_plain_row(X)):
+            return False
+        code = self.classes.codes.get(labels[0]) if type(labels[0]) in (int, str, bool) else None
+        if code is None or settings.class_weight is not None or settings.delay not in (0, "auto"):
+            return False
+        return self.learner.runner.learn_one(X.tolist()[0], code, 1.0)
+
+    def _is_plain_row(self, X: Any) -> bool:
+        return type(X) is np.ndarray and X.shape == self._plain_shape and X.dtype.kind in "fiub"
+
+    @functools.cached_property
+    def _plain_shape(self) -> tuple[int, int] | None:
+        """The shape of a row that is just the learner's numbers, if there is such a thing."""
+        columns = self.columns
+        plain = isinstance(columns.numbers, range) and columns.started and not columns.unsettled
+        plain &= not (columns.kinds or self.outsiders or self.learner.design.sparse)
+        return (1, len(columns.numbers)) if plain and len(columns.numbers) <= _MAX_PLAIN else None
 
     def warn(self) -> None:
         """Give the warnings that learning has led to, now that the model is whole."""
@@ -214,7 +242,7 @@ class Model:
 
     def turns(self, n_rows: int, n_classes: int) -> Iterable[slice]:
         values_a_row = len(self.learner.design.names) * max(n_classes, 2)
-        return turns(self.settings.delay, n_rows, int(self.learner.stream.n_rows), values_a_row)
+        return turns(self.settings.delay, n_rows, self.learner.n_rows, values_a_row)
 
     def _learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
@@ -229,7 +257,7 @@ class Model:
             part = block.take(slice(start, stop))
             stop = start + blocks.count_steady_rows(columns, part, learnt[: stop - start])
             rows, grows = slice(start, max(stop, start + 1)), stop == start
-            part, n_learnt = block.take(rows), self.learner.stream.n_rows
+            part, n_learnt = block.take(rows), self.learner.n_rows
             codes, learnt = codes[: part.n_rows], learnt[: part.n_rows]
             if grows:
                 if out is not None:  # The row is predicted before anything new in it is known.
@@ -283,6 +311,7 @@ class Model:
 
     def _grow(self, row: Cells, label: Any) -> None:
         """Make room for all that is new in a row and its label."""
+        self.__dict__.pop("_plain_shape", None)
         classes, unseen = self.classes, label not in self.classes.codes
         growth.grow(self.columns, self._learners, row, len(classes.codes) + unseen)
         if unseen:

@@ -56,8 +56,8 @@ def check_growth(
     model: Model, rows: Rows | None, new: Sequence[Key], kinds: dict[Key, Kind], n_classes: int
 ) -> None:
     """Refuse rows that would make the model too large, before anything is allocated."""
-    design, n_slots = model.learner.design, int(model.learner.stream.n_slots)
-    n_values = len(new) if rows is None else rows.size
+    design, n_slots = model.learner.design, model.learner.n_slots
+    n_values = len(new) if rows is None else (rows if type(rows) is np.ndarray else rows.data).size
     if design.sparse and n_slots + n_values <= design.n_slots and n_classes <= design.n_classes:
         return
     n_inputs = model.columns.most_inputs(new, kinds, n_classes)

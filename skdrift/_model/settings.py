@@ -80,7 +80,7 @@ def check_settings(
         taken.add(name)
     fixed |= {"standardize": bool(standardize), "fit_intercept": bool(fit_intercept)}
     fixed |= {"categorical_features": declared}
-    fixed |= {"estimators": [name for name, _ in estimators]}
+    fixed |= {"estimators": [(name, type(own).__name__) for name, own in estimators]}
     return Settings(
         experts,
         pooled,

@@ -105,12 +105,7 @@ class RiverClassifier(base.MiniBatchClassifier):
         """
         model = self._model
         with model.lock:
-            by_code = model.predict_dict(x)
-            codes = model.classes.codes
-            if len(codes) == 2:  # The usual case, at a third of the cost.
-                first, second = codes
-                return {first: by_code[0], second: by_code[1]}
-            return dict(zip(codes, by_code if len(codes) > 1 else [1.0], strict=False))
+            return model.predict_dict(x)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn the rows of a frame as :meth:`learn_one` would, or refuse them all.

@@ -38,14 +38,6 @@ class Priors(NamedTuple):
 _RESTARTING = Priors(1e4, 200.0, 1e-5, 0.0, RESTART_NOISE, RESTART_NOISE, restarts=True)
 # Chosen for accuracy and log-loss on real streams and on drifting teachers, together.
 PRIORS = {
-    "very fast drift": Priors(
-        prior=300.0,
-        intercept_prior=100.0,
-        drift=2.0,
-        forgetting=0.1,
-        min_noise=1e-3,
-        max_noise=1e-3,
-    ),
     "swinging intercept": Priors(
         prior=30.0, intercept_prior=1e4, drift=1e-3, forgetting=0.05, min_noise=1e-3, max_noise=1e-3
     ),
@@ -54,7 +46,6 @@ PRIORS = {
         prior=1e5, intercept_prior=1e4, drift=1e-2, forgetting=0.02, min_noise=0.08, max_noise=0.08
     ),
     "slow drift": Priors(prior=1e5, intercept_prior=2e4, drift=1e-3, forgetting=0.02),
-    "overlapping classes": Priors(prior=3.0, intercept_prior=10.0, drift=1e-3, forgetting=0.005),
     "any noise": Priors(
         prior=3e3, intercept_prior=1e4, drift=1e-4, forgetting=0.003, min_noise=0.02, max_noise=0.45
     ),
@@ -113,7 +104,9 @@ CONTESTANT = record_type(score=float, variance=float, slope=float, curvature=flo
 def new_members(names: tuple[str, ...]) -> Records:
     """Return the members of a bank that has seen nothing."""
     members = np.zeros(len(names), MEMBER)
+    # An older model may have a member that is no longer listed, whose priors are in its pickle.
+    priors = [PRIORS.get(name, Priors(0.0, 0.0, 0.0)) for name in names]
     for field in Priors._fields:
-        members[field] = [getattr(PRIORS[name], field) for name in names]
+        members[field] = [getattr(own, field) for own in priors]
     members["noise"], members["weight"] = members["min_noise"], 1 / len(names)
     return members

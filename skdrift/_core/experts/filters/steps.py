@@ -83,6 +83,14 @@ def _choose_heads(scores: Floats, heads: Floats, code: int) -> int:
 
 
 @step
+def _fade(loss: float) -> float:
+    """Return exp(−loss), which for most members three terms give to the last bit."""
+    return (
+        1.0 - loss * (1.0 - loss * (0.5 - loss * (1.0 / 6.0))) if loss < 2e-4 else math.exp(-loss)
+    )
+
+
+@step
 def _forget_along_row(head: Record, forgetting: float, ceiling: float) -> None:
     """Take some curvature back, which stops at the prior's variance `ceiling`."""
     if 1e-100 < head.variance < ceiling:
@@ -159,7 +167,7 @@ def learn(
         whitening.learn(state.whitening, state.means, row.z, stream.dimension, x)
     for m in range(n_members):
         state.members[m].clock += scratch.ticks[m]
-        fade = 1.0 if stream.sparse else math.exp(-0.5 * state.members[m].drift * scratch.ticks[m])
+        fade = 1.0 if stream.sparse else _fade(0.5 * state.members[m].drift * scratch.ticks[m])
         for head in range(len(state.fades)):
             faded = state.fades[head, m] * fade
             state.fades[head, m] = faded if faded > 1e-50 else 0.0
