@@ -72,8 +72,8 @@ def spread_out(encoder: Encoder, old: Layout, new: Layout) -> Encoder:
     if n_levels == list(new.n_levels):
         return encoder
     ends = np.cumsum(n_levels).repeat(np.subtract(new.n_levels, n_levels))
-    counts, stamps = (np.insert(array, ends, 0, axis=0) for array in encoder[:2])
-    return Encoder(counts, stamps, encoder.totals)
+    counts = np.insert(encoder.counts, ends, 0, axis=0)
+    return Encoder(counts, np.insert(encoder.stamps, ends, 0), encoder.totals)
 
 
 def faded_counts(encoder: Encoder, levels: slice, n_rows: int) -> Floats:

@@ -192,7 +192,7 @@ class Learner:
 
     def linear_model(self) -> tuple[Floats, Floats]:
         """Return each head's coefficients and intercept, in the units of the inputs."""
-        weights = sum(expert.linear_weights(*rest) for expert, *rest in self._each_expert())
+        weights: Any = sum(each[0].linear_weights(*each[1:]) for each in self._each_expert())
         centre, scale = scaler.affine_map(self.state.scaler, self.stream)
         intercepts = weights[:, 0] - (weights[:, 1:] * (centre / scale)).sum(axis=1)
         return self._by_input(weights[:, 1:] / scale), intercepts

@@ -65,7 +65,9 @@ class Runner:
         self._learn = partial(self._run, *row, weight, NO_FORECASTS, NO_OUT, PROBABILITIES)
         self._repeat = partial(self._run, *row, weight, NO_FORECASTS, NO_OUT, REPEAT)
         self._pack = partial(struct.Struct(f"{n_values}d{n_categories}q").pack_into, packed.data, 0)
-        self._code, self._weight, self._read = code.data, weight.data, out[0].data.tolist
+        self._code: Any = code.data
+        self._weight: Any = weight.data
+        self._read: Any = out[0].data.tolist
         self._predicted: Sequence[Any] | None = None
 
     def run(

@@ -82,7 +82,8 @@ def read_block(
                 kinds[key] = kind, real
         if kind is None:
             continue
-        values = table.convert(position, functools.partial(cells.read, kind=kind), kind)
+        known = columns.categories[key].codes if key in columns.categories else ()
+        values = table.convert(position, functools.partial(cells.read, kind=kind), kind, known)
         if kind.name in cells.CATEGORIES:
             levels[key] = np.fromiter(values, object, len(values))
         elif kind.name in cells.MOMENTS:
@@ -172,10 +173,11 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[
         levels = block.levels[key].tolist() if key in block.levels else [None] * block.n_rows
         codes[:, category] = list(map(known.codes.get, levels, itertools.repeat(-1)))
         if learnt is not None:
-            for row in np.flatnonzero(learnt & (codes[:, category] < 0)).tolist():
-                known.add(levels[row])
-            if not known.is_small:  # A row that is only predicted may have such a level too.
-                codes[:, category] = list(map(known.codes.get, levels, itertools.repeat(-1)))
+            rows = np.flatnonzero(codes[:, category] < 0).tolist()
+            codes[rows, category] = [
+                known.add(levels[row]) if learnt[row] else known.codes.get(levels[row], -1)
+                for row in rows
+            ]
     return matrix, codes
 
 

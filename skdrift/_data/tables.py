@@ -40,14 +40,17 @@ class Table(NamedTuple):
         return position if self.names is None else self.names[position]
 
     def convert(
-        self, position: int, function: Callable[[Any], Any], kind: Kind | None
+        self, position: int, function: Callable[[Any], Any], kind: Kind | None, fixed: Any = ()
     ) -> list[Any]:
-        """Apply a function of `cells` to a listed column, and name the place of what it refuses."""
+        """Apply a function of `cells` to a listed column, and name the place of what it refuses.
+
+        The values in the dict `fixed` are known to stay as they are.
+        """
         values = self.lists[position]
         try:
-            results = {value: function(value) for value in dict.fromkeys(values)}
-            return list(map(results.__getitem__, values))
-        except (TypeError, KeyError):  # A bad cell, or one that cannot be hashed.
+            results = {value: function(value) for value in set(values).difference(fixed)}
+            return list(map(results.get, values, values)) if results else values
+        except TypeError:  # A bad cell, or one that cannot be hashed.
             return [self.at(row, position, function, kind) for row in range(len(values))]
 
     def at(self, row: int, position: int, function: Callable[[Any], Any], kind: Kind | None) -> Any:
@@ -131,7 +134,8 @@ def from_records(records: Sequence[Mapping[Any, Any]], listed: Collection[Hashab
         for key, value in record.items():
             found.setdefault(key, {})[row] = value
     names: list[Hashable] = []
-    lists, numeric, rows, columns, values = {}, [], [], [], []
+    lists: dict[int, list[Any]] = {}
+    numeric, rows, columns, values = (list[Any]() for _ in range(4))
     for key, column in found.items():
         plain = {row: v for row, v in column.items() if isinstance(v, int | float | np.number)}
         others = {row: v for row, v in column.items() if row not in plain}
@@ -150,7 +154,7 @@ def from_records(records: Sequence[Mapping[Any, Any]], listed: Collection[Hashab
             numeric.append(len(names))
             names.append(key)
     shape = len(records), len(numeric)
-    matrix = sparse.csr_array((np.array(values, float), (rows, columns)), shape=shape)
+    matrix = sparse.csr_array((np.array(values, np.float64), (rows, columns)), shape=shape)
     if shape[1] <= MAX_NARROW or 2 * matrix.nnz >= math.prod(shape):
         matrix = matrix.toarray()
     return _checked(matrix, numeric, lists, names)
@@ -217,13 +221,14 @@ def _from_pandas(X: Any, listed: Collection[int]) -> Table:
         return _from_array(np.empty(X.shape), listed)
     numeric = [j for j, dtype in enumerate(dtypes) if dtype.kind in _NUMERIC_KINDS]
     numeric = [j for j in numeric if j not in listed] if listed else numeric
-    numbers = X if len(numeric) == len(names) else X.iloc[:, numeric]
+    numbers = X if len(numeric) == len(names) else X.take(numeric, axis=1)
     if any(getattr(dtypes[j], "fill_value", None) == 0 for j in numeric):
         matrix = _sparse_columns(numbers)
     else:
         matrix = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
     others = sorted(set(range(len(names))).difference(numeric))
-    lists = {j: X.iloc[:, j].to_numpy(dtype=object).tolist() for j in others}
+    columns = X.take(others, axis=1).to_numpy(dtype=object).T.tolist() if others else []
+    lists = dict(zip(others, columns, strict=True))
     categorical = [j for j in others if str(dtypes[j]).startswith(("category", "dictionary"))]
     return _checked(matrix, numeric, lists, names, categorical)
 

@@ -15,7 +15,8 @@ from skdrift._core.arrays import Floats
 from skdrift._data.labels import Targets
 from skdrift._data.tables import Table, feature_names, read_table
 from skdrift._estimators.base import OnlineClassifier, check_whole
-from skdrift._model import Batch, Model, Settings
+from skdrift._model import Batch, Settings
+from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
 from skdrift._model.settings import check_class_weight
 
@@ -29,7 +30,7 @@ class CompiledClassifier(OnlineClassifier):
     class_weight: Mapping[Any, float] | str | None
     categorical_features: Any
 
-    _model: Model
+    _model: PositionalModel
     _checked: tuple[Any, ...] = ()  # The parameters that the model was last given.
     _sorted: tuple[int, Any, Any] = (0, None, None)  # How many batches running, from what to what.
 
@@ -110,7 +111,7 @@ class CompiledClassifier(OnlineClassifier):
     def _settings(self) -> Settings:
         """Check the parameters, and return them as a model takes them."""
 
-    def _fitted_model(self) -> Model:
+    def _fitted_model(self) -> PositionalModel:
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()  # Which is an AttributeError too, so hasattr works.
         return self._model
@@ -118,7 +119,7 @@ class CompiledClassifier(OnlineClassifier):
     def _report(self, name: str) -> Any:
         return self._fitted_model().report()[name]
 
-    def _read(self, model: Model, X: Any) -> Table:
+    def _read(self, model: PositionalModel, X: Any) -> Table:
         self._check_names(X)
         table = model.read(X)
         self._check_width(table.n_columns)
@@ -151,10 +152,10 @@ class CompiledClassifier(OnlineClassifier):
 
     def _start(
         self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool
-    ) -> tuple[Model, Batch]:
+    ) -> tuple[PositionalModel, Batch]:
         """Check a first batch, and return it with a new model."""
         settings, table = self._settings(), read_table(X)
-        model = Model.new(settings, table)
+        model = PositionalModel.new(settings, table)
         feature_names(X)  # Refuses names of mixed types.
         table = model.read(X) if settings.categorical_features else table
         batch = check_batch(model, table, y, sample_weight, classes, X=X)
@@ -163,7 +164,7 @@ class CompiledClassifier(OnlineClassifier):
             self._warn_of_slips(batch.targets)
         return model, batch
 
-    def _install(self, model: Model, batch: Batch, X: Any) -> None:
+    def _install(self, model: PositionalModel, batch: Batch, X: Any) -> None:
         model.accept(batch.targets)
         self.__dict__.pop("_sorted", None)
         self._record_columns(len(model.columns.numbers), feature_names(X))
@@ -234,7 +235,7 @@ class CompiledClassifier(OnlineClassifier):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_model" in self.__dict__:
-            self._model = Model.restore(self.__dict__["_model"])
+            self._model = PositionalModel.restore(self.__dict__["_model"])
 
 
 def settings_of(classifier: CompiledClassifier) -> Settings:
@@ -244,7 +245,7 @@ def settings_of(classifier: CompiledClassifier) -> Settings:
 
 def accept_batch(
     classifier: CompiledClassifier, X: Any, y: Any, classes: Any, sample_weight: Any
-) -> tuple[Model, Batch]:
+) -> tuple[PositionalModel, Batch]:
     """Do all that `partial_fit` does but learn, and return the model and the checked batch."""
     if hasattr(classifier, "classes_"):
         declared = classifier._model.classes.declared
@@ -261,7 +262,8 @@ def accept_batch(
 
 def parameters(classifier: Any) -> tuple[Any, ...]:
     """Return the values of a classifier's parameters, at less cost than `get_params`."""
-    return _parameter_getter(type(classifier))(classifier)
+    cls: Any = type(classifier)
+    return _parameter_getter(cls)(classifier)
 
 
 def are_same(checked: tuple[Any, ...], now: tuple[Any, ...]) -> bool:

@@ -133,7 +133,7 @@ def _filters(
     members = dict(zip(_MEMBER_FIELDS, old["members"], strict=True))
     members["clock"] = watch["clock"].repeat(len(_MEMBERS))
     members["weight"] = np.append(members["weight"], np.zeros(len(_ADDED_MEMBERS)))
-    state = {"members": members, "mixture": {"surprise": watch["surprise"]}}
+    state: dict[str, Any] = {"members": members, "mixture": {"surprise": watch["surprise"]}}
     state["counts"] = old["classes"][:, -1]
     if sparse:
         stored = weights[:, 1:].reshape(len(weights), -1, len(_MEMBERS), 2)

@@ -1,7 +1,6 @@
 """One model: it checks a batch, grows, learns and predicts."""
 
 import copy
-import functools
 import threading
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
@@ -19,13 +18,12 @@ from skdrift._data.blocks import Block
 from skdrift._data.classes import Classes
 from skdrift._data.columns import Cells, Columns
 from skdrift._data.labels import Targets
-from skdrift._data.tables import Table, read_table
+from skdrift._data.tables import Table
 from skdrift._model import growth, outside
 from skdrift._model.delay import Snapshots, interleaving, turns
 from skdrift._model.outside import Outsider
 from skdrift._model.settings import Settings
 
-_MAX_PLAIN = 256  # A wider row is quicker to check as an array.
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
 
 
@@ -121,13 +119,6 @@ class Model:
         with self.lock:
             return self.learner.report()
 
-    def read(self, X: Any) -> Table:
-        """Read rows whose columns are known by position."""
-        columns = self.columns
-        if columns.reads_ticks and hasattr(X, "schema"):
-            X = np.asarray(X)
-        return read_table(X, [*columns.kinds, *columns.declared])
-
     def accept(self, targets: Targets) -> None:
         """List the classes of checked labels."""
         self.classes.listed, self.classes.declared = targets.classes, targets.declared
@@ -173,32 +164,6 @@ class Model:
         if design.pooled:
             out = np.log(out / out[:, ::-1] if design.n_classes == 2 else out)
         return self.classes.scores(out, unseen_gap=1.0)
-
-    def predict_row(self, X: Any) -> Floats | None:
-        """Do as `predict`, at much less cost, if X is unchecked but is one plain row."""
-        proba = self._is_plain_row(X) and self.learner.runner.predict_one(X.tolist()[0])
-        return self.classes.probabilities(np.array([proba]), self.n_rows) if proba else None
-
-    def learn_row(self, X: Any, y: Any) -> bool:
-        """Do as `learn` with such a row, if its label is known too, and say whether it was so."""
-        settings, labels = self.settings, y.tolist() if type(y) is np.ndarray else y
-        if not (type(labels) is list and len(labels) == 1 and self._is_plain_row(X)):
-            return False
-        code = self.classes.codes.get(labels[0]) if type(labels[0]) in (int, str, bool) else None
-        if code is None or settings.class_weight is not None or settings.delay not in (0, "auto"):
-            return False
-        return self.learner.runner.learn_one(X.tolist()[0], code, 1.0)
-
-    def _is_plain_row(self, X: Any) -> bool:
-        return type(X) is np.ndarray and X.shape == self._plain_shape and X.dtype.kind in "fiub"
-
-    @functools.cached_property
-    def _plain_shape(self) -> tuple[int, int] | None:
-        """The shape of a row that is just the learner's numbers, if there is such a thing."""
-        columns = self.columns
-        plain = isinstance(columns.numbers, range) and columns.started and not columns.unsettled
-        plain &= not (columns.kinds or self.outsiders or self.learner.design.sparse)
-        return (1, len(columns.numbers)) if plain and len(columns.numbers) <= _MAX_PLAIN else None
 
     def warn(self) -> None:
         """Give the warnings that learning has led to, now that the model is whole."""
@@ -311,7 +276,6 @@ class Model:
 
     def _grow(self, row: Cells, label: Any) -> None:
         """Make room for all that is new in a row and its label."""
-        self.__dict__.pop("_plain_shape", None)
         classes, unseen = self.classes, label not in self.classes.codes
         growth.grow(self.columns, self._learners, row, len(classes.codes) + unseen)
         if unseen:

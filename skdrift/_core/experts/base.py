@@ -42,8 +42,8 @@ class Change(NamedTuple):
     new: Shape
     sources: Integers | None  # For each weight, its old place or −1; None if each stays in place.
     # When the layout turns sparse, each old input is gain · new input + shift.
-    gain: Floats | None = None
-    shift: Floats | None = None
+    gain: Any = None
+    shift: Any = None
     dimensions: tuple[float, float] = (1.0, 1.0)  # The stream's, before and after that.
 
 

@@ -7,7 +7,7 @@ costs little, since the other members carry on.
 
 import math
 
-from skdrift._core.arrays import Floats, Records
+from skdrift._core.arrays import Floats, Record, Records
 from skdrift._core.experts.filters.state import RESTART_NOISE
 from skdrift._core.jit import step
 
@@ -72,5 +72,5 @@ def restart(members: Records, fades: Floats) -> None:
 
 
 @step
-def _worth(member: Records) -> float:
+def _worth(member: Record) -> float:
     return member.weight + member.mean_weight

@@ -1,0 +1,69 @@
+"""The model of arrays and frames, whose columns are known by position."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from skdrift._core.arrays import Floats
+from skdrift._core.runner import NO_LEVELS
+from skdrift._data.columns import Cells
+from skdrift._data.tables import Table, read_table
+from skdrift._model.model import Model
+
+_MAX_PLAIN = 256  # A wider dense row is quicker to check as an array.
+_UNIT_WEIGHT = np.ones(1)
+
+
+class PositionalModel(Model):
+    """A model that also takes one unchecked row of plain numbers, at much less cost."""
+
+    def read(self, X: Any) -> Table:
+        """Read rows."""
+        columns = self.columns
+        if columns.reads_ticks and hasattr(X, "schema"):
+            X = np.asarray(X)
+        listed: list[Any] = [*columns.kinds, *columns.declared]
+        return read_table(X, listed)
+
+    def predict_row(self, X: Any) -> Floats | None:
+        """Return the probabilities if X is one plain, dense row."""
+        proba = self._is_dense_row(X) and self.learner.runner.predict_one(X.tolist()[0])
+        return self.classes.probabilities(np.array([proba]), self.n_rows) if proba else None
+
+    def learn_row(self, X: Any, y: Any) -> bool:
+        """Learn X if it is one plain row whose label is known, and return whether it was."""
+        settings, learner = self.settings, self.learner
+        if not (type(y) in (list, np.ndarray) and getattr(X, "shape", None) == self._plain_shape):
+            return False
+        labels = y if type(y) is list else y.tolist()
+        known = type(labels) is list and len(labels) == 1 and type(labels[0]) in (int, str, bool)
+        code = self.classes.codes.get(labels[0]) if known else None
+        if code is None or settings.class_weight is not None or settings.delay not in (0, "auto"):
+            return False
+        if not learner.design.sparse:
+            return self._is_dense_row(X) and learner.runner.learn_one(X.tolist()[0], code, 1.0)
+        if getattr(X, "format", None) != "csr":
+            return False
+        table = read_table(X)
+        if table.has_gaps or learner.n_slots + len(table.matrix.data) > learner.design.n_slots:
+            return False
+        learner.runner.run(table.matrix, NO_LEVELS, np.array([code], np.int64), _UNIT_WEIGHT)
+        return True
+
+    def _is_dense_row(self, X: Any) -> bool:
+        fits = type(X) is np.ndarray and X.shape == self._plain_shape and X.size <= _MAX_PLAIN
+        return fits and X.dtype.kind in "fiub"
+
+    @functools.cached_property
+    def _plain_shape(self) -> tuple[int, ...]:
+        """The shape of a row that is just the learner's numbers, if there is such a thing."""
+        columns = self.columns
+        plain = isinstance(columns.numbers, range) and columns.started
+        if not plain or columns.unsettled or columns.kinds or self.outsiders:
+            return (-1,)
+        return 1, len(columns.numbers)
+
+    def _grow(self, row: Cells, label: Any) -> None:
+        self.__dict__.pop("_plain_shape", None)
+        super()._grow(row, label)
