@@ -84,7 +84,7 @@ def numeric():
 
 def test_the_window_holds_the_latest_rows(small_window):
     X, y = curved_rows(1300)
-    kept = state_of(DriftEnsembleClassifier().fit(X, y)).window
+    kept = state_of(DriftEnsembleClassifier(delay=0).fit(X, y)).window
     places = np.arange(1300 - 512, 1300) % 512
     expected = np.nan_to_num(X[-512:].T, nan=window.GAP).astype(np.float32)
     np.testing.assert_array_equal(kept.values[:, places], expected)
@@ -204,7 +204,7 @@ def test_neighbours_are_those_of_a_full_search(numeric, place):
 
 def test_neighbours_are_found_across_the_end_of_the_ring(small_window):
     X, y = curved_rows(700)
-    model = DriftEnsembleClassifier().fit(X, y)
+    model = DriftEnsembleClassifier(delay=0).fit(X, y)
     nearest = forecast_of(model, X[-512:], "nearest rows")
     codes = pd.factorize(y)[0][-512:]
     assert nearest[np.arange(512), codes].min() > 0.49  # Each row is its own first neighbour.
@@ -258,7 +258,8 @@ def test_extreme_values_leave_the_forecasts_finite():
 def test_rows_too_wide_are_left_to_the_linear_experts():
     X = np.random.default_rng(0).normal(size=(60, expert.MAX_COLUMNS + 1))
     models = DriftEnsembleClassifier(), DriftClassifier(delay="auto")
-    np.testing.assert_array_equal(*(m.fit(X, X[:, 0] > 0).predict_proba(X) for m in models))
+    ensemble, linear = (model.fit(X, X[:, 0] > 0).predict_proba(X) for model in models)
+    np.testing.assert_allclose(ensemble, linear, rtol=1e-11)
 
 
 def test_too_many_classes_retire_the_trees(monkeypatch):

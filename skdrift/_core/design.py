@@ -75,6 +75,12 @@ class Design:
         names = [*(name for expert in self.experts for name in expert.fallbacks), *self.outside]
         return [self.names.index(name) for name in names]
 
+    @property
+    def fleeting(self) -> list[int]:
+        """The places, among the fallbacks, of those that are no use when labels are late."""
+        names = {name for expert in self.experts for name in expert.fleeting}
+        return [i for i, forecast in enumerate(self.fallbacks) if self.names[forecast] in names]
+
     def by_expert(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut an array with an entry for each forecast into a view for each expert."""
         return np.split(values, np.cumsum([len(expert.names) for expert in self.experts]))[:-1]

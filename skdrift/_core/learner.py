@@ -89,7 +89,9 @@ class Learner:
             predicts.append((predict, own, scratch))
             learns.append((learn, own, scratch))
         if design.pooled:
-            scratch = pool.declare_scratch(len(design.names), design.fallbacks, design.n_classes)
+            scratch = pool.declare_scratch(
+                len(design.names), design.fallbacks, design.fleeting, design.n_classes
+            )
             scratch = allocate(scratch)
             predicts.append((pool.predict, state.mixing.pool, scratch))
             learns.append((pool.learn, state.mixing.pool, scratch))

@@ -31,7 +31,8 @@ class Pool(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    fallbacks: Integers  # Which forecasts those are.
+    fallbacks: Integers  # Which forecasts those are,
+    fleeting: Integers  # and which of the fallbacks are dropped while labels are late.
     logs: Floats  # (classes, forecasts): ln p, less that of class 0, since only differences matter.
     pooled: Floats
     served: Floats
@@ -46,11 +47,14 @@ def declare(n_forecasts: int, n_fallbacks: int) -> Pool:
     return Pool(blank(padded(n_forecasts)), blank(gaussian.packed_size(n_forecasts)), average)
 
 
-def declare_scratch(n_forecasts: int, fallbacks: list[int], n_classes: int) -> Scratch:
+def declare_scratch(
+    n_forecasts: int, fallbacks: list[int], fleeting: list[int], n_classes: int
+) -> Scratch:
     """Declare the arrays that the steps work in."""
     size = padded(n_forecasts)
     return Scratch(
         fallbacks=np.array(fallbacks, np.int64),
+        fleeting=np.array(fleeting, np.int64),
         logs=blank(n_classes, size),
         pooled=blank(n_classes),
         served=blank(n_classes),
@@ -118,6 +122,8 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
 
     weight *= _LATE_WEIGHT if row.late else 1.0
     _learn_weights(pool, scratch, len(proba), code, weight)
+    for i in range(len(scratch.fleeting) if row.late else 0):
+        average[scratch.fleeting[i]] = 0.0
     total = 0.0
     for i in range(len(average)):
         last = i == len(scratch.fallbacks)

@@ -94,7 +94,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
 
     def _settings(self) -> Settings:
         check_option("covariance", self.covariance, ("auto", "full", "diag"))
-        experts = linear_experts(self.covariance, bool(self.fit_intercept), late=bool(self.delay))
+        experts = linear_experts(self.covariance, bool(self.fit_intercept))
         names = "covariance", "standardize", "fit_intercept", "class_weight", "delay"
         options = {name: getattr(self, name) for name in (*names, "categorical_features")}
         return check_settings(experts, **options)

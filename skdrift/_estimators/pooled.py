@@ -37,11 +37,7 @@ class PooledClassifier(CompiledClassifier):
             return summary.importances(model, range(self.n_features_in_))
 
 
-def linear_experts(
-    covariance: str = "auto", fit_intercept: bool = True, *, late: bool = True
-) -> tuple[Expert, ...]:
-    """Return the experts of `DriftClassifier`, for labels that come at once or `late`."""
-    # The mixture trusts whatever did well on the very last rows, which misleads if labels are late.
-    filters = Filters(covariance, fallbacks=("calm",) if late else ("calm", "mixture"))
+def linear_experts(covariance: str = "auto", fit_intercept: bool = True) -> tuple[Expert, ...]:
+    """Return the experts of `DriftClassifier`."""
     # Frequencies are an intercept by another name.
-    return (filters, Frequencies()) if fit_intercept else (filters,)
+    return (Filters(covariance), Frequencies()) if fit_intercept else (Filters(covariance),)

@@ -60,6 +60,8 @@ class Expert(ABC):
     learns_from_forecast: ClassVar[bool] = False
     #: Whether it reads `Row.table`.
     reads_table: ClassVar[bool] = False
+    #: Those of its `fallbacks` that lean on the very last rows, and mislead if labels are late.
+    fleeting: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.kind] = cls

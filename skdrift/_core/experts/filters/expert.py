@@ -37,10 +37,11 @@ class Filters(Expert):
 
     kind = "filters"
     learns_from_forecast = True
+    fleeting = ("mixture",)
 
     covariance: str = "auto"
     members: tuple[str, ...] = tuple(PRIORS)
-    fallbacks: tuple[str, ...] = ("calm",)
+    fallbacks: tuple[str, ...] = ("calm", "mixture")
     rank: int = whitening.RANK  # Of the whitening that stands in for an automatic covariance.
 
     @property
