@@ -54,6 +54,12 @@ def at_leaves(array, leaves):
     return array[np.arange(len(leaves))[:, None], leaves].astype(float)
 
 
+def distances_to(state, values, rows):
+    differences = abs(values.T[:, None].astype(float) - state.window.values.T[rows])
+    capped = np.minimum(differences / state.bins.columns["spread"], 4.0)
+    return capped @ np.sqrt(state.boosting.gains / state.boosting.gains.mean() + 0.01)
+
+
 def assert_window_agrees_with_trees(state):
     size = min(state.window.status[0].n_rows, len(state.window.codes))
     boosting = state.boosting
@@ -192,14 +198,23 @@ def test_a_new_tree_of_the_forest_fits_its_rows():
 def test_neighbours_are_those_of_a_full_search(numeric, place):
     model, X, values = numeric
     state, span, decay = state_of(model), (256, 600)[place // 2], (0.5, 0.85)[place % 2]
-    rows, gains = slice(600 - span, 600), state.boosting.gains
-    differences = abs(values.T[:, None].astype(float) - state.window.values.T[rows])
-    capped = np.minimum(differences / state.bins.columns["spread"], 4.0)
-    nearest = (capped @ np.sqrt(gains / gains.mean() + 0.01)).argsort(axis=1)[:, :16]
+    rows = slice(600 - span, 600)
+    nearest = distances_to(state, values, rows).argsort(axis=1)[:, :16]
     votes = decay ** np.arange(16) * state.window.weights[rows][nearest]
     totals = np.einsum("ij,ijk->ik", votes, np.eye(3)[state.window.codes[rows][nearest]]) + 0.05 / 3
     expected = totals / totals.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(forecast_of(model, X, neighbours.NAMES[place]), expected, rtol=1e-6)
+
+
+def test_classes_are_compared_by_their_nearest_rows(numeric):
+    model, X, values = numeric
+    state = state_of(model)
+    distances = distances_to(state, values, slice(600))
+    margin = 0.05 * np.sort(distances)[:, [15]]
+    by_class = np.where(state.window.codes[:600] == np.c_[:3], distances[:, None], np.inf)
+    odds = state.window.weights[by_class.argmin(axis=2)] / (by_class.min(axis=2) + margin) ** 4
+    found = forecast_of(model, X, "nearest of each class")
+    np.testing.assert_allclose(found, odds / odds.sum(axis=1, keepdims=True), rtol=1e-3)
 
 
 def test_neighbours_are_found_across_the_end_of_the_ring(small_window):

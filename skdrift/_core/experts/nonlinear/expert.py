@@ -50,6 +50,7 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
         state.window, state.bins.columns, state.boosting.gains, scratch.values, scratch.neighbours
     )
     neighbours.poll(state.window, scratch.neighbours, size, proba[_NEIGHBOURS:])
+    neighbours.compare_classes(state.window, scratch.neighbours, size, proba[-1])
 
 
 @step
@@ -104,7 +105,7 @@ class Nonlinear(Expert):
             sample=blank(bins.N_SAMPLED, dtype=np.float32),
             forest=forest.declare_scratch(shape.n_classes),
             boosting=boosting.declare_scratch(n_columns, shape.n_classes, capacity),
-            neighbours=neighbours.declare_scratch(n_columns),
+            neighbours=neighbours.declare_scratch(n_columns, shape.n_classes),
         )
 
     def steps(self) -> tuple[Any, Any]:

@@ -14,7 +14,13 @@ from skdrift._core.arrays import Floats, Records, blank
 from skdrift._core.experts.nonlinear.window import Indices, Singles, Window, n_kept, place_of
 from skdrift._core.jit import step, subroutine
 
-NAMES = ("nearest recent rows", "near recent rows", "nearest rows", "near rows")
+NAMES = (
+    "nearest recent rows",
+    "near recent rows",
+    "nearest rows",
+    "near rows",
+    "nearest of each class",
+)
 
 _N_RECENT = 256
 _MAX_ROWS = 4096
@@ -22,6 +28,8 @@ _MAX_VALUES = 2**18  # Rows times columns, in one search.
 _N_NEIGHBOURS = 16
 _VOTE_DECAYS = (0.5, 0.85)  # From each neighbour to the next.
 _PRIOR_VOTE = 0.05  # Spread over the classes.
+_POWER = 4  # Of the distance by which a class's nearest row is discounted,
+_SOFTENING = 0.05  # once this share of the last neighbour's distance has been added to it.
 _CAP = 4.0  # In spreads.
 _MIN_RELEVANCE = 0.01
 
@@ -30,14 +38,16 @@ class Scratch(NamedTuple):
     distances: Singles  # To the latest rows, the oldest first.
     nearest: Singles  # The smallest so far, in rising order,
     places: Indices  # and where their rows are.
+    closest: Singles  # The smallest in each class.
 
 
-def declare_scratch(n_columns: int) -> Scratch:
+def declare_scratch(n_columns: int, n_classes: int) -> Scratch:
     """Declare the arrays that the steps work in."""
     return Scratch(
         distances=blank(min(_MAX_ROWS, _MAX_VALUES // max(n_columns, 1)), dtype=np.float32),
         nearest=blank(_N_NEIGHBOURS, dtype=np.float32),
         places=blank(_N_NEIGHBOURS, dtype=np.uint16),
+        closest=blank(n_classes, dtype=np.float32),
     )
 
 
@@ -82,7 +92,7 @@ def _vote(window: Window, places: Indices, decay: float, proba: Floats) -> None:
 
 @subroutine
 def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
-    """Write the four forecasts from `size` distances. Of two rows as near, the later wins."""
+    """Write the first four forecasts from `size` distances. Of two rows as near, the later wins."""
     nearest, places, n_searched = scratch.nearest, scratch.places, 0
     newest_first = scratch.distances[:size][::-1]
     for rank in range(_N_NEIGHBOURS):
@@ -102,3 +112,25 @@ def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
         n_searched = span
         for i in range(len(_VOTE_DECAYS)):
             _vote(window, places[:span], _VOTE_DECAYS[i], proba[2 * search + i])
+
+
+@subroutine
+def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
+    """Write a forecast from each class's nearest row, after `poll`.
+
+    Unlike a vote, this also ranks the classes that are not among the neighbours.
+    """
+    newest_first, closest, total = scratch.distances[:size][::-1], scratch.closest, 0.0
+    for k in range(len(proba)):
+        closest[k], proba[k] = np.inf, 0.0
+    for age in range(size):
+        place = np.uint64(place_of(window, age))
+        code = window.codes[place]
+        if newest_first[age] < closest[code]:
+            closest[code], proba[code] = newest_first[age], window.weights[place]
+    margin = _SOFTENING * scratch.nearest[min(size, _N_NEIGHBOURS) - 1] + 1e-6
+    for k in range(len(proba)):
+        proba[k] = proba[k] / (closest[k] + margin) ** _POWER + 1e-100
+        total += proba[k]
+    for k in range(len(proba)):
+        proba[k] /= total
