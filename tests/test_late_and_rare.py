@@ -49,7 +49,7 @@ def test_the_pool_equals_a_plain_reference(n_classes):
     saved = model.__getstate__()["_model"]["learner"]["mixing"]["pool"]
     names, average = list(model.expert_weights_), saved["average"]
     n, fallbacks = len(names), [names.index("calm"), names.index("mixture")]
-    prior = 0.025 * np.eye(n)
+    prior = 0.05 * np.eye(n)
     u, P = saved["offsets"][:n] + 1 / n, prior - unpack(saved["reduction"], n)
     for x, label in zip(X[30:], y[30:], strict=True):
         proba = forecasts(model, [x])[0]

@@ -17,8 +17,8 @@ from skdrift._core.jit import short_loops, step
 from skdrift._core.simd import LANES, padded
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
-_PRIOR_VARIANCE = 0.025
-_LATE_WEIGHT = 0.12  # Stale forecasts err together, so that each row of a batch says less.
+_PRIOR_VARIANCE = 0.05
+_LATE_WEIGHT = 0.06  # Stale forecasts err together, so that each row of a batch says less.
 _DECAY = 1e-5  # Toward the prior, at each row.
 _SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
 _ERROR_MEMORY = 500.0
