@@ -8,11 +8,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import skdrift
+from skdrift._persistence import FORMAT
 from tests.pickles.make import accuracy_as_it_learns, probabilities
 
 HERE = Path(__file__).parent
@@ -64,7 +66,8 @@ def test_every_public_name_is_in_the_manual():
 
 
 def test_every_classifier_has_a_pickle():
-    assert {path.stem for path in PICKLES} >= {*skdrift.__all__, "RiverClassifier"}
+    latest = {path.name.split(".")[0] for path in LIVED if path.parent.name == f"format{FORMAT}"}
+    assert latest >= {*skdrift.__all__, "RiverClassifier"}
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -96,6 +99,7 @@ def test_a_model_that_has_lived_loads_whole_and_goes_on_as_well(path):
     model, X = pickle.loads(saved["model"]), saved["X"]
     if isinstance(X, tuple):
         X = sparse.csr_matrix(X, shape=(len(saved["y"]), model.n_features_in_))
+    X = pd.DataFrame(X) if isinstance(X, dict) else X
     for loaded in (model, pickle.loads(pickle.dumps(model))):
         assert_allclose(probabilities(loaded, X), saved["probabilities"], atol=1e-9)
         for name, value in saved["attributes"].items():

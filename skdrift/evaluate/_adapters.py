@@ -16,8 +16,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skdrift._data.labels import unseen_odds
+from skdrift._data.tables import take_rows
 from skdrift.evaluate._compiled import runs_compiled
-from skdrift.evaluate._inputs import Selection, as_dicts, as_matrix, holds_dicts, take
+from skdrift.evaluate._inputs import Selection, as_dicts, as_matrix, holds_dicts
 
 
 class Data(NamedTuple):
@@ -80,7 +81,12 @@ class ScikitLearnAdapter(Adapter):
     def predict(self, rows: Selection) -> None:
         if not self.ready:
             return
-        model, X, classes, answers = self.model, take(self.X, rows), self.data.classes, self.answers
+        model, X, classes, answers = (
+            self.model,
+            take_rows(self.X, rows),
+            self.data.classes,
+            self.answers,
+        )
         columns = np.searchsorted(classes, getattr(model, "classes_", classes))
         if answers.probabilities is not None:
             given = np.asarray(model.predict_proba(X))
@@ -118,7 +124,7 @@ class IncrementalAdapter(ScikitLearnAdapter):
             options = options | {"sample_weight": weights[rows]} if self.weighs else options
         y = self.y[rows]
         if len(y):
-            self.model.partial_fit(take(self.X, rows), y, **options)
+            self.model.partial_fit(take_rows(self.X, rows), y, **options)
             self.ready = True
 
 
@@ -137,7 +143,7 @@ class BatchAdapter(ScikitLearnAdapter):
         if self.due and len(self.arrived) and np.ptp(self.data.codes[self.arrived]):
             if len(self.arrived) > self.n_fitted:
                 self.model = clone(self.model, safe=False)
-                self.model.fit(take(self.X, self.arrived), self.y[self.arrived])
+                self.model.fit(take_rows(self.X, self.arrived), self.y[self.arrived])
             self.ready, self.n_fitted, self.due = True, len(self.arrived), False
 
 
@@ -214,7 +220,7 @@ def adapter_for(estimator: Any) -> type[Adapter]:
 def known_classes(estimator: Any, X: Any) -> list[Any]:
     """Return the classes that a model has learnt already."""
     if adapter_for(estimator) is RiverAdapter:
-        _, labels = _river_labels(estimator, as_dicts(take(X, slice(1)))[0])
+        _, labels = _river_labels(estimator, as_dicts(take_rows(X, slice(1)))[0])
         return [] if _are_booleans(labels) else list(labels)
     return np.asarray(getattr(estimator, "classes_", [])).tolist()
 

@@ -52,17 +52,6 @@ def count_rows(X: Any, **columns: Any) -> int:
     return n_rows
 
 
-def take(X: Any, rows: Selection) -> Any:
-    """Return some rows of X, by position, in the same kind of container."""
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    if isinstance(rows, slice):
-        return X[rows]
-    if isinstance(X, list):
-        return [X[row] for row in rows.tolist()]
-    return X.take(rows) if nw.dependencies.is_pyarrow_table(X) else X[rows]
-
-
 def split_columns(X: Any, **given: Any) -> tuple[Any, dict[str, Any]]:
     """Return X without the columns that are named, and each argument that is not None as values."""
     columns = {role: value for role, value in given.items() if value is not None}

@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
 
@@ -32,6 +34,9 @@ ATTRIBUTES = [
     "drift_rate_",
     "change_points_",
     "window_",
+    "coef_names_",
+    "feature_importances_",
+    "expert_weights_",
     "lower_",
     "upper_",
 ]
@@ -71,6 +76,13 @@ def as_dicts(X, y, n_cities):
     return rows
 
 
+def as_table(X, y):
+    """Make a frame with a small and a large category, a date and a duration."""
+    frame = pd.DataFrame(as_dicts(X[:, :6], y, 400)).drop(columns="size")
+    minutes = pd.to_timedelta(np.arange(len(y)) * 97, "min")
+    return frame.assign(sold=pd.Timestamp("2024-01-01", tz="Europe/Paris") + minutes, age=minutes)
+
+
 def cases():
     """Yield a name, a new model, and its stream."""
     two, four = stream(2), stream(4)
@@ -83,6 +95,14 @@ def cases():
     yield "DriftClassifier-classes", skdrift.DriftClassifier(class_weight={"a": 2}), *four
     yield "DriftClassifier-diag", skdrift.DriftClassifier("diag", class_weight="balanced"), *four
     yield "DriftClassifier-sparse", skdrift.DriftClassifier(), widened(four[0]), *four[1:]
+    table = as_table(*four[:2]), *four[1:]
+    yield "DriftClassifier-table", skdrift.DriftClassifier(delay=50), *table
+    copies = np.tile(two[0], 14).round(1)  # Too many for a full covariance.
+    yield "DriftClassifier-whitened", skdrift.DriftClassifier(), copies, *two[1:]
+    yield "DriftEnsembleClassifier", skdrift.DriftEnsembleClassifier(), as_table(*two[:2]), *two[1:]
+    inner = skdrift.DriftClassifier()
+    window = skdrift.SlidingWindowClassifier(inner, 200, refit_every=150)
+    yield "SlidingWindowClassifier-table", window, *table
     yield "IntervalTracker", skdrift.IntervalTracker(50), *two
     yield "SlidingWindowClassifier", skdrift.SlidingWindowClassifier(GaussianNB(), 200), *four
     yield "RiverClassifier", RiverClassifier(), as_dicts(*two[:2], 25), *two[1:]
@@ -109,6 +129,13 @@ def accuracy_as_it_learns(model, X, y):
     return float(np.mean(hits))
 
 
+def plain(X):
+    """Return rows in a form that no later scipy or pandas can fail to load."""
+    if isinstance(X, pd.DataFrame):
+        return pl.from_pandas(X).to_dict(as_series=False)
+    return (X.data, X.indices, X.indptr) if sparse.issparse(X) else X
+
+
 def main(folder):
     for name, model, X, y, weights in cases():
         if hasattr(model, "learn_one"):
@@ -119,7 +146,7 @@ def main(folder):
         X, y = X[N_LIVED:], y[N_LIVED:]
         saved = {
             "model": pickle.dumps(model),
-            "X": (X.data, X.indices, X.indptr) if sparse.issparse(X) else X,
+            "X": plain(X),
             "y": y,
             "probabilities": probabilities(model, X),
             "attributes": {a: getattr(model, a) for a in ATTRIBUTES if hasattr(model, a)},

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skdrift._data.tables import take_rows
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
-from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns, take
+from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns
 from skdrift.evaluate._report.columns import Column, read_columns
 from skdrift.evaluate._text import counted
 from skdrift.evaluate._times import Times, read_times
@@ -80,7 +81,7 @@ def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any
     rows = rows[np.argsort(times.values[rows], kind="stable")]
     present, codes = np.unique(codes[rows], return_inverse=True)
     history = History(
-        Data(take(X, rows), classes[present], codes),
+        Data(take_rows(X, rows), classes[present], codes),
         [column._replace(values=column.values[rows]) for column in columns],
         times.take(rows),
         arrival[rows],

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+from skdrift._data.tables import take_rows
 from skdrift._estimators.drift_classifier import DriftClassifier
 from skdrift.evaluate._adapters import Data
-from skdrift.evaluate._inputs import take
 from skdrift.evaluate._replay import RowSchedule, replay
 from skdrift.evaluate._report.measures import row_losses
 
@@ -50,7 +50,7 @@ def shuffle_test(data: Data, advance: Callable[[int], Any]) -> ShuffleTest:
     n_rows, rng = len(data.codes), np.random.default_rng(1)
 
     def run(rows: np.ndarray) -> tuple[float, DriftClassifier]:
-        copy = Data(take(data.X, rows), data.classes, data.codes[rows])
+        copy = Data(take_rows(data.X, rows), data.classes, data.codes[rows])
         answers, model = replay(DriftClassifier(), copy, RowSchedule(n_rows, 1, 0), advance)
         return float(row_losses(np.asarray(answers.probabilities), copy.codes).mean()), model
 
