@@ -110,7 +110,7 @@ def test_numbas_internals_are_as_we_assume():
         return pair.second.shape[1]
 
     pair = Pair(np.arange(2.0), np.zeros((1, 3)))
-    with pytest.raises((NumbaError, RuntimeError), match=r"NRT|nrt"):
+    with pytest.raises(NumbaError, match="Only accept returning of array passed into"):
         Method(allocates).bind(pair)
     bound = Method(adds).bind(pair, 0.0)
     assert bound.function(2.5) == 3, "compile() no longer returns an entry point"

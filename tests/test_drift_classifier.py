@@ -229,13 +229,18 @@ def test_the_automatic_covariance(n_features, n_classes, same_as):
     assert_array_equal(automatic.predict_proba(X), named.predict_proba(X))
 
 
+def is_diagonal(model):
+    saved = learnt(model)["learner"]["experts"][0]["state"]
+    return saved["reductions"].shape == saved["means"].shape
+
+
 def test_the_covariance_turns_diagonal_when_classes_multiply(monkeypatch):
     monkeypatch.setattr("skdrift._core.experts.filters.expert.MAX_FULL_ENTRIES", 3 * 11**2)
     X, y = linear_rows(3000, 10, 3)
     model = DriftClassifier().fit(X, y)
-    size = len(pickle.dumps(model))
+    assert not is_diagonal(model)
     assert model.partial_fit(np.full((1, 10), 4.0), [3]).score(X, y) > 0.8
-    assert len(pickle.dumps(model)) < size / 2
+    assert is_diagonal(model)
 
 
 def test_the_covariance_turns_diagonal_when_keys_multiply():
@@ -244,7 +249,7 @@ def test_the_covariance_turns_diagonal_when_keys_multiply():
     for x, label in zip(rows, y, strict=True):
         model.learn_one(x, label)
     model.learn_one(rows[0] | dict.fromkeys(range(10, 200), 0.0), y[0])
-    assert len(pickle.dumps(model)) < 100_000
+    assert is_diagonal(model)
     assert np.mean([model.predict_one(x) for x in rows] == y) > 0.97
 
 

@@ -38,6 +38,14 @@ class Priors(NamedTuple):
 _RESTARTING = Priors(1e4, 200.0, 1e-5, 0.0, RESTART_NOISE, RESTART_NOISE, restarts=True)
 # Chosen for accuracy and log-loss on real streams and on drifting teachers, together.
 PRIORS = {
+    "very fast drift": Priors(
+        prior=300.0,
+        intercept_prior=100.0,
+        drift=2.0,
+        forgetting=0.1,
+        min_noise=1e-3,
+        max_noise=1e-3,
+    ),
     "swinging intercept": Priors(
         prior=30.0, intercept_prior=1e4, drift=1e-3, forgetting=0.05, min_noise=1e-3, max_noise=1e-3
     ),
