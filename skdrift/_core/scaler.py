@@ -26,7 +26,8 @@ _ROUNDING = 1e-14  # Changes this small, relative to the mean, are rounding erro
 _STRIDE, _CALM_SAMPLES, _CALM_BAND = 13, 40.0, 1 / 64
 # A sparse column is centred once its latest values have come this many rows apart on average,
 # and until they come that many apart. One long absence counts as a short one.
-_USUAL_INTERVAL, _RARE_INTERVAL, _MAX_INTERVAL, _INTERVAL_MEMORY = 1 / 0.95, 1.25, 4.0, 128.0
+_USUAL_INTERVAL, _RARE_INTERVAL = 1 / 0.95, 1 / 0.9
+_MAX_INTERVAL, _INTERVAL_MEMORY = 4.0, 256.0
 
 
 class Scaler(NamedTuple):
