@@ -183,9 +183,14 @@ def test_the_drift_rate_falls_when_the_rows_are_shuffled():
 
 
 @pytest.mark.parametrize("noise", [0.1, 0.25])
-def test_with_wrong_labels_the_drift_rate_reads_low_by_at_most_ten_times(noise):
-    stream = DriftingTeacher(50, RandomDrift(0.1), noise, random_state=0)
-    assert 0.01 < DriftClassifier().fit(*stream.take(15_000)).drift_rate_ < 0.1
+def test_with_wrong_labels_the_drift_rate_reads_low_but_still_tells_drift_from_none(noise):
+    still, moving = (
+        DriftClassifier()
+        .fit(*DriftingTeacher(50, RandomDrift(d), noise, 0).take(15_000))
+        .drift_rate_
+        for d in (0, 0.1)
+    )
+    assert 5 * still < moving < 0.1
 
 
 def test_it_is_calibrated_on_a_hundred_classes_of_text():

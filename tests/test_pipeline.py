@@ -255,7 +255,7 @@ def test_a_final_step_of_ours_is_not_copied_and_a_refusal_still_changes_nothing(
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < len(before) / 20
+    assert peak < 8 * 2**20 / 20  # The model has eight bytes for each hashed column.
     assert joblib.hash(model) == joblib.hash(pickle.loads(before))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -29,7 +29,10 @@ from tests.support import (
     reloaded,
 )
 
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=15)
+# Shrinking a history of models takes many minutes, so a failure is shown as it was found.
+SEEDED = settings(
+    derandomize=True, database=None, deadline=None, max_examples=15, phases=[Phase.generate]
+)
 WIDTH = 3
 ORDINARY = st.floats(-10, 10) | st.just(np.nan)
 ANY = ORDINARY | st.floats(allow_infinity=False)

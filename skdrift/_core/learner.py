@@ -186,6 +186,17 @@ class Learner:
         self.state.encoder.counts[self._levels(category)][codes] = 0.0
         self.state.encoder.stamps[self._levels(category)][codes] = 0
 
+    @property
+    def n_changes(self) -> int:
+        """How many abrupt changes have been listed."""
+        return int(self.state.mixing.detector.summary[0].n_changes)
+
+    def doubt_outside(self) -> None:
+        """Have the outside forecasts, which may not adapt to a change, earn their weight again."""
+        n_forecasts, own = len(self.design.names), self.state.mixing.pool
+        own.offsets[n_forecasts - len(self.design.outside) : n_forecasts] = 0.0
+        own.reduction[:] = 0.0
+
     def shares(self) -> Floats:
         """Return the weight of each forecast in what is served."""
         if not self.design.pooled:

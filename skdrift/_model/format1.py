@@ -146,6 +146,5 @@ def _filters(
         state["reductions"] = reductions[:, :, 0] if reductions.shape[2] == 1 else pack(reductions)
         state["fades"] = old["classes"][: len(beliefs), :-1]
         state["magnitudes"] = np.full(len(weights), 0.8)  # That of a standard normal.
-    options = {"covariance": old["covariance"], "members": _MEMBERS + _ADDED_MEMBERS}
-    options |= {"fallbacks": ("calm", "mixture"), "rank": 0}
+    options = {"covariance": old["covariance"], "members": _MEMBERS + _ADDED_MEMBERS, "rank": 0}
     return {"kind": "filters", "options": options, "state": state}

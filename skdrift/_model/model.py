@@ -258,7 +258,10 @@ class Model:
         if theirs is not None and len(late):
             late[:, -theirs.shape[1] :] = theirs
         given = late if len(late) or theirs is None else theirs
+        n_changes = self.learner.n_changes if self.outsiders else 0
         self.learner.runner.run(rows, levels, codes, weights, given, out)
+        if self.outsiders and self.learner.n_changes > n_changes:
+            self.learner.doubt_outside()
 
     def _keep_schedule(self) -> int:
         """Do what is due after the rows learnt so far; return how many may pass until more is."""

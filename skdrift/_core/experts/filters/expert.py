@@ -37,11 +37,11 @@ class Filters(Expert):
 
     kind = "filters"
     learns_from_forecast = True
+    fallbacks = ("calm", "mixture")
     fleeting = ("mixture",)
 
     covariance: str = "auto"
     members: tuple[str, ...] = tuple(PRIORS)
-    fallbacks: tuple[str, ...] = ("calm", "mixture")
     rank: int = whitening.RANK  # Of the whitening that stands in for an automatic covariance.
 
     @property
@@ -153,6 +153,8 @@ class Filters(Expert):
             1 / np.sqrt(1 + VARIANCE_FACTOR * variances),
             _PROBIT_TO_LOGIT / np.sqrt(1 + variances),
         )
+        # The pool bounds each member's log-odds, so subtracting whole scores would overcorrect.
+        shares = shares.clip(0)
         factors = to_log_odds * (shares[:-1] + shares[-1] * members["weight"])
         if shape.sparse:
             fades = np.exp(0.5 * members["drift"] * (state.stamps - members["clock"]))
