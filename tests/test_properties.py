@@ -137,7 +137,8 @@ def frame_machine(estimator):
         "id": st.text("abc", max_size=3),
         "when": st.none() | st.datetimes(dt.datetime(2020, 1, 1), dt.datetime(2030, 1, 1)),
     }
-    examples = st.tuples(st.fixed_dictionaries(cells), st.sampled_from("abc"), WEIGHTS)
+    rows = st.tuples(*cells.values()).map(lambda values: dict(zip(cells, values, strict=True)))
+    examples = st.tuples(rows, st.sampled_from("abc"), WEIGHTS)
     lots = st.lists(examples, min_size=1, max_size=8)
     libraries = st.sampled_from([pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
 
