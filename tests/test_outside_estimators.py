@@ -17,9 +17,6 @@ from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier
 from tests.support import feed, linear_rows, reloaded
 
-# GaussianNB takes the logarithm of the share of a class that it has not yet seen.
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:sklearn.naive_bayes")
-
 
 class KnowsTheSecret(ClassifierMixin, BaseEstimator):
     """A model in production, whose rule nothing else here can learn."""

@@ -52,7 +52,8 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
     Notes
     -----
     The prediction is pooled, so ``coef_`` and ``intercept_`` summarise it: their linear rule
-    gives the same class on most rows, fewer if there are many classes, and roughly the log-odds of `decision_function`.
+    gives the same class on most rows, fewer if there are many classes, and roughly the log-odds of
+    `decision_function`.
 
     Examples
     --------

@@ -123,16 +123,16 @@ class Model:
         """List the classes of checked labels."""
         self.classes.listed, self.classes.declared = targets.classes, targets.declared
 
-    def learn(self, batch: Batch, out: Floats | None = None) -> None:
+    def learn(self, batch: Batch, out: Floats | None = None, *, by_row: bool = False) -> None:
         """Learn a checked batch.
 
-        With `out`, each row is instead a call of its own, and `out` gets its probabilities from
-        before it is learnt.
+        If `by_row`, each row is taken as a call of its own, and `out` may be given to get its
+        probabilities from before it is learnt.
         """
         block, targets, self.outsiders, _ = batch
         self.accept(targets)
         delay, n_rows = self.settings.delay, len(targets.weights)
-        if delay == "auto" and n_rows > 1 and out is None:
+        if delay == "auto" and n_rows > 1 and not by_row:
             for turn in self.turns(n_rows, len(targets.classes)):
                 part = batch.take(turn)
                 if part.targets.is_sorted:

@@ -44,7 +44,10 @@ class Outsider:
                     f"The estimator {self.name!r} predicts the classes {own}, but the labels are "
                     f"{classes}."
                 )
-            given = np.nan_to_num(np.asarray(self.estimator.predict_proba(X), float))
+            with np.errstate(
+                all="ignore"
+            ):  # After a row or two, some give 0/0, which says nothing.
+                given = np.nan_to_num(np.asarray(self.estimator.predict_proba(X), float))
             for place, label in enumerate(own):
                 if label in classes:
                     proba[:, classes.index(label)] = given[:, place]

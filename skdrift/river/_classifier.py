@@ -130,7 +130,7 @@ class RiverClassifier(base.MiniBatchClassifier):
                 check_length(len(rows), y)
                 model.learn_dicts(rows, y, w)
             else:
-                model.learn(batch)
+                model.learn(batch, by_row=True)
                 model.warn()
 
     def predict_proba_many(self, X: Any) -> Any:
