@@ -200,9 +200,10 @@ def test_a_value_that_does_not_fit_its_column_is_refused(model, first, misfit):
     def frame(*values):
         return pd.DataFrame({"c": pd.Series(values, dtype=object)})
 
+    refusal = TypeError if isinstance(misfit, list) else ValueError
     before = pickle.dumps(model.fit(frame(None, first), [0, 1]))
     for call in (model.predict, lambda X: model.partial_fit(X, [0, 1, 2])):
-        with pytest.raises(ValueError, match="in row 2, column 'c'"):
+        with pytest.raises(refusal, match="in row 2, column 'c'"):
             call(frame(first, None, misfit))
     assert pickle.dumps(model) == before
 

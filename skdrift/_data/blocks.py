@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skdrift._core.arrays import Floats, Integers
-from skdrift._core.runner import NO_LEVELS, Rows
+from skdrift._core.runner import MAX_NARROW, NO_LEVELS, Rows
 from skdrift._data import cells
 from skdrift._data.cells import Kind
 from skdrift._data.columns import Cells, Columns, Key, moment_parts, places_of
@@ -184,10 +184,14 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[
 def _placed(matrix: Rows, places: Integers, n_numbers: int) -> Rows:
     """Move each column of a matrix to its place among the numbers, or drop it if that is −1."""
     kept, n_rows = places >= 0, matrix.shape[0]
-    if isinstance(matrix, np.ndarray) and n_numbers <= 2 * len(places) + 1024:
+    if isinstance(matrix, np.ndarray) and n_numbers <= 2 * len(places) + MAX_NARROW:
         rows = np.zeros((n_rows, n_numbers))
         rows[:, places[kept]] = matrix[:, kept]
         return rows
+    if isinstance(matrix, np.ndarray):  # A few of very many numbers.
+        order = np.argsort(places)[np.count_nonzero(~kept) :]
+        indices, starts = np.tile(places[order], n_rows), np.arange(n_rows + 1) * len(order)
+        return sparse.csr_array((matrix[:, order].ravel(), indices, starts), (n_rows, n_numbers))
     entries = sparse.coo_array(matrix.astype(float))
     wanted = kept[entries.col]
     where = entries.row[wanted], places[entries.col[wanted]]

@@ -6,6 +6,7 @@ import hashlib
 import math
 import re
 import sys
+import uuid
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -75,6 +76,8 @@ def kind_of(value: Any, declared: bool = False) -> Kind | None:
         return None if value.strip().lower() in _GAP_WORDS else Kind(TEXT, declared=declared)
     if is_missing(value):
         return None
+    if isinstance(value, uuid.UUID):
+        return Kind(TEXT, declared=True)
     if isinstance(value, dt.datetime) and value.tzinfo is not None:
         kind = Kind(ZONED_DATE, value.tzinfo)
     elif isinstance(value, dt.date | np.datetime64):

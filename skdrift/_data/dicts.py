@@ -43,7 +43,7 @@ def read_dict(
             raise ValueError(message) from None
         except BadCell as error:
             advice = cells.explain(error, value, columns.kind(key) or (settling or {}).get(key))
-            raise BadCell(f"Feature {key!r}{place} is {value!r}. {advice}") from None
+            raise ValueError(f"Feature {key!r}{place} is {value!r}. {advice}") from None
     return row
 
 

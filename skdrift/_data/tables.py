@@ -62,12 +62,14 @@ class Table(NamedTuple):
             place = f"row {row}, column {self.name(position)!r}"
             found = f"text, {str(value)!r}," if isinstance(value, str) else f"{value!r}"
             start = "X contains infinity" if isinstance(error, Infinite) else f"X has {found}"
-            raise type(error)(f"{start} in {place}. {cells.explain(error, value, kind)}") from None
+            # scikit-learn's checks expect a TypeError for a value such as a dict.
+            raised = TypeError if type(error) is BadCell else ValueError
+            raise raised(f"{start} in {place}. {cells.explain(error, value, kind)}") from None
 
 
 def column_names(X: Any) -> list[Any] | None:
     """Return the column names of a frame, or None for anything else."""
-    names: Any = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    names: Any = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
     return None if names is None else names.tolist() if hasattr(names, "tolist") else list(names)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from river import base
 
-from skdrift._data.cells import BadCell
 from skdrift._data.labels import check_length, to_vector
 from skdrift._data.parameters import check_number
 from skdrift._estimators.compiled import CompiledClassifier, are_same, parameters, settings_of
@@ -125,7 +124,8 @@ class RiverClassifier(base.MiniBatchClassifier):
             try:
                 table = _frames.read(model.columns, X, keys)
                 batch = check_batch(model, table, y, w, keys=keys)
-            except BadCell:  # Row by row, some mixtures of text and numbers are accepted.
+            except (TypeError, ValueError):
+                # Row by row, some mixtures of text and numbers are accepted.
                 rows, y = _frames.records(X), to_vector(y)
                 check_length(len(rows), y)
                 model.learn_dicts(rows, y, w)
@@ -243,7 +243,7 @@ class RiverClassifier(base.MiniBatchClassifier):
             try:
                 table = _frames.read(model.columns, X, keys, known_only=True)
                 proba = model.predict(check_query(model, table, keys))
-            except BadCell:
+            except (TypeError, ValueError):
                 rows = [list(self.predict_proba_one(x).values()) for x in _frames.records(X)]
                 proba = np.reshape(rows, (len(rows), len(labels)))
         return proba, labels
