@@ -7,6 +7,7 @@ come next, and what the model said of them and of itself.
 import gzip
 import pickle
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -137,6 +138,7 @@ def plain(X):
 
 
 def main(folder):
+    warnings.filterwarnings("ignore", "Feature 'size'")
     for name, model, X, y, weights in cases():
         if hasattr(model, "learn_one"):
             for row in range(N_LIVED):
