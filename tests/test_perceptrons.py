@@ -201,3 +201,12 @@ def test_a_faulty_rule_is_refused_and_changes_nothing(rule, error, message):
         with pytest.raises(error, match=message):
             method(X, y)
     assert_same_model(model, ModulatedPerceptron().fit(X, y))
+
+
+def test_a_rule_that_belongs_to_no_module_compiles():
+    """As one does that is typed into a doctest."""
+    source = "def modulation(self, stability, lam, noise, norm): return 1.0 * (stability <= 0)"
+    exec(source, names := {})
+    rule = type("Typed", (rules.Rule,), {"modulation": names["modulation"]})()
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    assert ModulatedPerceptron(rule).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.8

@@ -2,7 +2,7 @@
 
 Code that runs compiled is written as plain functions. A `Kernel` is an entry point from Python;
 a `step` is called by kernels and other steps. Two internals of numba are used here: the `_nrt`
-option, and the entry point that `compile` returns.
+option, and the entry point that `compile` returns. `linking.py` has the only others.
 """
 
 import contextlib
@@ -167,8 +167,8 @@ def _cached_if_possible(compiler: Callable[..., Any], function: Callable[..., An
     call. Code from outside the package would break the cache once its module is gone.
     """
     _register_helpers(function)
-    modules = sorted({inner.__module__ for inner in _closures(function)})
-    ours = all(str(module).startswith("skdrift.") for module in modules)
+    modules = sorted({str(inner.__module__) for inner in _closures(function)})
+    ours = all(module.startswith("skdrift.") for module in modules)
     # numba tells functions of one name apart by a count that each process starts afresh, so code
     # from the cache could otherwise be linked to the steps of another rule.
     rules = [f.__qualname__.split(".")[0] for f in _closures(function)[1:] if not f.__closure__]
@@ -198,7 +198,7 @@ class _Notice(event.Listener):
         if not self.shown and sys.stderr is not None and sys.stderr.isatty():
             self.shown = True
             print(
-                "skdrift is compiling its loops for this machine. That takes up to half a minute, "
+                "skdrift is compiling its loops for this machine. That takes about half a minute, "
                 "and the result is kept for next time.",
                 file=sys.stderr,
             )
