@@ -43,6 +43,7 @@ def teach(model, rows, labels):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_every_library_and_the_dicts_give_one_model(model, n_classes):
     rows, y = orders(300, n_classes)
+    rows = [dict(sorted(x.items())) for x in rows]  # The order in which trees take river's keys.
     frame = pd.DataFrame(rows)
     expected = model.fit(frame, y).predict_proba(frame)
     as_categories = frame.astype({"shop": "category", "customer": "category", "amount": "Float64"})

@@ -342,10 +342,10 @@ class Columns:
             self._add_to_table(moment_parts(key))
 
 
-def _rank(feature: Feature) -> tuple[float, str]:
+def _rank(feature: Feature) -> tuple[float, str, str]:
     """Order features by their column's position or, failing that, by its key."""
     column = owner(feature[1])
-    return column if isinstance(column, int) else math.inf, repr(feature[1])
+    return column if isinstance(column, int) else math.inf, repr(column), repr(feature[1])
 
 
 def _missing(numbers: dict[Key, float]) -> list[Key]:
