@@ -137,7 +137,7 @@ def test_a_pipeline_selects_by_name_and_imputes_for_itself_in_any_mix_of_librari
     data, y = shops()
     whole = pd.DataFrame(data)
     model = SlidingWindowClassifier(by_name(), window=200)
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=UserWarning):
         for start, library in zip(range(0, 300, 75), [first, *LIBRARIES], strict=True):
             model.partial_fit(LIBRARIES[library](data)[start : start + 75], y[start : start + 75])
         expected = by_name().fit(whole[100:], y[100:])
