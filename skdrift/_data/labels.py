@@ -27,7 +27,7 @@ class Targets(NamedTuple):
     def is_sorted(self) -> bool:
         """Whether there are several labels, and the rows of each come together."""
         n_runs = 1 + np.count_nonzero(self.positions[1:] != self.positions[:-1])
-        return 1 < n_runs == np.count_nonzero(np.bincount(self.positions))
+        return bool(1 < n_runs == np.count_nonzero(np.bincount(self.positions)))
 
 
 def check_targets(

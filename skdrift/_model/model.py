@@ -144,8 +144,8 @@ class Model:
         codes = list(map(self.classes.codes.get, targets.labels))
         steady = blocks.is_plain(self.columns, block) and None not in codes
         if steady and delay in (0, "auto") and out is None and not self.outsiders:
-            by_row = np.array(codes, np.int64)[targets.positions]
-            self.learner.runner.run(block.matrix, NO_LEVELS, by_row, targets.weights)
+            row_codes = np.array(codes, np.int64)[targets.positions]
+            self.learner.runner.run(block.matrix, NO_LEVELS, row_codes, targets.weights)
         else:
             self._learn_rows(batch, NO_FORECASTS, out)
 
