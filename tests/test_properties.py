@@ -99,7 +99,7 @@ def array_machine(estimator, **drawn):
             X, y, weights = batch[0].copy(), batch[1].tolist(), batch[2].copy()
             X[-1, 0] = np.inf if fault == "inf" else X[-1, 0]
             y[-1] = None if fault == "label" else y[-1]
-            weights[-1] = -1 if fault == "weight" else weights[-1]
+            weights[-1] = -1 if fault == "weight" else 1  # At weight 0, the label is not read.
             expected = "features" if fault == "width" else f"row {len(y) - 1}"
             with pytest.raises(ValueError, match=expected):
                 self.model.partial_fit(
