@@ -72,8 +72,8 @@ def read_block(
     levels, kinds = {}, {}
     for position in table.lists:
         key = position if keys is None else keys[position]
-        settled = kind = columns.kind(key)
-        if settled is None:
+        kind = columns.kind(key)
+        if kind is None:
             declared = key in columns.declared or position in table.categorical
             kind, real = _first_kind(table, position, declared, weights)
             if kind != cells.NUMBERS:
@@ -117,8 +117,13 @@ def _first_kind(
 
 def is_plain(columns: Columns, block: Block) -> bool:
     """Return whether rows are just the numbers that the learner takes, and can change nothing."""
-    same = isinstance(block.keys, range) and block.keys == columns.numbers
-    return same and columns.started and not (block.has_gaps or columns.unsettled)
+    settled = columns.started and not columns.unsettled
+    return settled and not block.has_gaps and _is_in_place(columns, block)
+
+
+def _is_in_place(columns: Columns, block: Block) -> bool:
+    """Return whether each column of the matrix is already at its place among the numbers."""
+    return isinstance(block.keys, range) and block.keys == columns.numbers
 
 
 def count_steady_rows(columns: Columns, block: Block, learnt: np.ndarray) -> int:
@@ -164,7 +169,7 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[
     The levels of rows that are to be `learnt` are given codes if they have none.
     """
     matrix, n_numbers = block.matrix, columns.layout.n_numbers
-    if not (isinstance(block.keys, range) and block.keys == columns.numbers):
+    if not _is_in_place(columns, block):
         matrix = _placed(matrix, places_of(block.keys, columns.numbers), n_numbers)
     if not columns.categories:
         return matrix, NO_LEVELS

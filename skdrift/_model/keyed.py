@@ -71,11 +71,11 @@ class KeyedModel(Model):
     def _plain(self) -> tuple[int, Any]:
         """If a row can be just a number or a known level for every key: how many keys there are,
         and what takes the numbers and the codes from a dict."""
-        columns = self.columns
-        numbers, categories = list(columns.numbers), columns.categories
+        columns, categories = self.columns, self.columns.categories
         plain = len(columns.kinds) == len(categories) and not (columns.unsettled or columns.one_hot)
         if not (plain and columns.started) or self.learner.design.sparse:
             return -1, None
+        numbers = list(columns.numbers)
         if len(numbers) > 1 and not categories:
             return len(numbers), operator.itemgetter(*numbers)
 
