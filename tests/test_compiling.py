@@ -112,8 +112,9 @@ def test_numbas_internals_are_as_we_assume():
     pair = Pair(np.arange(2.0), np.zeros((1, 3)))
     with pytest.raises(NumbaError, match="Only accept returning of array passed into"):
         Method(allocates).bind(pair)
-    bound = Method(adds).bind(pair, 0.0)
-    assert bound.function(2.5) == 3, "compile() no longer returns an entry point"
+    method = Method(adds)
+    bound = method.bind(pair, 0.0)
+    assert method.call(bound.argument, 2.5) == 3, "compile() no longer returns an entry point"
     assert pair.second.tolist() == [[0, 2.5, 0]]
 
 

@@ -61,6 +61,15 @@ def test_rivers_checks_pass_with_no_skips(estimator):
     checks.check_estimator(model)
 
 
+@pytest.mark.parametrize("estimator", [*RECOMMENDED, skdrift.DriftEnsembleClassifier()], ids=repr)
+def test_river_measures_the_models_memory_and_not_the_compilers(estimator):
+    X, y = linear_rows(60)
+    model = RiverClassifier(estimator)
+    teach(model, as_dicts(X), y)
+    pickled = len(pickle.dumps(model))
+    assert pickled / 2 < model._raw_memory_usage < 4 * pickled + 200_000
+
+
 @pytest.mark.parametrize("estimator", LINEAR, ids=repr)
 @pytest.mark.parametrize("batch", [1, 4, 120])
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 3.0, 2: 0.5}], ids=str)

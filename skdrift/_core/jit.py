@@ -107,9 +107,9 @@ class Kernel:
 
 
 class Bound(NamedTuple):
-    """A function that holds only the addresses of some arrays, and those arrays, to be kept."""
+    """What stands for some arrays in a call, which is only an address; and what it points to."""
 
-    function: Callable[..., Any]
+    argument: Any
     arrays: Any
 
 
@@ -119,20 +119,24 @@ class Method(Kernel):
     It does not allocate. Types are taken from the first `bind`, and never checked again.
     """
 
+    # Callers look this up each time and do not keep it. It leads to all of the compiler, which
+    # tools that measure a model by following its references, as river does, would then count.
+    call: Callable[..., Any]
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, allocates=False)
-        self._entry_point: Callable[..., Any] | None = None
 
     def bind(self, arrays: Any, *examples: Any) -> Bound:
-        """Return the function of the further arguments, which have the types of `examples`."""
+        """Return the first argument for `call`, whose others must have the types of `examples`."""
         if numba.config.DISABLE_JIT:
-            return Bound(functools.partial(np.errstate(all="ignore")(self._function), arrays), ())
-        if self._entry_point is None:
+            self.call = np.errstate(all="ignore")(self._function)
+            return Bound(arrays, ())
+        if not hasattr(self, "call"):
             signature = references.reference_to(arrays), *map(numba.typeof, examples)
             with event.install_listener("numba:compile", _NOTICE):
-                self._entry_point = self._attempt(self._dispatcher.compile, signature)
+                self.call = self._attempt(self._dispatcher.compile, signature)
         table = references.table_of(arrays)
-        return Bound(functools.partial(self._entry_point, table.ctypes.data), (table, arrays))
+        return Bound(table.ctypes.data, (table, arrays))
 
 
 def c_function(function: Callable[..., None], *argument_types: Any) -> Any:

@@ -49,7 +49,7 @@ class Runner:
         make_room: Callable[[int], "Runner"],
     ) -> None:
         examples = NO_WEIGHTS, NO_INTEGERS, NO_INTEGERS, NO_LEVELS, NO_INTEGERS, NO_WEIGHTS
-        self._run, bound = LOOP.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
+        self._arrays, bound = LOOP.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
         self._keep_alive = bound, routines
         self._sparse, self._make_room = bool(arrays.stream[0].sparse), make_room
         bytes_a_value = 1 + n_state_bytes // (1 + len(arrays.scaler.mean))
@@ -60,10 +60,10 @@ class Runner:
         packed, out = np.zeros(n_values + n_categories), np.zeros((1, arrays.proba.shape[1]))
         code, weight = np.zeros(1, np.int64), np.zeros(1)
         levels = packed[n_values:].view(np.int64)[None]
-        row = packed[:n_values], NO_INTEGERS, NO_INTEGERS, levels, code
-        self._predict = partial(self._run, *row, NO_WEIGHTS, NO_FORECASTS, out, PROBABILITIES)
-        self._learn = partial(self._run, *row, weight, NO_FORECASTS, NO_OUT, PROBABILITIES)
-        self._repeat = partial(self._run, *row, weight, NO_FORECASTS, NO_OUT, REPEAT)
+        row = self._arrays, packed[:n_values], NO_INTEGERS, NO_INTEGERS, levels, code
+        self._predict = *row, NO_WEIGHTS, NO_FORECASTS, out, PROBABILITIES
+        self._learn = *row, weight, NO_FORECASTS, NO_OUT, PROBABILITIES
+        self._repeat = *row, weight, NO_FORECASTS, NO_OUT, REPEAT
         self._pack = partial(struct.Struct(f"{n_values}d{n_categories}q").pack_into, packed.data, 0)
         self._code: Any = code.data
         self._weight: Any = weight.data
@@ -92,7 +92,7 @@ class Runner:
                 rest = own_levels, codes[part], weights[part], given[part], out[part]
             else:
                 flat, rest = self._flatten(rows), (levels, codes, weights, given, out)
-            done = runner._run(*flat, *rest, mode)
+            done = LOOP.call(runner._arrays, *flat, *rest, mode)
             start += done
             if done < len(flat[1]) - 1:
                 runner = self._make_room(int(flat[1][done + 1] - flat[1][done]))
@@ -106,7 +106,7 @@ class Runner:
             return None
         if not hypot(*values) < inf:
             return None
-        self._predict()
+        LOOP.call(*self._predict)
         self._predicted = values
         return self._read()
 
@@ -121,9 +121,9 @@ class Runner:
         except (struct.error, OverflowError, TypeError, ValueError):
             return False
         if repeats:
-            self._repeat()
+            LOOP.call(*self._repeat)
         elif hypot(*values) < inf:
-            self._learn()
+            LOOP.call(*self._learn)
         else:
             return False
         return True
