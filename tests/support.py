@@ -1,11 +1,13 @@
 """What the test files share: the classifiers under test, small streams, and model equality."""
 
 import datetime as dt
+import functools
 import itertools
 import pickle
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 import skdrift
 
@@ -57,7 +59,29 @@ def reloaded(model):
 
 def assert_same_model(one, other):
     """Require the same classes, and the same values in every array that has been learnt."""
-    np.testing.assert_equal(learnt(one), learnt(other))
+    one, other = learnt(one), learnt(other)
+    if _as_bytes(one) != _as_bytes(other):  # numpy's comparison takes twenty times as long.
+        np.testing.assert_equal(one, other)
+
+
+def _as_bytes(saved):
+    if isinstance(saved, dict):
+        return {name: _as_bytes(part) for name, part in saved.items()}
+    if isinstance(saved, list):
+        return list(map(_as_bytes, saved))
+    return (saved.shape, saved.tobytes()) if isinstance(saved, np.ndarray) else saved
+
+
+@functools.cache
+def after_ten_million_rows(template):
+    """Return a model of collinear rows, its size after a hundredth of them, and that hundredth."""
+    X, y = linear_rows(100_000, 2)
+    X = np.column_stack([X, X[:, 0], X.sum(axis=1), np.ones(len(X))])
+    model = clone(template).fit(X, y)
+    size = len(pickle.dumps(model))
+    for _ in range(99):
+        model.partial_fit(X, y)
+    return model, size, X, y
 
 
 def learnt(model):

@@ -19,7 +19,14 @@ from skdrift.drift import RandomDrift, SwitchingDrift
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier
 from skdrift.streams import DriftingTeacher
-from tests.support import forecasts, learnt, linear_rows, text_rows
+from tests.support import (
+    RECOMMENDED,
+    after_ten_million_rows,
+    forecasts,
+    learnt,
+    linear_rows,
+    text_rows,
+)
 
 STREAMS = [
     "elec2",
@@ -80,12 +87,9 @@ def test_the_step_for_many_classes_is_close_to_the_sampled_posterior(noise):
     assert_allclose(variances - heads["curvature"] * variances**2, sampled, rtol=0.04)
 
 
+@pytest.mark.xdist_group("ten million rows")
 def test_the_covariance_stays_symmetric_and_positive_over_ten_million_rows():
-    X, y = linear_rows(100_000, 2)
-    X = np.column_stack([X, X[:, 0], X.sum(axis=1), np.ones(len(X))])
-    model = DriftClassifier()
-    for _ in range(100):
-        model.partial_fit(X, y)
+    model, _, X, y = after_ten_million_rows(RECOMMENDED[0])
     for member in range(len(state.PRIORS)):
         covariance = belief_of(model, member)[1]
         assert_array_equal(covariance, covariance.T)
@@ -219,14 +223,15 @@ def test_only_the_latest_change_points_are_kept():
     assert (found % 500 < 15).all()
 
 
-@pytest.mark.parametrize(
-    ("n_features", "n_classes", "same_as"),
-    [(160, 2, "full"), (161, 2, "diag"), (100, 5, "full")],
-)
-def test_the_automatic_covariance(n_features, n_classes, same_as):
-    X, y = linear_rows(30, n_features, n_classes)  # Too few for any factor to be whitened.
-    automatic, named = DriftClassifier().fit(X, y), DriftClassifier(same_as).fit(X, y)
-    assert_array_equal(automatic.predict_proba(X), named.predict_proba(X))
+@pytest.mark.parametrize(("n_features", "n_classes"), [(160, 2), (100, 5)])
+def test_the_automatic_covariance_is_full_on_narrow_rows(n_features, n_classes):
+    X, y = linear_rows(30, n_features, n_classes)
+    automatic, full = DriftClassifier().fit(X, y), DriftClassifier("full").fit(X, y)
+    assert_array_equal(automatic.predict_proba(X), full.predict_proba(X))
+
+
+def test_the_automatic_covariance_is_diagonal_on_wider_ones():
+    assert is_diagonal(DriftClassifier().fit(*linear_rows(30, 161)))
 
 
 def is_diagonal(model):
@@ -269,6 +274,7 @@ def test_beyond_a_full_covariance_strong_factors_are_whitened():
     y = weak @ rng.normal(size=170) > 0
     auto, full, diagonal = (prequential(DriftClassifier(k), X, y) for k in ("auto", "full", "diag"))
     assert auto.accuracy > max(full.accuracy - 0.02, diagonal.accuracy + 0.1)
+    assert np.mean((auto.predictions == y)[:500]) > np.mean((full.predictions == y)[:500]) - 0.04
     model = auto.estimator
     assert np.mean((X @ model.coef_[0] + model.intercept_ > 0) == model.predict(X)) > 0.98
 

@@ -15,6 +15,7 @@ from tests.support import (
     ADAPTIVE,
     LINEAR,
     RECOMMENDED,
+    after_ten_million_rows,
     arrays_in,
     assert_same_model,
     learnt,
@@ -128,12 +129,10 @@ def test_an_old_model_follows_columns_that_move_far(model):
     assert accuracy(model, X, y, 35_000) > clean - 0.02
 
 
-def test_ten_million_rows_leave_the_model_finite_and_no_larger(model):
-    X, y = linear_rows(100_000, 2)
-    X = np.column_stack([X, X[:, 0], np.ones(len(X))])
-    size = len(pickle.dumps(model.partial_fit(X, y)))
-    for _ in range(99):
-        model.partial_fit(X, y)
+@pytest.mark.xdist_group("ten million rows")
+@pytest.mark.parametrize("template", LINEAR, ids=repr)
+def test_ten_million_rows_leave_the_model_finite_and_no_larger(template):
+    model, size, X, y = after_ten_million_rows(template)
     assert all(np.isfinite(array).all() for array in arrays_in(learnt(model)))
     assert len(pickle.dumps(model)) == size
     assert model.n_samples_seen_ == 10**7

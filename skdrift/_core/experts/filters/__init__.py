@@ -1,5 +1,5 @@
 """Bayesian filters of a linear boundary, with different drift and noise priors."""
 
-from skdrift._core.experts.filters.expert import MAX_FULL_INPUTS, Filters
+from skdrift._core.experts.filters.expert import Filters
 
-__all__ = ["MAX_FULL_INPUTS", "Filters"]
+__all__ = ["Filters"]

@@ -171,7 +171,8 @@ class Filters(Expert):
         weights = self.linear_weights(state, shape, stream, shares)
         if shape.n_heads > 1:
             weights -= weights.mean(axis=0)
-        return (np.abs(weights).mean(axis=0) * state.magnitudes)[1:]
+        magnitudes = state.magnitudes / (max(stream.n_rows, 1) if shape.sparse else 1)
+        return (np.abs(weights).mean(axis=0) * magnitudes)[1:]
 
     def report(self, state: State, shape: Shape, stream: Record) -> dict[str, float]:
         best = state.members[best_member(state.members)]

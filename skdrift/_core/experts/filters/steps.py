@@ -164,7 +164,7 @@ def learn(
         for j in range(width):
             state.magnitudes[j] += rate * (abs(row.z[j]) - state.magnitudes[j])
     if len(state.whitening.shrinks):
-        whitening.learn(state.whitening, state.means, row.z, stream.dimension, x)
+        whitening.learn(state.whitening, state.means, row.z, stream, x)
     for m in range(n_members):
         state.members[m].clock += scratch.ticks[m]
         fade = 1.0 if stream.sparse else _fade(0.5 * state.members[m].drift * scratch.ticks[m])

@@ -1,7 +1,7 @@
 """The low-rank part of a covariance that is too large to keep whole, shared by all the members.
 
 A diagonal covariance learns slowly when a few strong factors run through the inputs. So those are
-found by subspace iteration over blocks of rows, and shrunk to the size of the other directions:
+found by subspace iteration over ever longer blocks of rows, and shrunk toward the other directions:
 
     x = T z,    T = gain · (I − Σₖ shrinkₖ uₖ uₖᵀ).
 
@@ -13,23 +13,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._core.arrays import Floats, Records, blank, blank_record, record_type
+from skdrift._core.arrays import Floats, Record, Records, blank, blank_record, record_type
 from skdrift._core.gaussian import dot, move
 from skdrift._core.jit import step
 
 RANK = 16
 
 _STRONG = 4.0  # A factor is shrunk to this many times the variance of the other directions.
-_FIRST_BLOCK, _MAX_BLOCK = 32, 1024  # Blocks double, and beyond that take only some of the rows.
-_MAX_STRIDE = 4
+_BLOCK_SHARE = 8  # A block is this fraction of the rows so far,
+_MAX_BLOCK, _MAX_STRIDE = 1024, 4  # up to this many, and then takes only some of the rows.
+_KEPT = 0.9  # Of the earlier blocks' sums, at each new one.
+_SETTLED = 100  # Before this row, the means have fitted factors that T had yet to find.
 _MIN_RESIDUAL = 1e-4
 
 _PROGRESS = record_type(
     gain=float,
     n_rows=np.int64,
+    size=float,  # The fading count of the rows that have been sampled,
+    total=float,  # and their sum of squares.
     n_sampled=np.int64,  # In this block, whose rows have
-    total=float,  # this sum of squares,
-    residual=float,  # and this outside the basis.
+    residual=float,  # this sum of squares outside the basis.
 )
 
 
@@ -37,7 +40,7 @@ class Whitening(NamedTuple):
     progress: Records
     basis: Floats  # (rank, padded width), orthonormal or zero.
     shrinks: Floats
-    products: Floats  # Σ z (z·uₖ) over the block.
+    products: Floats  # The fading Σ z (z·uₖ), each z less its part along the earlier u.
 
 
 def declare(rank: int, size: int) -> Whitening:
@@ -69,9 +72,10 @@ def apply(whitening: Whitening, vector: Floats, width: int, inverse: bool) -> No
 
 @step
 def _renew(whitening: Whitening, width: int, dimension: float) -> None:
-    """Take the block's products, orthonormalised, as the basis; their lengths are the variances."""
+    """Take the products, orthonormalised, as the basis; their lengths are the variances."""
     progress, rank = whitening.progress[0], len(whitening.shrinks)
-    rest = max(progress.residual, _MIN_RESIDUAL * progress.total) / max(dimension - rank, rank)
+    residual = progress.residual * progress.size / progress.n_sampled
+    rest = max(residual, _MIN_RESIDUAL * progress.total) / max(dimension - rank, rank)
     shrunk = 0.0
     for k in range(rank):
         product = whitening.products[k]
@@ -81,17 +85,18 @@ def _renew(whitening: Whitening, width: int, dimension: float) -> None:
         length = math.sqrt(dot(product, product, width))
         found = length > 1e-9 * progress.total
         move(whitening.basis[k], 0.0, 1.0 / length if found else 0.0, product, width)
-        move(product, 0.0, 0.0, product, width)
+        move(product, _KEPT if found else 0.0, 0.0, product, width)
         strong = found and length > _STRONG * rest
         whitening.shrinks[k] = 1.0 - math.sqrt(_STRONG * rest / length) if strong else 0.0
         shrunk += length - _STRONG * rest if strong else 0.0
     kept = max(progress.total - shrunk, rest * max(dimension - rank, rank))
     progress.gain = math.sqrt(progress.total / kept) if kept > 0.0 else 1.0
-    progress.n_sampled, progress.total, progress.residual = 0, 0.0, 0.0
+    progress.size, progress.total = _KEPT * progress.size, _KEPT * progress.total
+    progress.n_sampled, progress.residual = 0, 0.0
 
 
 @step
-def learn(whitening: Whitening, means: Floats, z: Floats, dimension: float, vector: Floats) -> None:
+def learn(whitening: Whitening, means: Floats, z: Floats, stream: Record, vector: Floats) -> None:
     """Add a row to the block, and at the block's end renew T. `vector` is scratch space."""
     progress, width = whitening.progress[0], len(z)
     progress.n_rows += 1
@@ -99,20 +104,21 @@ def learn(whitening: Whitening, means: Floats, z: Floats, dimension: float, vect
         return
     for j in range(width):
         vector[j] = z[j] if j else 0.0
-    energy = dot(vector, vector, width)
-    progress.total += energy
+    progress.total += dot(vector, vector, width)
     for k in range(len(whitening.shrinks)):
         along = dot(whitening.basis[k], vector, width)
-        energy -= along * along
-        # A direction that is still zero starts from one of the rows.
-        along = 1.0 if k == progress.n_sampled and not along else along
+        if not along:  # A direction that is still zero starts from what the others leave of a row.
+            move(whitening.products[k], 1.0, math.sqrt(dot(vector, vector, width)), vector, width)
+            break
         move(whitening.products[k], 1.0, along, vector, width)
-    progress.residual += energy
+        move(vector, 1.0, -along, whitening.basis[k], width)
+    progress.residual += dot(vector, vector, width)
+    progress.size += 1.0
     progress.n_sampled += 1
-    if progress.n_sampled >= min(max(progress.n_rows // 3, _FIRST_BLOCK), _MAX_BLOCK):
+    if progress.n_sampled >= min(progress.n_rows // _BLOCK_SHARE, _MAX_BLOCK):
         for inverse in (False, True):
-            for head in range(len(means)):
+            for head in range(len(means) if stream.n_rows > _SETTLED else 0):
                 for m in range(means.shape[1]):
                     apply(whitening, means[head, m], width, inverse)
             if not inverse:
-                _renew(whitening, width, dimension)
+                _renew(whitening, width, stream.dimension)
