@@ -282,3 +282,21 @@ def test_waiting_rows_are_bounded_and_their_new_class_has_a_column():
 def test_a_bad_schedule_is_named(value):
     with pytest.raises(ValueError, match="refit_every must be an integer >= 1"):
         SlidingWindowClassifier(GaussianNB(), refit_every=value).partial_fit([[0]], [0])
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+@pytest.mark.parametrize("first", [None, 2])
+def test_a_gap_among_integer_levels_is_filled_for_an_estimator_of_numbers(wrap, first):
+    X, y = pd.DataFrame({"k": pd.Categorical([first, *[1, 3] * 20])}), [0, *[0, 1] * 20]
+    model = SlidingWindowClassifier(wrap(LogisticRegression()), 50).fit(X, y)
+    numbers = np.array([[2.0], *[[1], [3]] * 20])
+    expected = LogisticRegression().fit(numbers, y).predict_proba(numbers[:3])
+    assert_allclose(
+        model.predict_proba(pd.DataFrame({"k": pd.Categorical([None, 1, 3])})), expected
+    )
+
+
+def test_an_array_of_durations_is_read_in_seconds():
+    waits = np.arange(6)[:, None].astype("timedelta64[m]")
+    model = SlidingWindowClassifier(Spy(), 10).fit(waits, [0, 1] * 3)
+    assert_array_equal(model.estimator_.fitted_on_, 60.0 * np.arange(6)[:, None])

@@ -25,6 +25,11 @@ class Column(NamedTuple):
     def is_numeric(self) -> bool:
         return self.kind in (None, cells.NUMBER)
 
+    @property
+    def passes_for_numbers(self) -> bool:
+        """Whether an estimator that knows nothing of categories would take it as numbers."""
+        return self.is_numeric or self.kind == cells.ID
+
 
 def to_series(library: str, column: Column, values: np.ndarray, levels: list[Any] | None) -> Any:
     """Return a new column, which is a category if it has `levels`."""

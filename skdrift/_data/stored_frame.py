@@ -78,27 +78,27 @@ class StoredFrame:
         return replace(self, columns=columns, values=values)
 
     def numbers(self) -> np.ndarray:
-        """Return the numeric columns, and NaN in place of each other one."""
+        """Return the columns that pass for numbers, and NaN in place of each other one."""
         numbers = np.full(self.shape, np.nan)
         for position, column in enumerate(self.columns):
-            if column.is_numeric:
+            if column.passes_for_numbers:
                 numbers[:, position] = self.values[position]
         return numbers
 
     def filled(self, fill: np.ndarray) -> Self:
-        """Put a value in the gaps of each numeric column. NaN leaves them."""
-        values = [
-            np.where(values != values, value, values) if column.is_numeric else values
-            for column, values, value in zip(self.columns, self.values, fill, strict=True)
-        ]
+        """Put a value in the gaps of each column that passes for numbers. NaN leaves them."""
+        values, gaps = list(self.values), np.isnan(self.numbers())
+        for j, column in enumerate(self.columns):
+            if column.passes_for_numbers and fill[j] == fill[j]:
+                values[j] = np.where(gaps[:, j], fill[j], values[j])
         return replace(self, values=values)
 
     def without_numbers(self) -> Self:
-        """Turn every number into a gap."""
-        values = [
-            np.full(len(values), np.nan) if column.is_numeric else values
-            for column, values in zip(self.columns, self.values, strict=True)
-        ]
+        """Turn all that passes for a number into a gap."""
+        values = list(self.values)
+        for j, column in enumerate(self.columns):
+            if column.passes_for_numbers:
+                values[j] = np.full(len(values[j]), np.nan if column.is_numeric else None)
         return replace(self, values=values)
 
     def levels(self, *, of_text: bool) -> dict[int, list[Any]]:

@@ -96,8 +96,9 @@ class IntervalTracker(MemoryClassifier[_Box]):
         ndarray of shape (n_samples,)
             The predicted labels.
         """
-        codes = self._predict_codes(X)
-        return self.classes_[codes]
+        now = self._view()
+        codes = now._predict_codes(X)
+        return now.classes_[codes]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return 1 for the predicted class and 0 for the other: the tracker has no finer view.
@@ -112,8 +113,9 @@ class IntervalTracker(MemoryClassifier[_Box]):
         ndarray of shape (n_samples, n_classes)
             One column for each entry of ``classes_``.
         """
-        codes = self._predict_codes(X)
-        return np.eye(len(self.classes_))[codes]
+        now = self._view()
+        codes = now._predict_codes(X)
+        return np.eye(len(now.classes_))[codes]
 
     @property
     def lower_(self) -> np.ndarray:

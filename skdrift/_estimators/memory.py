@@ -1,7 +1,8 @@
 """The base of the memory-based trackers, whose whole state is a window of the latest rows."""
 
+import copy
 from abc import abstractmethod
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -87,7 +88,18 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         targets = check_targets(y, sample_weight, None, known, declared, classes)
         if whole:
             check_whole(targets, rows.shape[1])
-        self._learn_batch(Batch(rows, targets, feature_names(X) if first else None, first))
+        draft = self._view()
+        draft._learn_batch(Batch(rows, targets, feature_names(X) if first else None, first))
+        self.__dict__ = draft.__dict__
+
+    def _view(self) -> Self:
+        """Return the classifier as it is now, which learning by this one will not change.
+
+        Learning replaces arrays and never writes to them, so that they can be shared.
+        """
+        view = object.__new__(type(self))
+        view.__dict__ = self.__dict__.copy()
+        return view
 
     def _check_more_rows(self, X: Any, *, to_learn: bool) -> Stored:
         self._check_names(X)
@@ -163,9 +175,10 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     def _hypothesis(self) -> Hypothesis:
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
-        if not self._memo:
-            self._memo.append(self._form_hypothesis())
-        return self._memo[0]
+        view = self._view()
+        if not view._memo:
+            view._memo.append(view._form_hypothesis())
+        return view._memo[0]
 
     def _check_query(self, X: Any) -> Stored:
         """Return the rows to be predicted, in the layout of the window."""
@@ -175,6 +188,13 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         return _as_stored(
             rows.copy() if sparse.issparse(rows) else rows, sparse.issparse(self._rows)
         )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Share the window and its hypothesis, which may have taken long to fit."""
+        new = memo[id(self)] = self._view()
+        for name in new.__dict__.keys() - {"_rows", "_codes", "_weights", "_memo"}:
+            new.__dict__[name] = copy.deepcopy(new.__dict__[name], memo)
+        return new
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

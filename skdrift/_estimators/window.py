@@ -1,6 +1,5 @@
 """Any batch classifier, refitted on a window of the latest rows."""
 
-import copy
 import warnings
 from typing import Any, NamedTuple, Self
 
@@ -103,6 +102,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
     True
     """
 
+    refit_every = 1  # For a subclass whose __init__ does not know of it.
     _template: Any  # The seeded clone of `estimator`, as it was when the window last moved.
 
     def __init__(
@@ -140,7 +140,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         self
             The fitted classifier, which is unchanged if it or the estimator refuses the rows.
         """
-        trial = copy.copy(self)
+        trial = self._view()
         super(SlidingWindowClassifier, trial).fit(X, y, sample_weight)
         trial._memo.append(trial._fit_window(trial._template))
         self.__dict__ = trial.__dict__
@@ -159,15 +159,16 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         ndarray of shape (n_samples,)
             The predicted labels.
         """
-        rows = self._check_query(X)
+        now = self._view()
+        rows = now._check_query(X)
         if not rows.shape[0]:
-            return self.classes_[:0].copy()
-        estimator, form, codes = self._hypothesis()
+            return now.classes_[:0].copy()
+        estimator, form, codes = now._hypothesis()
         if hasattr(estimator, "predict_proba"):
             best = estimator.predict_proba(form.apply(rows)).argmax(axis=1)
         else:
             best = np.searchsorted(estimator.classes_, estimator.predict(form.apply(rows)))
-        return self.classes_[codes[best]]
+        return now.classes_[codes[best]]
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -183,10 +184,11 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         ndarray of shape (n_samples, n_classes)
             One column for each entry of ``classes_``.
         """
-        rows = self._check_query(X)
-        probabilities = np.zeros((rows.shape[0], len(self.classes_)))
+        now = self._view()
+        rows = now._check_query(X)
+        probabilities = np.zeros((rows.shape[0], len(now.classes_)))
         if rows.shape[0]:
-            estimator, form, codes = self._hypothesis()
+            estimator, form, codes = now._hypothesis()
             probabilities[:, codes] = estimator.predict_proba(form.apply(rows))
         return probabilities
 

@@ -78,7 +78,7 @@ def _forms(template: Any, rows: StoredFrame, fill: np.ndarray | None) -> Iterato
         yield Form(fill, library, rows.levels(of_text=False))
         if has_text:
             yield Form(fill, library, rows.levels(of_text=True))
-    if is_numeric:
+    if all(column.passes_for_numbers for column in rows.columns):
         yield Form(fill)
 
 
@@ -86,7 +86,7 @@ def _with_gaps_if_possible(
     attempt: Callable[[Form], tuple[Any, Form]], form: Form, rows: StoredFrame
 ) -> tuple[Any, Form]:
     """Leave a pipeline its gaps, since it may impute them or learn from them."""
-    is_numeric = np.array([column.is_numeric for column in rows.columns])
+    is_numeric = np.array([column.passes_for_numbers for column in rows.columns])
     has_gaps = np.isnan(rows.numbers()).any(axis=0) & is_numeric
     try:
         estimator, as_given = attempt(replace(form, fill=None))
