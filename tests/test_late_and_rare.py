@@ -159,11 +159,38 @@ def test_batches_sorted_by_label_are_survived_with_auto_and_else_warned_of():
     )
     for model, remedy in (
         (DriftClassifier(), 'delay="auto"'),
+        (DriftClassifier(delay=500), 'delay="auto"'),
         (OptimalAdaptivePerceptron(), "order"),
     ):
         with pytest.warns(UserWarning, match=f"Each batch is sorted.*{remedy}") as caught:
             run_daily_job(model, X[order[:3000]], y[order[:3000]])
         assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_with_auto_even_a_first_call_may_be_sorted_by_label(method):
+    X, y = linear_rows(1000)
+    order = np.argsort(y)
+    assert getattr(DriftClassifier(delay="auto"), method)(X[order], y[order]).score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("delay", [0, "auto"])
+def test_rows_of_weight_zero_are_no_part_of_a_call(delay):
+    X, y = linear_rows(600)
+    y = np.where(np.arange(600) % 300 < 200, np.sort(y.reshape(2, -1)).ravel(), pd.NA)
+    kept, model, expected = ~pd.isna(y), DriftClassifier(delay=delay), DriftClassifier(delay=delay)
+    for rows in np.arange(600).reshape(2, -1):
+        model.partial_fit(X[rows], y[rows], sample_weight=kept[rows])
+        expected.partial_fit(X[rows[:200]], y[rows[:200]])
+    assert_same_model(model, expected)
+
+
+def test_the_error_rate_is_that_of_guessing_until_the_first_labels_are_due():
+    X, y = linear_rows(3000)
+    model = DriftClassifier(delay=5000).fit(X[:900], y[:900])
+    assert model.error_rate_ == pytest.approx(0.5, abs=0.02)
+    assert model.set_params(delay=10).partial_fit(X[900:], y[900:]).error_rate_ < 0.04
 
 
 @pytest.mark.filterwarnings("error")

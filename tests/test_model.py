@@ -3,18 +3,24 @@
 import copy
 import importlib
 import inspect
+import itertools
+import linecache
 import pickle
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 
 import skdrift
-from skdrift import DriftClassifier, OptimalAdaptivePerceptron
+from skdrift import DriftClassifier, OptimalAdaptivePerceptron, SlidingWindowClassifier
 from skdrift._core import gaussian
 from skdrift._core.gaussian import project_full, reduce_full
 from skdrift._core.jit import Kernel
@@ -164,3 +170,109 @@ def test_half_storage_equals_whole_matrices(width):
     k = 2 * x[:width] - 0.5 * whole @ x[:width]
     assert_allclose(gain, np.pad(k, (0, size - width)), atol=1e-12)
     assert_allclose(gaussian.unpack(packed, width), 0.9 * whole - 0.3 * np.outer(k, k), atol=1e-12)
+
+
+def interrupted_at(n_lines, function, *arguments):
+    """Raise KeyboardInterrupt after so many lines of the package; return whether it had as many."""
+    lines = itertools.count()
+
+    def trace(frame, event, argument):
+        if not frame.f_globals["__name__"].startswith("skdrift."):
+            return None
+        # A trace, unlike a signal, can come between a block's end and the release of its lock.
+        if event == "line" and next(lines) >= n_lines and "lock" not in source_line(frame):
+            raise KeyboardInterrupt
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        function(*arguments)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(before)
+    return False
+
+
+def source_line(frame):
+    return linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+
+
+@pytest.mark.parametrize("face", ["scikit-learn", "river"])
+def test_an_interrupt_at_any_point_of_growing_leaves_a_whole_model(face):
+    rows = [{"id": f"a{i}", "shop": "web", "late": None, "x": i % 3} for i in range(34)]
+    rows[-2:] = [x | {"shop": "north", "late": "now", "x": None} for x in rows[-2:]]
+    X, y = pd.DataFrame(rows), np.array([0, 1] * 16 + [2, 0])
+    if face == "river":
+        start = RiverClassifier()
+        start.learn_many(X[:31], y[:31])
+    else:
+        start = DriftClassifier().fit(X[:31], y[:31])
+
+    def learn(model):
+        if face == "river":
+            return [model.learn_one(x, label) for x, label in zip(rows[31:], y[31:], strict=True)]
+        return model.partial_fit(X[31:], y[31:])
+
+    def predict(model):
+        return (model.predict_proba_many if face == "river" else model.predict_proba)(X[28:])
+
+    for n_lines in itertools.count(0, 331):
+        if not interrupted_at(n_lines, learn, model := copy.deepcopy(start)):
+            break
+        assert model._model.columns.layout == model._model.learner.design.layout
+        assert_array_equal(predict(reloaded(model)), predict(model))
+        learn(model)
+        assert_allclose(predict(model).sum(axis=1), 1)
+    assert n_lines > 5000
+
+
+@pytest.mark.parametrize(
+    "estimator", [DriftClassifier(), SlidingWindowClassifier(DummyClassifier(), 20)], ids=repr
+)
+def test_it_serves_while_it_is_fitted_again_on_other_classes(estimator):
+    X, _ = linear_rows(20)
+    lessons = [np.arange(20) % 2, 10 + np.minimum(np.arange(20) % 9, 4)]
+    model, done, interval = clone(estimator).fit(X, lessons[0]), False, sys.getswitchinterval()
+
+    def serve():
+        served = [set(model.predict(X))]
+        while not done:
+            served.append(set(model.predict(X)))
+        return served
+
+    with ThreadPoolExecutor(1) as pool:
+        served = pool.submit(serve)
+        sys.setswitchinterval(1e-5)
+        try:
+            for turn in range(30):
+                model.fit(X, lessons[turn % 2]).partial_fit(X, lessons[turn % 2])
+        finally:
+            done = True
+            sys.setswitchinterval(interval)
+    assert all(any(labels <= set(y) for y in lessons) for labels in served.result())
+
+
+def test_a_subclass_need_not_know_of_later_parameters():
+    class Older(DriftClassifier):
+        def __init__(self, covariance="auto"):
+            self.covariance, self.class_weight = covariance, None
+            self.standardize = self.fit_intercept = True
+
+    X, y = linear_rows()
+    assert_same_model(Older().fit(X, y), DriftClassifier().fit(X, y))
+
+
+def test_labels_that_look_alike_keep_their_own_columns():
+    model, X = RiverClassifier(), pl.DataFrame({"x": [1.0]})
+    model.learn_one({"x": 1.0}, 1)
+    with pytest.warns(UserWarning, match="taken as two classes"):
+        model.learn_one({"x": 2.0}, "1")
+    assert model.predict_proba_many(X).columns == ["1", "'1'"]
+
+
+def test_scores_rank_a_class_that_has_not_appeared_as_its_probability_does():
+    X, y = linear_rows(n_classes=3)
+    model = DriftClassifier().partial_fit(X, y, classes=range(4))
+    assert_array_equal(model.decision_function(X).argsort(), model.predict_proba(X).argsort())

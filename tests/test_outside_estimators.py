@@ -11,9 +11,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
 
 from skdrift import DriftEnsembleClassifier, SlidingWindowClassifier
 from skdrift.evaluate import prequential
+from skdrift.pipeline import make_streaming_pipeline
 from skdrift.river import RiverClassifier
 from tests.support import feed, linear_rows, reloaded
 
@@ -55,7 +57,13 @@ def test_an_expert_is_never_judged_on_rows_that_it_has_learnt(delay):
 
 
 @pytest.mark.parametrize(
-    "other", [GaussianNB(), SGDClassifier("log_loss", random_state=0)], ids=str
+    "other",
+    [
+        GaussianNB(),
+        SGDClassifier("log_loss", random_state=0),
+        make_streaming_pipeline(StandardScaler(), GaussianNB()),
+    ],
+    ids=lambda other: type(other).__name__,
 )
 def test_an_expert_learns_along_through_late_classes_and_pickles(other):
     X, y = linear_rows(600, n_classes=3)
@@ -93,3 +101,42 @@ def test_experts_that_cannot_work_are_refused_by_name():
             DriftEnsembleClassifier(estimators=experts).fit(X, y)
     with pytest.raises(ValueError, match="cannot run inside river"):
         RiverClassifier(DriftEnsembleClassifier(estimators=[("mine", GaussianNB())]))
+
+
+class CountsItsFits(GaussianNB):
+    n_fits = 0
+
+    def fit(self, X, y):
+        CountsItsFits.n_fits += 1
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_streaming_pipeline])
+@pytest.mark.parametrize("asked", [True, False])
+def test_a_batch_model_is_refitted_only_on_its_schedule(wrap, asked, monkeypatch):
+    X, y = linear_rows(600)
+    weekly = wrap(SlidingWindowClassifier(CountsItsFits(), 200, refit_every=200))
+    model = DriftEnsembleClassifier(estimators=[("weekly", weekly)]).fit(X[:200], y[:200])
+    monkeypatch.setattr(CountsItsFits, "n_fits", 0)
+    for rows in np.arange(200, 600).reshape(-1, 20):
+        if asked:
+            model.predict(X[rows])
+        model.partial_fit(X[rows], y[rows])
+    assert CountsItsFits.n_fits == 2
+
+
+def test_an_expert_cannot_be_swapped_for_another_of_its_kind():
+    X, y = linear_rows(50)
+    old, new = (FrozenEstimator(GaussianNB().fit(X, labels)) for labels in (y, 1 - y))
+    model = reloaded(DriftEnsembleClassifier(estimators=[("production", old)]).fit(X, y))
+    model.set_params(delay=5).partial_fit(X, y).set_params(estimators=[("production", new)])
+    with pytest.raises(ValueError, match="estimators cannot change"):
+        model.partial_fit(X, y)
+
+
+def test_an_expert_is_not_shown_rows_of_weight_zero():
+    X, y = linear_rows(50)
+    model = DriftEnsembleClassifier(estimators=[("old", FrozenEstimator(GaussianNB().fit(X, y)))])
+    expected = clone(model).fit(X[1:], y[1:]).predict_proba(X)
+    holed = np.vstack([X[:1] * np.nan, X[1:]])
+    assert_array_equal(model.fit(holed, y, np.arange(50) > 0).predict_proba(X), expected)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import decimal
+import enum
 import pickle
 import warnings
 from zoneinfo import ZoneInfo
@@ -51,6 +52,7 @@ def test_every_library_and_the_dicts_give_one_model(model, n_classes):
         pl.DataFrame(rows),
         pl.DataFrame(rows).with_columns(pl.col("shop").cast(pl.Categorical)),
         pa.Table.from_pylist(rows),
+        pa.RecordBatch.from_pylist(rows),
         frame.convert_dtypes(dtype_backend="pyarrow"),
         frame.astype(object),
         as_categories,
@@ -97,6 +99,7 @@ def test_a_category_is_learnt_by_value(n_levels, n_classes):
     for X, named in (
         (pd.DataFrame({"id": ids}).astype("category"), "from_dtype"),
         (pd.DataFrame({"id": ids}), ["id"]),
+        (pa.record_batch({"id": pa.array(ids).dictionary_encode()}), "from_dtype"),
         (ids[:, None] * 1.0, [0]),
         (sparse.csr_array(ids[:, None]), [True]),
     ):
@@ -147,7 +150,7 @@ def moments(n_rows=3000):
     "rule",
     [
         lambda t: t.dt.hour.between(9, 16),
-        lambda t: t.dt.weekday.isin([1, 5]),
+        lambda t: t.dt.day_of_week.isin([1, 5]),
         lambda t: t.dt.month.isin([12, 1, 2]),
     ],
     ids=["hour", "weekday", "season"],
@@ -227,7 +230,10 @@ def test_a_column_that_starts_empty_is_settled_later(model):
     assert model.predict(X[20:22]).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("text", ["20.113", "7", "-1e3", "1.234,5", "12 %", "2024-01-31 10:00"])
+@pytest.mark.parametrize(
+    "text",
+    ["20.113", "7", "-1e3", "1.234,5", "12 %", "2024-01-31 10:00", "05-Jan-2020", "Jan 5, 2020"],
+)
 def test_numbers_and_dates_left_as_text_are_warned_of_once(text):
     rows, labels = (
         [{"t": f"{text[:-1]}{i % 10}" if text[-1] != "%" else text} for i in range(60)],
@@ -320,6 +326,108 @@ def test_a_missing_label_in_a_row_of_weight_zero_is_skipped(model):
     river.learn_one({0: 1.0}, None, w=0)
     river.learn_many(pd.DataFrame(X), pd.Series(["a", None, "b", None]), w=[1, 0, 1, 0])
     assert river.n_samples_seen_ == 2
+
+
+def test_a_warning_is_not_repeated_after_a_pickle_nor_given_for_a_grade():
+    with pytest.warns(UserWarning, match="looks like numbers"):
+        model = DriftClassifier().fit(pd.DataFrame({"t": ["1.5", "2.5"]}), [0, 1])
+    assert reloaded(model).partial_fit(pd.DataFrame({"t": ["3.5"]}), [0]).n_samples_seen_ == 3
+    grades = DriftClassifier().fit(pd.DataFrame({"t": ["3", "a", "b"]}), [0, 1, 0])
+    assert grades.coef_.shape == (1, 3)
+
+
+@pytest.mark.parametrize("newcomer", ["new", None])
+def test_a_seventeenth_level_keeps_what_was_learnt_of_the_others(model, newcomer):
+    levels = np.random.default_rng(0).integers(16, size=1500)
+    X, y = pd.DataFrame({"c": [f"level {i}" for i in levels]}), levels % 2
+    model.fit(X, y).partial_fit(pd.DataFrame({"c": [newcomer]}), [0])
+    assert reloaded(model).score(X, y) == 1
+    assert prequential(model, X[:200], y[:200]).accuracy > 0.98
+
+
+def test_a_level_that_has_a_coefficient_is_never_pruned(monkeypatch):
+    monkeypatch.setattr("skdrift._data.levels._MAX_LEVELS", 100)
+    X = pd.DataFrame({"c": ["rare", *["usual"] * 200, *(f"id {i // 2}" for i in range(4000))]})
+    names = OptimalAdaptivePerceptron().fit(X, np.arange(len(X)) % 2).coef_names_
+    assert names[[0, 1, 2, 16]].tolist() == ["c=rare", "c=usual", "c=id 0", "c: log-odds of 1"]
+
+
+def test_a_gap_is_information_among_many_columns_that_have_gaps():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 120)), (rng.random(3000) < 0.5) & (np.arange(3000) > 100)
+    X[:, :-1][rng.random((3000, 119)) < 0.05] = X[y, -1] = np.nan
+    assert late_accuracy(DriftClassifier(), X, y) > 0.95
+
+
+def test_columns_that_make_many_inputs_are_no_more_important_for_it():
+    rng = np.random.default_rng(0)
+    shops = rng.choice(list("abcdefghijklmno"), (2, 12_000))
+    X = pd.DataFrame({"x": rng.normal(size=12_000), "shop": shops[0], "noise": shops[1]})
+    X["date"], effect = moments(12_000), np.where(shops[0] < "h", 0.8, -0.8)  # As large as x's.
+    y = X["x"] + effect + rng.logistic(size=len(X)) > 0
+    x, shop, noise, date = DriftClassifier().fit(X, y).feature_importances_
+    assert x == pytest.approx(shop, rel=0.25)
+    assert max(noise, date) < x / 3
+
+
+def test_large_ids_are_not_rounded():
+    ids, y = [2**60, 2**60 + 1] * 20, [0, 1] * 20
+    with_gap = pd.DataFrame({"id": pd.Categorical(pd.array([*ids, None], "Int64"))})
+    assert DriftClassifier().fit(with_gap[:40], y).predict(with_gap)[:40].tolist() == y
+    in_list = [[i, 0.5] for i in ids]
+    assert DriftClassifier(categorical_features=[0]).fit(in_list, y).score(in_list, y) == 1
+
+
+@pytest.mark.parametrize("series", [lambda y: pd.Series(y, dtype="Int64"), pl.Series])
+def test_integer_labels_stay_so_beside_a_missing_one(series):
+    y = series([2**60, 2**60 + 1, None])
+    model = DriftClassifier().fit(np.eye(3), y, sample_weight=[1, 1, 0])
+    assert model.classes_.tolist() == [2**60, 2**60 + 1]
+
+
+def test_a_date_that_is_called_a_category_has_one_level_in_every_library():
+    days = pl.DataFrame({"day": [dt.date(2024, 1, 1), dt.date(2024, 1, 2)] * 20})
+    model = DriftClassifier(categorical_features=["day"]).fit(days, [0, 1] * 20)
+    assert_array_equal(model.predict_proba(days.to_pandas()), model.predict_proba(days))
+
+
+def test_other_dtypes_are_read_as_their_plain_equals():
+    days, y = pd.period_range("2024-01-01", periods=8, freq="D"), [0, 1] * 4
+    for given, plain in (
+        (pd.DataFrame({"c": days}), pd.DataFrame({"c": days.to_timestamp()})),
+        (pl.DataFrame({"c": y}, {"c": pl.Int128}), pl.DataFrame({"c": y})),
+    ):
+        assert_same_model(DriftClassifier().fit(given, y), DriftClassifier().fit(plain, y))
+
+
+def test_in_a_category_dtype_any_word_is_a_level():
+    X = pd.DataFrame({"damage": pd.Categorical(["none", "missing"] * 20)})
+    assert DriftClassifier().fit(X, [0, 1] * 20).score(X, [0, 1] * 20) == 1
+
+
+def test_river_takes_an_enum_of_strings_by_its_value():
+    colour = enum.Enum("Colour", {"R": "red", "B": "blue"}, type=str)
+    model = teach(RiverClassifier(), [{"c": colour.R}, {"c": colour.B}], [0, 1])
+    assert list(model.weights[1]) == ["c=red", "c=blue"]
+
+
+def test_numpys_dates_and_durations_never_pass_for_numbers():
+    model = teach(RiverClassifier(), [{"a": 1.0, "b": 2.0}] * 4, [0, 1] * 2)
+    for value in np.datetime64(5, "ns"), np.timedelta64(5, "ns"):
+        with pytest.raises(ValueError, match="first values were numbers"):
+            model.learn_one({"a": value, "b": 2.0}, 0)
+    waits = [np.timedelta64(i, "m") for i in range(20)]
+    mixed = [wait.astype("m8[s]") if i % 3 else wait for i, wait in enumerate(waits)]
+    one, other = (
+        prequential(DriftClassifier(), [({"wait": w}, i % 2) for i, w in enumerate(values)])
+        for values in (waits, mixed)
+    )
+    assert_array_equal(one.probabilities, other.probabilities)
+
+
+def test_river_warns_of_categories_that_are_named_by_position():
+    with pytest.warns(UserWarning, match=r"no positions.*\['zip'\]"):
+        RiverClassifier(DriftClassifier(categorical_features=[0])).learn_one({"zip": 1234}, True)
 
 
 def test_prequential_reads_dicts_as_it_reads_frames():

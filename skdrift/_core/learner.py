@@ -68,6 +68,10 @@ class Learner:
     def copy(self) -> Self:
         return type(self)(self.design, allocate(self.state))
 
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that undoes any change of design from now on."""
+        return functools.partial(setattr, self, "__dict__", self.__dict__)
+
     def configure(self, experts: Sequence[Expert]) -> None:
         """Go on with experts of the same kinds and other options."""
         self._install(dataclasses.replace(self.design, experts=tuple(experts)), self.state)
@@ -210,19 +214,15 @@ class Learner:
         intercepts = weights[:, 0] - (weights[:, 1:] * (centre / scale)).sum(axis=1)
         return self._by_input(weights[:, 1:] / scale), intercepts
 
-    def importances(self) -> list[tuple[bool, Floats]]:
-        """Return whether each expert reads the table, and how much each of its inputs matters.
-
-        An expert's figures add up to the weight that its forecasts have in the pool.
-        """
+    def importances(self) -> list[tuple[bool, Floats, float]]:
+        """Return whether each expert reads the table, how much each of its inputs matters, and the
+        weight that its forecasts have in the pool."""
         found = []
         for expert, state, shape, stream, shares in self._each_expert():
             values = expert.importances(state, shape, stream, shares)
-            if values is not None and values.any():
-                values = values * (max(shares.sum(), 1e-3) / values.sum())
-                found.append(
-                    (True, values) if expert.reads_table else (False, self._by_input(values))
-                )
+            if values is not None:
+                values = values if expert.reads_table else self._by_input(values)
+                found.append((expert.reads_table, values, max(shares.sum(), 1e-3)))
         return found
 
     def report(self) -> dict[str, Any]:

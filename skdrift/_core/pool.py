@@ -114,9 +114,12 @@ def _learn_weights(
 @short_loops
 def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float) -> None:
     """Learn the label of the row that has just been predicted from `proba`."""
-    mistake, served, average, stream = False, scratch.served, pool.average, row.stream
+    served, average, stream = scratch.served, pool.average, row.stream
+    beaten, n_tied = False, 0
     for k in range(len(served)):
-        mistake |= k != code and served[k] >= served[code]
+        beaten |= served[k] > served[code]
+        n_tied += served[k] == served[code]
+    mistake = 1.0 if beaten else 1.0 - 1.0 / n_tied
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
     stream.error_rate += rate * (mistake - stream.error_rate)
 

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import hypot, inf
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ NO_OUT = np.empty((0, 0))
 # over, at a time.
 _CHUNK_VALUES = 2**20
 _CHUNK_BYTES = 2**30
+
+_NOT_NUMBERS = struct.error, OverflowError, TypeError, ValueError
 
 
 class SparseRow(NamedTuple):
@@ -101,10 +103,11 @@ class Runner:
         """Return the probabilities of a dense row's numbers and then codes, if all are finite."""
         self._predicted = None
         try:
+            # The sum also refuses what would pass for a float and is none, such as numpy's dates.
+            if not isfinite(sum(values, 0.0)):
+                return None
             self._pack(*values)
-        except (struct.error, OverflowError):
-            return None
-        if not hypot(*values) < inf:
+        except _NOT_NUMBERS:
             return None
         LOOP.call(*self._predict)
         self._predicted = values
@@ -117,15 +120,12 @@ class Runner:
         try:
             repeats = values == predicted
             if not repeats:
+                if not isfinite(sum(values, 0.0)):
+                    return False
                 self._pack(*values)
-        except (struct.error, OverflowError, TypeError, ValueError):
+        except _NOT_NUMBERS:
             return False
-        if repeats:
-            LOOP.call(*self._repeat)
-        elif hypot(*values) < inf:
-            LOOP.call(*self._learn)
-        else:
-            return False
+        LOOP.call(*(self._repeat if repeats else self._learn))
         return True
 
     def _chunk_size(self, rows: Rows) -> int:

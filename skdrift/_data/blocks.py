@@ -108,6 +108,10 @@ def _first_kind(
 ) -> tuple[Kind | None, np.ndarray]:
     """Return the kind of a column's first real value to be learnt, and which values are real."""
     kinds = table.convert(position, functools.partial(cells.kind_of, declared=declared), None)
+    if position in table.categorical:  # There, "none" is a level even if it comes first.
+        texts = (isinstance(value, str) and bool(value.strip()) for value in table.lists[position])
+        text = Kind(cells.TEXT, declared=True)
+        kinds = [text if is_text else kind for is_text, kind in zip(texts, kinds, strict=True)]
     real = np.array([kind is not None for kind in kinds], bool)
     if weights is None:  # A number needs no settling, and is predicted as it would be in an array.
         return (cells.NUMBERS if set(kinds) == {cells.NUMBERS} else None), real

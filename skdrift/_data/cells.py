@@ -34,7 +34,13 @@ _GAP_WORDS = frozenset(
 )
 _LONGEST_LEVEL = 100
 _NUMERAL = re.compile(r"\s*[-+−$€£]*\s*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*[%€]?\s*")
-_CALENDAR = re.compile(r"\s*(\d{1,4}([-/.])\d{1,2}\2\d{2,4}([ T].*)?|\d{1,2}:\d\d(:[\d.]+)?)\s*")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATES = (
+    r"\d{1,4}([-/.])\d{1,2}\2\d{2,4}",
+    rf"\d\d?[- ]{_MONTH}[- ]\d{{2,4}}",
+    rf"{_MONTH} \d\d?, \d{{4}}",
+)
+_CALENDAR = re.compile(rf"\s*((?:{'|'.join(_DATES)})([ T].*)?|\d\d?:\d\d(:[\d.]+)?)\s*")
 
 
 class Kind(NamedTuple):
@@ -80,7 +86,7 @@ def kind_of(value: Any, declared: bool = False) -> Kind | None:
         return Kind(TEXT, declared=True)
     if isinstance(value, dt.datetime) and value.tzinfo is not None:
         kind = Kind(ZONED_DATE, value.tzinfo)
-    elif isinstance(value, dt.date | np.datetime64):
+    elif isinstance(value, dt.date | np.datetime64) or hasattr(value, "start_time"):  # A Period.
         kind = Kind(DATE)
     elif isinstance(value, dt.time):
         kind = Kind(TIME)
@@ -109,7 +115,7 @@ def read(value: Any, kind: Kind) -> Any:
     if kind.name == NUMBER:
         return to_number(value)
     if kind.name == TEXT:
-        return _to_level(str(value))
+        return _to_level(_to_text(value))
     if kind.name == ID:
         return int(value) if value == int(value) else float(value)
     if kind.name == DURATION:
@@ -157,14 +163,27 @@ def explain(error: BadCell, value: Any, kind: Kind | None) -> str:
     )
 
 
+def _to_text(value: Any) -> str:
+    """Spell a value that has been called a category, in one way for every library's dates."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, dt.timedelta):
+        return f"{value.total_seconds():.15g} s"
+    if isinstance(value, dt.datetime):
+        value = value.astimezone(dt.UTC) if value.tzinfo else value
+        return dt.datetime.isoformat(value, " ").removesuffix(" 00:00:00")
+    return str(value)
+
+
 def _to_level(text: str) -> str | None:
     if len(text) > _LONGEST_LEVEL:  # Free text must not fill the memory.
         digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
         return f"{text[:20]}…{digest}"
-    return str(text) if text.strip() else None
+    return str.__str__(text) if text.strip() else None
 
 
 def _moment_parts(value: Any) -> tuple[float, ...]:
+    value = getattr(value, "start_time", value)
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
         if not isinstance(value, dt.date):  # Beyond the year 9999.

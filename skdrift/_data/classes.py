@@ -1,7 +1,8 @@
 """The classes of a model: their codes inside it, and their order outside."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +32,10 @@ class Classes:
         """Give the next code to a listed class."""
         listed = self.listed.tolist()
         self.codes[listed[listed.index(label)]] = len(self.codes)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that takes back the codes given from now on."""
+        return functools.partial(setattr, self, "codes", dict(self.codes))
 
     def note_batch(self, targets: Targets) -> None:
         """Count the rows of unseen classes in a batch that was predicted whole."""

@@ -6,15 +6,15 @@ none: its inputs are derived from its level. Columns grow a row at a time, and o
 are learnt, so that neither batches nor predictions can matter.
 """
 
+import copy
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from skdrift._core.arrays import Integers
 from skdrift._core.encoder import GAP, INDICATOR, LEVEL, NUMBER, SHARE, TARGET, Layout
-from skdrift._core.experts.filters import MAX_FULL_INPUTS
 from skdrift._core.experts.nonlinear.bins import MAX_LEVELS
 from skdrift._core.runner import MAX_NARROW
 from skdrift._data import cells
@@ -86,7 +86,7 @@ class Columns:
         self.one_hot: dict[Key, list[Key]] = {}
         self.reads_ticks = False  # Format 1 took a polars date for its number of ticks.
         self.layout = Layout(n_columns)
-        self.warned: set[Key] = set()
+        self.warned: dict[Key, None] = {}
         self._placed: tuple[Any, list[Feature]] = self.numbers, []
 
     def kind(self, key: Key) -> Kind | None:
@@ -109,10 +109,7 @@ class Columns:
             return False
         if owner(key) != key and key != part(owner(key), cells.MOMENT_PARTS[0]):
             return False
-        n_indicators = sum(v.n_codes if v.is_small else 1 for v in self.categories.values())
-        n_inputs = len(self.numbers) + n_indicators + len(self.gaps)
-        # It is not worth losing the full covariance for.
-        return n_inputs != MAX_FULL_INPUTS and n_inputs < MAX_NARROW
+        return len(self.numbers) + len(self.gaps) < MAX_NARROW
 
     def grows_by(self, row: Cells) -> bool:
         """Return whether learning this row may change the inputs."""
@@ -127,6 +124,27 @@ class Columns:
         if not (self.notes_gaps and math.isnan(sum(values.values()))):
             return False
         return any(map(self.lacks_gap_input, _missing(values)))
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that undoes any growth from now on.
+
+        Text brings new numbers in every row, and so those are not copied but cut back.
+        """
+        saved, n_numbers = dict(vars(self)), len(self.numbers)
+        for name in "kinds", "unsettled", "gaps", "table", "warned":
+            saved[name] = copy.copy(saved[name])
+        saved["one_hot"] = {key: list(parts) for key, parts in self.one_hot.items()}
+        saved["categories"] = {
+            key: levels.copy() if levels.is_small else levels
+            for key, levels in self.categories.items()
+        }
+
+        def undo() -> None:
+            while len(saved["numbers"]) > n_numbers:
+                saved["numbers"].popitem()
+            self.__dict__ = saved
+
+        return undo
 
     def grow(self, row: Cells) -> bool:
         """Take in what is new in a row; return whether more than plain numbers were added."""
@@ -180,9 +198,8 @@ class Columns:
         classes = range(n_classes) if n_classes > 2 else [1]
         derived: list[Feature] = []
         for key, levels in self.categories.items():
-            if levels.is_small:
-                derived += [(INDICATOR, key, code) for code in range(levels.n_codes)]
-            else:
+            derived += [(INDICATOR, key, code) for code in range(levels.n_indicators)]
+            if not levels.is_small:
                 derived += [(TARGET, key, code) for code in classes]
         derived += [(GAP, key, 0) for key in self.gaps]
         if self.table is not None:
@@ -223,7 +240,7 @@ class Columns:
 
     def most_inputs(self, new: Sequence[Key], kinds: dict[Key, Kind], n_classes: int) -> int:
         """Return how many inputs there can be with these columns, leaving aside the gaps'."""
-        widths = dict.fromkeys(cells.CATEGORIES, max(MAX_INDICATORS, n_classes))
+        widths = dict.fromkeys(cells.CATEGORIES, MAX_INDICATORS + n_classes)
         widths |= dict.fromkeys(cells.MOMENTS, len(cells.MOMENT_PARTS))
         n_derived = len(self.categories) * widths[cells.TEXT]
         n_derived += sum(widths.get(kind.name, 0) for kind in kinds.values())
@@ -241,6 +258,17 @@ class Columns:
                 label = labels[detail] if detail < len(labels) else "another class"
                 yield place, owner(key), f": log-odds of {label}"
 
+    def exclusive_inputs(self) -> Iterator[tuple[Integers, int | None]]:
+        """Yield the places of inputs of which at most one is set, and their category, if any."""
+        derived = np.array(self.layout.derived, np.int64).reshape(-1, 3)
+        for category in range(len(self.categories)):
+            places = np.flatnonzero((derived[:, :2] == (INDICATOR, category)).all(axis=1))
+            if len(places):
+                yield self.layout.n_numbers + places, category
+        for key, kind in self.kinds.items():
+            if kind.name in cells.MOMENTS:
+                yield places_of([part(key, day) for day in cells.WEEKDAYS], self.numbers), None
+
     def owners(self, *, of_table: bool) -> list[Key]:
         """Return the column behind each input, or behind each column of the table."""
         if of_table:
@@ -256,8 +284,9 @@ class Columns:
                 continue
             texts = [level for level in levels.codes if level is not None]
             suspects = list(filter(cells.disguise, texts))
-            if 2 * len(suspects) > len(texts):
-                self.warned.add(key)
+            may_be_a_grade = len(texts) == len(suspects) == 1 and len(str(texts[0])) == 1
+            if 2 * len(suspects) > len(texts) and not may_be_a_grade:
+                self.warned[key] = None
                 name = key if names is None else names[key]  # type: ignore[call-overload]
                 yield (
                     f"The column {name!r} holds text that looks like "
@@ -277,14 +306,12 @@ class Columns:
             "unsettled": [key for key in self.numbers if key in self.unsettled]
             if self.unsettled
             else [],
-            "categories": {
-                key: {"codes": dict(levels.codes), "free": list(levels.free)}
-                for key, levels in self.categories.items()
-            },
+            "categories": {key: vars(levels.copy()) for key, levels in self.categories.items()},
             "gaps": list(self.gaps),
             "table": None if self.table is None else list(self.table),
             "one_hot": {key: list(parts) for key, parts in self.one_hot.items()},
             "reads_ticks": self.reads_ticks,
+            "warned": list(self.warned),
         }
 
     @classmethod
@@ -297,11 +324,11 @@ class Columns:
         columns.kinds = {key: Kind(**kind) for key, kind in saved["kinds"].items()}
         columns.unsettled, columns.gaps = set(saved["unsettled"]), dict.fromkeys(saved["gaps"])
         columns.categories = {
-            key: Levels(dict(levels["codes"]), list(levels["free"]))
-            for key, levels in saved["categories"].items()
+            key: Levels(**levels).copy() for key, levels in saved["categories"].items()
         }
         columns.table = None if saved["table"] is None else dict.fromkeys(saved["table"])
         columns.one_hot = {key: list(parts) for key, parts in saved["one_hot"].items()}
+        columns.warned = dict.fromkeys(saved.get("warned", ()))
         columns.lay_out(n_classes, sparse=sparse)
         return columns
 

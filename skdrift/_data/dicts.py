@@ -86,7 +86,7 @@ def _read_misfit(
     if own is None or {kind.name, own.name} - {cells.NUMBER, *cells.CATEGORIES}:
         raise cells.Misfit
     if (key, "mixed") not in columns.warned:
-        columns.warned.add((key, "mixed"))
+        columns.warned[key, "mixed"] = None
         warnings.warn(
             f"Feature {key!r} is {value!r}, but its first values were {kind.name}. It is taken as "
             f"another feature. Convert the values to one type, and use None for a missing one.",
@@ -112,7 +112,7 @@ def _read_one_hot(columns: Columns, row: Cells, key: Key, value: Any) -> bool:
     return True
 
 
-def arrange(columns: Columns, row: Cells, sparse: bool, *, learnt: bool) -> tuple[Rows, Integers]:
+def arrange(columns: Columns, row: Cells, sparse: bool, learnt: bool) -> tuple[Rows, Integers]:
     """Return the numbers and the levels' codes of a row that changes no inputs, for the learner."""
     numbers, n_numbers = columns.numbers, columns.layout.n_numbers
     entries = {numbers[key]: value for key, value in row.numbers.items() if key in numbers}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
@@ -25,9 +26,10 @@ class Targets(NamedTuple):
 
     @property
     def is_sorted(self) -> bool:
-        """Whether there are several labels, and the rows of each come together."""
-        n_runs = 1 + np.count_nonzero(self.positions[1:] != self.positions[:-1])
-        return bool(1 < n_runs == np.count_nonzero(np.bincount(self.positions)))
+        """Whether the rows to be learnt have several labels, and those of each come together."""
+        positions = self.positions if self.weights.all() else self.positions[self.weights > 0]
+        n_runs = 1 + np.count_nonzero(positions[1:] != positions[:-1])
+        return bool(1 < n_runs <= len(self.labels) and n_runs == len(np.unique(positions)))
 
 
 def check_targets(
@@ -188,6 +190,9 @@ def to_vector(y: Any) -> np.ndarray:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     # Left to itself, numpy would turn [1, "a"] or ["a", nan] into strings.
     vector = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    if vector.dtype.kind == "f" and np.isnan(vector).any():  # They may be integers with gaps.
+        series = nw.from_native(y, series_only=True, pass_through=True)
+        vector = np.array(series.to_list(), object) if isinstance(series, nw.Series) else vector
     if vector.ndim == 2 and vector.shape[1] == 1:
         column_or_1d(np.zeros((1, 1)), warn=True)
         return vector[:, 0]

@@ -1,7 +1,7 @@
 """The levels of a category, and their codes."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Levels:
 
     codes: dict[Hashable, int] = field(default_factory=dict)
     free: list[int] = field(default_factory=list)  # The codes of levels that were pruned.
+    keeps_indicators: bool = False  # Whether the first levels have theirs beside the encoding.
 
     @property
     def n_codes(self) -> int:
@@ -32,9 +33,16 @@ class Levels:
         return self.n_codes <= MAX_INDICATORS
 
     @property
+    def n_indicators(self) -> int:
+        return self.n_codes if self.is_small else MAX_INDICATORS * self.keeps_indicators
+
+    @property
     def capacity(self) -> int:
         """How many codes to make room for. It doubles, so that making room is cheap on average."""
         return 1 << max(self.n_codes, MAX_INDICATORS).bit_length()
+
+    def copy(self) -> "Levels":
+        return replace(self, codes=dict(self.codes), free=list(self.free))
 
     def add(self, level: Hashable) -> int:
         """Return a level's code, giving it one if it is new."""
@@ -49,7 +57,8 @@ class Levels:
         """Forget the levels with the fewest recent rows, and return their codes."""
         levels, codes = list(self.codes), np.array(list(self.codes.values()))
         n_pruned = len(codes) - 3 * _limit(n_classes) // 4
-        pruned = np.argsort(counts[codes], kind="stable")[:n_pruned]
+        first = self.n_indicators  # A code that has a coefficient must keep its level.
+        pruned = first + np.argsort(counts[codes[first:]], kind="stable")[:n_pruned]
         self.free.extend(self.codes.pop(levels[place]) for place in pruned.tolist())
         return codes[pruned]
 

@@ -106,14 +106,18 @@ def read_table(X: Any, listed: Collection[int] = ()) -> Table:
         return _from_matrix(_to_csr(X), listed)
     if nw.dependencies.is_pandas_dataframe(X):
         return _from_pandas(X, listed)
+    if hasattr(type(X), "column_names") and hasattr(X, "__arrow_c_array__"):  # A RecordBatch.
+        X = nw.from_arrow(X, backend="pyarrow")
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return _from_frame(frame, listed)
-    return _from_array(_to_array(X), listed)._replace(names=column_names(X))
+    return _from_array(_to_array(X, exact=bool(listed)), listed)._replace(names=column_names(X))
 
 
 def check_rows(X: Any) -> Rows:
     """Return X as a 2-D numeric array or a canonical CSR matrix, in which NaN means missing."""
+    if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
+        X = np.divide(X - np.zeros(1, X.dtype), np.timedelta64(1, "s"))
     table = read_table(X)
     if not table.lists:
         return table.matrix
@@ -122,7 +126,7 @@ def check_rows(X: Any) -> Rows:
         table.matrix.toarray() if sparse.issparse(table.matrix) else table.matrix
     )
     for position in table.lists:
-        rows[:, position] = table.convert(position, _to_number, None)
+        rows[:, position] = table.convert(position, _to_number, cells.NUMBERS)
     return rows
 
 
@@ -139,7 +143,7 @@ def from_records(records: Sequence[Mapping[Any, Any]], listed: Collection[Hashab
     lists: dict[int, list[Any]] = {}
     numeric, rows, columns, values = (list[Any]() for _ in range(4))
     for key, column in found.items():
-        plain = {row: v for row, v in column.items() if isinstance(v, int | float | np.number)}
+        plain = {row: v for row, v in column.items() if _is_number(v)}
         others = {row: v for row, v in column.items() if row not in plain}
         if key in listed or any(isinstance(v, str) and cells.kind_of(v) for v in others.values()):
             plain = {} if key in listed else {r: v for r, v in plain.items() if v == v}
@@ -160,6 +164,14 @@ def from_records(records: Sequence[Mapping[Any, Any]], listed: Collection[Hashab
     if shape[1] <= MAX_NARROW or 2 * matrix.nnz >= math.prod(shape):
         matrix = matrix.toarray()
     return _checked(matrix, numeric, lists, names)
+
+
+def _is_number(value: Any) -> bool:
+    # numpy counts its durations among the integers.
+    return (
+        isinstance(value, int | float | np.floating | np.integer)
+        and type(value) is not np.timedelta64
+    )
 
 
 def _to_number(value: Any) -> float:
@@ -229,8 +241,7 @@ def _from_pandas(X: Any, listed: Collection[int]) -> Table:
     else:
         matrix = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
     others = sorted(set(range(len(names))).difference(numeric))
-    columns = X.take(others, axis=1).to_numpy(dtype=object).T.tolist() if others else []
-    lists = dict(zip(others, columns, strict=True))
+    lists = {j: X.iloc[:, j].tolist() for j in others}
     categorical = [j for j in others if str(dtypes[j]).startswith(("category", "dictionary"))]
     return _checked(matrix, numeric, lists, names, categorical)
 
@@ -258,7 +269,7 @@ def _from_frame(frame: nw.DataFrame[Any], listed: Collection[int]) -> Table:
         dtype = column.dtype
         if (dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean) and j not in listed:
             numeric.append(j)
-            arrays.append(column.to_numpy())
+            arrays.append((column.cast(nw.Float64) if dtype == nw.Int128 else column).to_numpy())
         else:
             lists[j] = column.to_list()
             if dtype in (nw.Categorical, nw.Enum):
@@ -269,7 +280,8 @@ def _from_frame(frame: nw.DataFrame[Any], listed: Collection[int]) -> Table:
     return _checked(matrix, numeric, lists, frame.columns, categorical)
 
 
-def _to_array(X: Any) -> np.ndarray:
+def _to_array(X: Any, *, exact: bool) -> np.ndarray:
+    """If `exact`, integers in a list stay so beside floats, which would round large ids."""
     if isinstance(X, np.ma.MaskedArray):
         gap = np.nan if X.dtype.kind in _NUMERIC_KINDS else None
         return np.where(np.ma.getmaskarray(X), gap, X.data)  # type: ignore[arg-type]
@@ -283,7 +295,8 @@ def _to_array(X: Any) -> np.ndarray:
                 raise ValueError(message) from None
         raise
     # One string in a list turns all of it to strings.
-    return np.asarray(X, dtype=object) if rows.dtype.kind in "US" else rows
+    changed = rows.dtype.kind in "US" or (exact and rows.dtype.kind == "f" and type(X) is list)
+    return np.asarray(X, dtype=object) if changed else rows
 
 
 def _to_csr(X: Any) -> Rows:
@@ -310,4 +323,4 @@ def take_rows(X: Any, rows: slice | np.ndarray) -> Any:
         return X[rows]
     if isinstance(X, list | tuple):
         return [X[row] for row in rows.tolist()]
-    return X.take(rows) if nw.dependencies.is_pyarrow_table(X) else X[rows]
+    return X.take(rows) if hasattr(type(X), "column_names") else X[rows]

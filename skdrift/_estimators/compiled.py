@@ -28,11 +28,11 @@ class CompiledClassifier(OnlineClassifier):
     """A classifier that hands its rows to a `Model`. A subclass says which, in `_settings`."""
 
     class_weight: Mapping[Any, float] | str | None
-    categorical_features: Any
+    categorical_features: Any = "from_dtype"  # For a subclass whose __init__ does not know of it.
 
     _model: PositionalModel
     _checked: tuple[Any, ...] = ()  # The parameters that the model was last given.
-    _sorted: tuple[int, Any, Any] = (0, None, None)  # How many batches running, from what to what.
+    _sorted: tuple[int, Any] = (0, None)  # How many batches running, and from which label.
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the most probable class of each row.
@@ -126,8 +126,8 @@ class CompiledClassifier(OnlineClassifier):
         return table
 
     def _predict(self, X: Any, *, scores: bool) -> Floats:
-        model = self._fitted_model()
-        with model.lock:
+        with self._fitted_model().lock:
+            model = self._model
             unnamed = not scores and "feature_names_in_" not in self.__dict__
             if unnamed and (proba := model.predict_row(X)) is not None:
                 return proba
@@ -136,12 +136,14 @@ class CompiledClassifier(OnlineClassifier):
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
         if whole or "_model" not in self.__dict__:
             model, batch = self._start(X, y, classes, sample_weight, whole=whole)
+            # A thread that waits for the old model must get the new one only when it is ready.
+            model.lock = self.__dict__.get("_model", model).lock
             with model.lock:
                 self._install(model, batch, X)
                 model.learn(batch)
         else:
-            model = self._model
-            with model.lock:
+            with self._model.lock:
+                model = self._model
                 if sample_weight is None and self._is_routine(classes) and model.learn_row(X, y):
                     return
                 batch = self._go_on(X, y, classes, sample_weight)
@@ -195,9 +197,14 @@ class CompiledClassifier(OnlineClassifier):
         self.classes_ = batch.targets.classes
         return batch
 
+    @property
+    def _interleaves(self) -> bool:
+        return getattr(self, "delay", 0) == "auto"
+
     def _warn_of_slips(self, targets: Targets) -> None:
         labels = targets.labels
-        if targets.is_sorted and len(labels) <= len(targets.positions) / _MIN_SORTED_ROWS:
+        has_long_runs = len(labels) <= len(targets.positions) / _MIN_SORTED_ROWS
+        if has_long_runs and not self._interleaves and targets.is_sorted:
             warnings.warn(
                 f"The rows are sorted by label. {type(self).__name__} takes their order for time, "
                 f"and will follow the last class; shuffle them if the order means nothing.",
@@ -209,13 +216,13 @@ class CompiledClassifier(OnlineClassifier):
 
     def _warn_of_sorted_batches(self, targets: Targets) -> None:
         """A long run of labels goes on into the next batch, whereas sorted ones start over."""
-        count, *ends = self._sorted
-        if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.settings.delay != 0:
+        count, before = self._sorted
+        if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._interleaves:
             return
         self.__dict__.pop("_sorted", None)
         if targets.is_sorted:
-            first, last = (targets.labels[targets.positions[row]] for row in (0, -1))
-            self._sorted = count + 1 if [first, last] == ends else 1, first, last
+            first = targets.labels[targets.positions[(targets.weights > 0).argmax()]]
+            self._sorted = count + 1 if first == before else 1, first
         if self._sorted[0] == _SORTED_BATCHES:
             remedy = ', or set delay="auto"' if hasattr(self, "delay") else ""
             warnings.warn(

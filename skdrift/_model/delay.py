@@ -1,6 +1,7 @@
 """Late labels. The pool must judge the experts by what they said before the latest labels came."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,23 +34,25 @@ def interleaving(positions: Integers) -> Integers:
     return np.argsort((ranks + 0.5) / counts[groups], kind="stable")
 
 
+@dataclass
 class Snapshots:
     """Two copies of a learner, taken in turn, of which the older lags by `delay` / 2 to `delay`."""
 
-    def __init__(self, learners: list[Learner], due: int) -> None:
-        self.learners, self.due = learners, due
+    delay: Any = 0
+    learners: list[Learner] = field(default_factory=list)
+    due: int = 0
 
-    def renew(self, learner: Learner, delay: int) -> None:
+    def renew(self, learner: Learner) -> None:
         """Take a copy if one is due."""
         if learner.n_rows >= self.due:
             self.learners = [*self.learners[-1:], learner.copy()]
             # Copying a large model every few rows would take longer than learning them.
-            period = max(-(-delay // 2), learner.n_bytes_used() // _COPIED_BYTES_A_ROW)
+            period = max(-(-self.delay // 2), learner.n_bytes_used() // _COPIED_BYTES_A_ROW)
             self.due = learner.n_rows + period
 
     def export(self) -> dict[str, Any]:
-        return {"learners": [learner.export() for learner in self.learners], "due": self.due}
+        return vars(self) | {"learners": [learner.export() for learner in self.learners]}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
-        return cls([Learner.restore(learner) for learner in saved["learners"]], saved["due"])
+        return replace(cls(**saved), learners=list(map(Learner.restore, saved["learners"])))

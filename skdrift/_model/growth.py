@@ -1,25 +1,49 @@
 """Keeping a model's learners in step with its columns and its classes."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from skdrift._core.learner import Learner
 from skdrift._core.runner import MAX_NARROW
+from skdrift._data.classes import Classes
 from skdrift._data.columns import Cells, Columns
 from skdrift._data.levels import PRUNING_PERIOD
 
 FIRST_REVIEW = 256
+# A category that outgrows its indicators after this many rows keeps them, and what they have
+# learnt. A column of ids does so within a few dozen.
+_ESTABLISHED = 128
+
+
+@contextlib.contextmanager
+def all_or_nothing(*parts: Columns | Classes | Learner) -> Iterator[None]:
+    """Undo a change that is cut short, as by Ctrl-C: the loop trusts these parts to agree."""
+    checkpoints = [part.checkpoint() for part in parts]
+    try:
+        yield
+    except BaseException:
+        for undo in checkpoints:
+            undo()
+        raise
 
 
 def grow(columns: Columns, learners: Sequence[Learner], row: Cells, n_classes: int) -> None:
     """Make room for all that is new in a row, and for this many classes."""
-    moves = True
-    try:
-        moves = columns.grow(row) or len(columns.numbers) > columns.layout.n_numbers
-        moves |= n_classes > learners[-1].design.n_classes
+    small = [(c, levels) for c, levels in enumerate(columns.categories.values()) if levels.is_small]
+    moves = columns.grow(row) or len(columns.numbers) > columns.layout.n_numbers
+    for category, levels in small:
+        if not levels.is_small:
+            levels.keeps_indicators = bool(learners[-1].level_counts(category).sum() > _ESTABLISHED)
+    if moves or n_classes > learners[-1].design.n_classes:
         for learner in learners:
             learner.grow_classes(n_classes)
-    finally:  # Even after an interrupt, the learners must have the inputs that the columns name.
-        if moves:
+        rearrange(columns, learners)
+
+
+def make_room_for_levels(columns: Columns, learners: Sequence[Learner]) -> None:
+    """Let the learners count every level that has a code."""
+    if columns.lacks_room():
+        with all_or_nothing(columns, *learners):
             rearrange(columns, learners)
 
 
@@ -60,6 +84,8 @@ def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) ->
                 codes = levels.prune(learners[-1].level_counts(category), n_classes)
                 for learner in learners:
                     learner.forget_levels(category, codes)
-    if n_rows % period == 0 and columns.encode_large_categories():
-        rearrange(columns, learners)
+    if n_rows % period == 0:
+        with all_or_nothing(columns, *learners):
+            if columns.encode_large_categories():
+                rearrange(columns, learners)
     return period - n_rows % period

@@ -105,13 +105,20 @@ class KeyedModel(Model):
             return
         self._keep_schedule()
         if label not in self.classes.codes or self.columns.grows_by(row):
-            self._grow(row, label)
-        rows, levels = dicts.arrange(self.columns, row, self.learner.design.sparse, learnt=True)
+            self._grow_whole(row, label)
+        rows, levels = self._arrange(dicts.arrange, row, self.learner.design.sparse, True)
         codes = np.array([self.classes.codes[label]], np.int64)
         self._run(rows, levels, codes, np.array([weight], float), NO_FORECASTS, NO_OUT)
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain", None)
+        keys, declared = [*row.numbers, *row.levels], self.columns.declared
+        by_position = any(isinstance(entry, int) for entry in declared)
+        if by_position and not self.columns.started and all(isinstance(k, str) for k in keys):
+            self._messages.append(
+                f"categorical_features is {declared}, but river's rows have no positions. Give "
+                f"the keys of the categories, which are among {keys}."
+            )
         super()._grow(row, label)
         row_length = len(row.numbers) + len(self.columns.categories)
         growth.turn_sparse_if_wide(self.columns, self._learners, row_length)

@@ -3,7 +3,7 @@
 import copy
 import threading
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -86,7 +86,7 @@ class Model:
         )
         outsiders = [Outsider.new(*pair) for pair in settings.estimators]
         classes = Classes(ordered=table is not None)
-        model = cls(settings, columns, classes, learner, Snapshots([], 0), outsiders)
+        model = cls(settings, columns, classes, learner, Snapshots(), outsiders)
         model.names = None if table is None else table.names
         model.configure(settings)
         return model
@@ -105,8 +105,8 @@ class Model:
         if not settings.pooled:
             self.learner.configure(settings.experts)
         self.learner.stream.balanced = settings.class_weight == "balanced"
-        if settings.delay in (0, "auto"):
-            self.snapshots = Snapshots([], 0)
+        if settings.delay != self.snapshots.delay:
+            self.snapshots = Snapshots(settings.delay)
         self.settings = settings
 
     @property
@@ -131,15 +131,9 @@ class Model:
         """
         block, targets, self.outsiders, _ = batch
         self.accept(targets)
-        delay, n_rows = self.settings.delay, len(targets.weights)
-        if delay == "auto" and n_rows > 1 and not by_row:
-            for turn in self.turns(n_rows, len(targets.classes)):
-                part = batch.take(turn)
-                if part.targets.is_sorted:
-                    part = part.take(interleaving(part.targets.positions))
-                late = self.learner.forecasts(*blocks.arrange(self.columns, part.block, None))
-                self.classes.note_batch(part.targets)
-                self._learn_rows(part, late, None)
+        delay = self.settings.delay
+        if delay == "auto" and not by_row and np.count_nonzero(targets.weights) > 1:
+            self._learn_in_turns(batch)
             return
         codes = list(map(self.classes.codes.get, targets.labels))
         steady = blocks.is_plain(self.columns, block) and None not in codes
@@ -161,8 +155,10 @@ class Model:
         self.learner.runner.run(rows, levels, given=given, out=out, mode=mode)
         if not scores:
             return self.classes.probabilities(out, self.learner.n_rows)
+        if design.pooled and len(self.classes.listed) > 2:
+            return np.log(self.classes.probabilities(out, self.learner.n_rows))
         if design.pooled:
-            out = np.log(out / out[:, ::-1] if design.n_classes == 2 else out)
+            out = np.log(out / out[:, ::-1])
         return self.classes.scores(out, unseen_gap=1.0)
 
     def warn(self) -> None:
@@ -209,6 +205,18 @@ class Model:
         values_a_row = len(self.learner.design.names) * max(n_classes, 2)
         return turns(self.settings.delay, n_rows, self.learner.n_rows, values_a_row)
 
+    def _learn_in_turns(self, batch: Batch) -> None:
+        """Learn a call whose rows were predicted before any of their labels was known."""
+        if not batch.targets.weights.all():
+            batch = batch.take(np.flatnonzero(batch.targets.weights))
+        if batch.targets.is_sorted:
+            batch = batch.take(interleaving(batch.targets.positions))
+        for turn in self.turns(batch.block.n_rows, len(batch.targets.classes)):
+            part = batch.take(turn)
+            late = self.learner.forecasts(*blocks.arrange(self.columns, part.block, None))
+            self.classes.note_batch(part.targets)
+            self._learn_rows(part, late, None)
+
     def _learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
         block, (labels, positions, weights) = batch.block, batch.targets[:3]
@@ -227,7 +235,7 @@ class Model:
             if grows:
                 if out is not None:  # The row is predicted before anything new in it is known.
                     out[rows] = self.predict(part)
-                self._grow(part.first_row(), labels[positions[start]])
+                self._grow_whole(part.first_row(), labels[positions[start]])
                 codes[0] = self.classes.codes[labels[positions[start]]]
 
             design = self.learner.design
@@ -235,11 +243,21 @@ class Model:
             theirs = self._by_code(batch.outside[rows]) if batch.outsiders else None
             writes = out is not None and not grows
             by_code = np.empty((part.n_rows, design.n_classes)) if writes else NO_OUT
-            arranged = blocks.arrange(columns, part, learnt)
+            arranged = self._arrange(blocks.arrange, part, learnt)
             self._run(*arranged, codes, weights[rows], given, by_code, theirs)
             if out is not None and writes:
                 out[rows] = self.classes.probabilities(by_code, n_learnt + learnt.cumsum() - learnt)
             start = rows.stop
+
+    def _arrange(self, arrange: Callable[..., Any], *arguments: Any) -> tuple[Rows, Integers]:
+        """Arrange rows that are to be learnt, which may give codes to new levels."""
+        try:
+            arranged = arrange(self.columns, *arguments)
+            growth.make_room_for_levels(self.columns, self._learners)
+        except BaseException:  # Even after Ctrl-C, no code may lie beyond the learners' arrays.
+            growth.make_room_for_levels(self.columns, self._learners)
+            raise
+        return arranged
 
     def _run(
         self,
@@ -251,8 +269,6 @@ class Model:
         out: Floats,
         theirs: Floats | None = None,
     ) -> None:
-        if self.columns.categories and self.columns.lacks_room():
-            growth.rearrange(self.columns, self._learners)
         if self.snapshots.learners:
             late = self.snapshots.learners[0].forecasts(rows, levels)
         if theirs is not None and len(late):
@@ -269,13 +285,17 @@ class Model:
         if self.columns.categories:
             allowed = growth.review_levels(self.columns, self._learners, self.n_rows)
         if delay and not isinstance(delay, str):
-            self.snapshots.renew(self.learner, delay)
+            self.snapshots.renew(self.learner)
             allowed = min(allowed, self.snapshots.due - self.n_rows)
         return allowed
 
     @property
     def _learners(self) -> list[Learner]:
         return [*self.snapshots.learners, self.learner]
+
+    def _grow_whole(self, row: Cells, label: Any) -> None:
+        with growth.all_or_nothing(self.columns, self.classes, *self._learners):
+            self._grow(row, label)
 
     def _grow(self, row: Cells, label: Any) -> None:
         """Make room for all that is new in a row and its label."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from skdrift._core.arrays import Floats
 from skdrift._data.labels import Targets
@@ -44,9 +45,7 @@ class Outsider:
                     f"The estimator {self.name!r} predicts the classes {own}, but the labels are "
                     f"{classes}."
                 )
-            with np.errstate(
-                all="ignore"
-            ):  # After a row or two, some give 0/0, which says nothing.
+            with np.errstate(all="ignore"):  # After a row or two, some give 0/0: nothing.
                 given = np.nan_to_num(np.asarray(self.estimator.predict_proba(X), float))
             for place, label in enumerate(own):
                 if label in classes:
@@ -59,7 +58,7 @@ class Outsider:
         accepted = inspect.signature(estimator.partial_fit).parameters
         if "classes" in accepted:
             options["classes"] = classes
-            if not type(estimator).__module__.startswith("skdrift."):
+            if not _adds_classes(estimator):
                 # Other libraries' classifiers need two classes, and start afresh to add one.
                 if len(classes) < 2:
                     return self
@@ -69,6 +68,12 @@ class Outsider:
             options["sample_weight"] = weights
         estimator.partial_fit(X, y, **options)
         return Outsider(self.name, estimator, True)
+
+
+def _adds_classes(estimator: Any) -> bool:
+    if isinstance(estimator, Pipeline):
+        return _adds_classes(estimator[-1])
+    return estimator.partial_fit.__module__.startswith("skdrift.")
 
 
 def forecast(outsiders: Sequence[Outsider], X: Any, n_rows: int, classes: np.ndarray) -> Floats:
@@ -87,13 +92,13 @@ def predict_then_learn(
     place = {label: code for code, label in enumerate(classes.tolist())}
     places = np.array([place.get(label, 0) for label in targets.labels], np.int64)
     proba = np.zeros((len(weights), len(outsiders), len(classes)))
-    learners = [each.copy() for each in outsiders]
+    learnt, shared = np.flatnonzero(weights), True
     for turn in turns if any(not each.is_frozen for each in outsiders) else [slice(None)]:
-        rows = np.arange(*turn.indices(len(weights)))
-        proba[turn] = forecast(outsiders, take_rows(X, turn), len(rows), classes)
-        rows = rows[weights[rows] > 0]
-        if len(rows):
-            lesson = take_rows(X, rows), classes[places[targets.positions[rows]]], weights[rows]
-            learners = [e if e.is_frozen else e.learn(*lesson, classes) for e in learners]
-        outsiders = learners
-    return learners, proba
+        if len(rows := learnt[turn]):
+            part, y = take_rows(X, rows), classes[places[targets.positions[rows]]]
+            proba[rows] = forecast(outsiders, part, len(rows), classes)
+            # Copied only now, so that a model which fits itself when it is asked does so once.
+            outsiders, shared = [each.copy() if shared else each for each in outsiders], False
+            lesson = part, y, weights[rows], classes
+            outsiders = [each if each.is_frozen else each.learn(*lesson) for each in outsiders]
+    return list(outsiders), proba

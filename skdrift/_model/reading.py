@@ -40,7 +40,7 @@ def check_batch(
         check_growth(model, block.matrix, block.new, kinds, n_classes)
     if not model.outsiders:
         return Batch(block, targets)
-    turns = model.turns(block.n_rows, n_classes)
+    turns = model.turns(int(np.count_nonzero(targets.weights)), n_classes)
     return Batch(block, targets, *predict_then_learn(model.outsiders, X, targets, turns))
 
 

@@ -79,8 +79,7 @@ def check_settings(
             raise ValueError(f"estimators must be named apart from other experts; got {name!r}.")
         taken.add(name)
     fixed |= {"standardize": bool(standardize), "fit_intercept": bool(fit_intercept)}
-    fixed |= {"categorical_features": declared}
-    fixed |= {"estimators": [(name, type(own).__name__) for name, own in estimators]}
+    fixed |= {"categorical_features": declared, "estimators": estimators}
     return Settings(
         experts,
         pooled,

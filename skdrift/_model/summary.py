@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from skdrift._core.arrays import Floats
+from skdrift._data.columns import places_of
 from skdrift._model.model import Model
 
 
@@ -33,15 +34,39 @@ def input_names(model: Model) -> list[Hashable]:
 def importances(model: Model, keys: list[Hashable] | range) -> Floats:
     """Return how much each of these columns matters, as shares that add up to 1."""
     columns, totals = model.columns, np.zeros(len(keys))
-    for of_table, values in model.learner.importances():
-        if not of_table and columns.numbers == keys and not columns.layout.derived:
-            totals += values
-            continue
-        places = {key: place for place, key in enumerate(keys)}
-        for key, value in zip(columns.owners(of_table=of_table), values.tolist(), strict=True):
-            if key in places:
-                totals[places[key]] += value
+    for of_table, values, weight in model.learner.importances():
+        if of_table:  # Gains add up.
+            values = _by_column(values, columns.owners(of_table=True), keys)
+        elif columns.numbers != keys or columns.layout.derived:  # Spreads do so in quadrature.
+            squares = _merge_exclusive(model, values) ** 2
+            values = np.sqrt(_by_column(squares, columns.owners(of_table=False), keys))
+        if values.any():
+            totals += values * (weight / values.sum())
     return totals / totals.sum() if totals.any() else totals + 1 / max(len(keys), 1)
+
+
+def _by_column(values: Floats, owners: list[Hashable], keys: list[Hashable] | range) -> Floats:
+    places = places_of(owners, {key: place for place, key in enumerate(keys)})
+    return np.bincount(places + 1, values, len(keys) + 1)[1:].astype(float)
+
+
+def _merge_exclusive(model: Model, sizes: Floats) -> Floats:
+    """Replace the sizes of inputs that exclude each other by the size of their joint part.
+
+    What all their coefficients have in common moves no score, and may be large.
+    """
+    coefficients, sizes = model.learner.linear_model()[0], sizes.copy()
+    if len(coefficients) > 1:
+        coefficients -= coefficients.mean(axis=0)
+    for places, category in model.columns.exclusive_inputs():
+        counts = np.ones(len(places)) if category is None else model.learner.level_counts(category)
+        shares = counts[: len(places)] / max(counts.sum(), 1e-300)
+        # The last stands for all the levels that have no input.
+        effects = np.pad(coefficients[:, places], [(0, 0), (0, 1)])
+        shares = np.append(shares, max(1 - shares.sum(), 0))
+        sizes[places] = 0.0
+        sizes[places[0]] = (np.abs(effects - (effects @ shares)[:, None]) @ shares).mean()
+    return sizes
 
 
 def _inputs(model: Model) -> list[tuple[int, int, str]]:

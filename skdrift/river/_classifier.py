@@ -12,7 +12,6 @@ from skdrift._data.labels import check_length, to_vector
 from skdrift._data.parameters import check_number
 from skdrift._estimators.compiled import CompiledClassifier, are_same, parameters, settings_of
 from skdrift._estimators.drift_classifier import DriftClassifier
-from skdrift._estimators.linear import LinearClassifier
 from skdrift._model import Settings, summary
 from skdrift._model.keyed import KeyedModel
 from skdrift._model.reading import check_batch, check_query
@@ -239,18 +238,19 @@ class RiverClassifier(base.MiniBatchClassifier):
     def _predict_many(self, X: Any) -> tuple[np.ndarray, list[Any]]:
         model, keys = self._model, _frames.keys(X)
         with model.lock:
-            labels = list(model.classes.codes)
+            labels = model.classes.listed.tolist()
             try:
                 table = _frames.read(model.columns, X, keys, known_only=True)
                 proba = model.predict(check_query(model, table, keys))
             except (TypeError, ValueError):
-                rows = [list(self.predict_proba_one(x).values()) for x in _frames.records(X)]
+                given = map(self.predict_proba_one, _frames.records(X))
+                rows = [[proba.get(label, 0.0) for label in labels] for proba in given]
                 proba = np.reshape(rows, (len(rows), len(labels)))
         return proba, labels
 
     def _linear_model(self) -> tuple[np.ndarray, np.ndarray]:
-        if not isinstance(self.estimator, LinearClassifier | None):
-            raise AttributeError(f"{self.estimator!r} is not linear.")
+        if any(expert.reads_table for expert in self._model.settings.experts):
+            raise AttributeError("DriftEnsembleClassifier is not linear.")
         return summary.linear_model(self._model)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -43,7 +43,8 @@ def like(X: Any, values: np.ndarray, labels: list[Any]) -> Any:
     backend = nw.get_native_namespace(nw.from_native(X, eager_only=True))
     if nw.dependencies.is_pandas_like_dataframe(X):
         return backend.DataFrame(values, columns=labels, index=X.index)
-    columns = dict(zip(map(str, labels), np.ascontiguousarray(values.T), strict=True))
+    spell = str if len(set(map(str, labels))) == len(labels) else repr  # As for 1 beside "1".
+    columns = dict(zip(map(spell, labels), np.ascontiguousarray(values.T), strict=True))
     return nw.from_dict(columns, backend=backend).to_native()
 
 
