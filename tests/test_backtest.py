@@ -12,12 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from river import naive_bayes
 from scipy import sparse
 from sklearn import metrics
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import BernoulliNB
 
-from skdrift import DriftClassifier
+from skdrift import DriftClassifier, DriftEnsembleClassifier, SlidingWindowClassifier
 from skdrift.evaluate import backtest
 from tests.support import linear_rows, reloaded
 
@@ -215,6 +215,46 @@ def test_every_container_gives_the_same_result(orders, convert):
     assert_array_equal(result.periods, expected.periods)
     for name, probabilities in expected.probabilities.items():
         assert_allclose(result.probabilities[name], probabilities)
+
+
+@pytest.fixture(scope="module")
+def shops(orders):
+    """Rows with text, ids, gaps and a date."""
+    rows, frame = np.arange(N_ROWS), orders.drop(columns="label_time")
+    shop = np.where(frame["b"] > 0, "north", np.where(rows % 5, "south", None))
+    return frame.assign(b=shop, c=frame["c"].mask(rows % 7 == 1), till=rows % 3, day=frame["time"])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DriftClassifier(categorical_features=["till"]),
+        DriftEnsembleClassifier(estimators=[("inner", DriftClassifier())]),
+        SlidingWindowClassifier(DriftClassifier(), window=50),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_our_classifiers_read_dicts_as_the_equal_frame(shops, model):
+    expected, result = (
+        run({0: model}, X, "y", time="time", every="4D") for X in (shops, shops.to_dict("records"))
+    )
+    assert_array_equal(result.probabilities[0], expected.probabilities[0])
+    assert result.estimators[0].feature_names_in_.tolist() == ["a", "b", "c", "till", "day"]
+
+
+def test_dicts_whose_keys_are_not_names_are_read_alike(shops):
+    X, options = shops.drop(columns=["y", "time"]), {"time": shops["time"], "every": "4D"}
+    records = [dict(enumerate(row.values())) for row in X.to_dict("records")]
+    expected, result = (run({0: DriftClassifier()}, X, shops["y"], **options) for X in (X, records))
+    assert_array_equal(result.probabilities[0], expected.probabilities[0])
+
+
+@pytest.mark.parametrize("model", [DriftClassifier(), LogisticRegression()], ids=repr)
+def test_a_model_fitted_on_a_frame_finds_its_columns_in_dicts_by_name(orders, model):
+    X, y = orders[list("abc")], orders["y"]
+    frozen, records = FrozenEstimator(clone(model).fit(X, y)), X[list("cab")].to_dict("records")
+    result = run({0: frozen}, records, y, time=orders["time"], every="4D")
+    assert_allclose(result.probabilities[0], frozen.predict_proba(X))
 
 
 def test_a_model_gets_the_frame_with_its_dtypes_and_without_the_named_columns(orders):

@@ -11,14 +11,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skdrift._data.labels import unseen_odds
-from skdrift._data.tables import take_rows
 from skdrift.evaluate._compiled import runs_compiled
-from skdrift.evaluate._inputs import Selection, as_dicts, as_matrix, holds_dicts
+from skdrift.evaluate._inputs import Selection, as_dicts, holds_dicts, select_rows
+from skdrift.evaluate._records import rows_for
 
 
 class Data(NamedTuple):
@@ -65,8 +63,7 @@ class ScikitLearnAdapter(Adapter):
 
     def __init__(self, model: Any, data: Data) -> None:
         super().__init__(model, data)
-        converts = holds_dicts(data.X) and not _takes_dicts(model)
-        self.X = as_matrix(data.X) if converts else data.X
+        self.X = rows_for(model, data.X) if holds_dicts(data.X) else data.X
         self.y = data.classes[data.codes]
         self.ready = True
         self.predicts_most_probable = runs_compiled(model)
@@ -83,7 +80,7 @@ class ScikitLearnAdapter(Adapter):
             return
         model, X, classes, answers = (
             self.model,
-            take_rows(self.X, rows),
+            select_rows(self.X, rows),
             self.data.classes,
             self.answers,
         )
@@ -124,7 +121,7 @@ class IncrementalAdapter(ScikitLearnAdapter):
             options = options | {"sample_weight": weights[rows]} if self.weighs else options
         y = self.y[rows]
         if len(y):
-            self.model.partial_fit(take_rows(self.X, rows), y, **options)
+            self.model.partial_fit(select_rows(self.X, rows), y, **options)
             self.ready = True
 
 
@@ -143,7 +140,7 @@ class BatchAdapter(ScikitLearnAdapter):
         if self.due and len(self.arrived) and np.ptp(self.data.codes[self.arrived]):
             if len(self.arrived) > self.n_fitted:
                 self.model = clone(self.model, safe=False)
-                self.model.fit(take_rows(self.X, self.arrived), self.y[self.arrived])
+                self.model.fit(select_rows(self.X, self.arrived), self.y[self.arrived])
             self.ready, self.n_fitted, self.due = True, len(self.arrived), False
 
 
@@ -220,7 +217,7 @@ def adapter_for(estimator: Any) -> type[Adapter]:
 def known_classes(estimator: Any, X: Any) -> list[Any]:
     """Return the classes that a model has learnt already."""
     if adapter_for(estimator) is RiverAdapter:
-        _, labels = _river_labels(estimator, as_dicts(take_rows(X, slice(1)))[0])
+        _, labels = _river_labels(estimator, as_dicts(select_rows(X, slice(1)))[0])
         return [] if _are_booleans(labels) else list(labels)
     return np.asarray(getattr(estimator, "classes_", [])).tolist()
 
@@ -253,14 +250,6 @@ def _weighs(model: Any, method: Any, keyword: str, weights: np.ndarray | None) -
     if not _accepts(method, keyword):
         raise TypeError(f"The rows have weights, and {type(model).__name__} takes no {keyword!r}.")
     return True
-
-
-def _takes_dicts(model: Any) -> bool:
-    while isinstance(model, FrozenEstimator | Pipeline):
-        model = model.estimator if isinstance(model, FrozenEstimator) else model.steps[0][1]
-    if not isinstance(model, BaseEstimator):
-        return False
-    return get_tags(model).input_tags.dict
 
 
 def _is_fitted(model: Any) -> bool:

@@ -1,13 +1,14 @@
 """Test-then-train inside the compiled loop, for skdrift's own classifiers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from skdrift._data.tables import from_records
-from skdrift._estimators.compiled import CompiledClassifier, accept_batch, settings_of
+from skdrift._estimators.compiled import CompiledClassifier, accept_batch
 from skdrift._model import Batch, Model
+from skdrift.evaluate._inputs import holds_dicts
+from skdrift.evaluate._records import rows_for
 
 _CHUNK_ROWS = 8192
 
@@ -32,8 +33,7 @@ def predict_then_learn(
 
     X may be a list of dicts. `advance` is told how many more rows have been predicted.
     """
-    if isinstance(X, list) and isinstance(X[0], Mapping):
-        X = from_records(X, settings_of(estimator).categorical_features)
+    X = rows_for(estimator, X) if holds_dicts(X) else X
     model, batch = accept_batch(estimator, X, y, classes, sample_weight)
     with model.lock:
         if schedule.batch_size > 1 and model.settings.delay == "auto":

@@ -8,8 +8,6 @@ from typing import Any, TypeAlias
 import narwhals as nw
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.feature_extraction import DictVectorizer
 
 from skdrift._data.cells import is_missing
 from skdrift._data.labels import (
@@ -20,15 +18,14 @@ from skdrift._data.labels import (
     first_rows,
     sort_classes,
 )
+from skdrift._data.tables import Table, take_rows
 from skdrift.streams._base import Stream
 
 Selection: TypeAlias = slice | np.ndarray
 
-_MAX_DENSE_COLUMNS = 1024
-
 
 def indexable(X: Any) -> Any:
-    """Return X in a form that `take` can select from, with its names and dtypes."""
+    """Return X in a form that `take_rows` can select from, with its names and dtypes."""
     if sparse.issparse(X):
         return X.tocsr()
     if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
@@ -92,12 +89,12 @@ def as_dicts(X: Any) -> list[Any]:
     return rows if isinstance(rows[0], Mapping | str) else [dict(enumerate(row)) for row in rows]
 
 
-def as_matrix(rows: list[Mapping[Any, Any]]) -> Any:
-    """Give each key, and each value of a key that holds strings, a column; absent means 0."""
-    with config_context(transform_output="default"):
-        matrix = DictVectorizer(sort=False).fit_transform(rows)
-    mostly_zero = matrix.shape[1] > _MAX_DENSE_COLUMNS and 2 * matrix.nnz < np.prod(matrix.shape)
-    return matrix if mostly_zero else matrix.toarray()
+def select_rows(X: Any, rows: Selection) -> Any:
+    """Return some rows of the user's container, or of a table that was read from dicts."""
+    if not isinstance(X, Table):
+        return take_rows(X, rows)
+    lists = {position: take_rows(values, rows) for position, values in X.lists.items()}
+    return X._replace(matrix=X.matrix[rows], lists=lists)
 
 
 def encode_labels(
