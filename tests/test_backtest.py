@@ -192,6 +192,17 @@ def test_periods_follow_the_local_calendar(zone, every, frequency):
     ]
 
 
+def test_pandas_periods_are_times():
+    months = pd.Series(pd.period_range("2024-01", periods=4, freq="M"))
+    assert_array_equal(spied(months, every="1M").periods, months.dt.start_time)
+
+
+def test_what_a_batch_model_was_fitted_on_makes_no_class():
+    X, y = linear_rows(40, 3)
+    result = run(LogisticRegression().fit(X, y + 7), X, y, time=range(40), every=20)
+    assert result.classes.tolist() == [0, 1]
+
+
 def test_no_label_is_known_early_when_the_clocks_go_back():
     time = pd.date_range("2023-11-05 00:00", periods=20, freq="15min", tz="America/New_York")
     known = -1
@@ -319,6 +330,10 @@ DAYS = ["2024-01-01", "2024-01-02", "2024-01-03"]
         ({"scoring": metrics.f1_score}, "score"),
         ({"estimators": {}}, "estimators is empty"),
         ({"estimators": [BernoulliNB]}, "instance of a classifier"),
+        (
+            {"estimators": FrozenEstimator(BernoulliNB().fit(np.eye(3), list("ABA")))},
+            r"frozen BernoulliNB predicts the classes \['A', 'B'\], but y holds \['a', 'b'\]",
+        ),
         ({"X": [["a"]] * 3}, "Raised by estimator 'BernoulliNB'"),
     ],
 )

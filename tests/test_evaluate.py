@@ -126,6 +126,8 @@ def test_the_progress_bar_counts_every_row(model, capsys):
         ({"delay": -1}, "delay must be"),
         ({"y": [0, 1]}, "same number of rows"),
         ({"y": [0, 1, None]}, "row 2 of y is missing"),
+        ({"y": "aba"}, "y must hold one value for each row"),
+        ({"y": iter([0, 1, 0])}, "y must hold one value for each row"),
         ({"y": None}, "y is required"),
         ({"X": DriftingTeacher(), "y": None}, "no end"),
         ({"X": [[1.0], [2.0], [np.inf]]}, "infinity in row 2"),
@@ -160,6 +162,12 @@ def test_compare_shares_an_iterator_and_names_the_run_that_failed():
     assert len(compare([HebbPerceptron(), BernoulliNB()], [pairs], progress=False).rows) == 2
     with pytest.raises(ValueError, match="estimator 'hebb' on stream 'short'"):
         compare({"hebb": HebbPerceptron()}, {"short": (np.eye(3), [0, 1])}, progress=False)
+
+
+@pytest.mark.parametrize("stream", [linear_rows(), [({"a": 1}, 0)] * 3, DriftingTeacher()])
+def test_compare_refuses_a_stream_in_place_of_a_list_of_them(stream):
+    with pytest.raises(ValueError, match=r"streams=\["):
+        compare([HebbPerceptron()], stream)
 
 
 def river_by_hand(model, items):
@@ -218,6 +226,14 @@ def test_a_river_model_that_cannot_do_the_job_is_refused():
         prequential(linear_model.LogisticRegression(), *dict_rows(n_classes=3))
     with pytest.raises(TypeError, match="instance of a classifier"):
         prequential(preprocessing.StandardScaler() | linear_model.LinearRegression(), *dict_rows())
+
+
+def test_a_river_model_that_a_gap_has_spoilt_is_warned_of():
+    X, y = linear_rows(20)
+    X[5, 0] = np.nan
+    with pytest.warns(UserWarning, match="gave NaN as a probability, first in row 5") as caught:
+        prequential(linear_model.LogisticRegression(), X, y)
+    assert len(caught) == 1
 
 
 def test_the_weights_of_river_rows_are_used():

@@ -2,8 +2,11 @@
 
 import contextlib
 import inspect
+import math
 import sys
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,9 +16,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._data.labels import unseen_odds
+from skdrift._data.labels import sort_classes, unseen_odds
 from skdrift.evaluate._compiled import runs_compiled
-from skdrift.evaluate._inputs import Selection, as_dicts, holds_dicts, select_rows
+from skdrift.evaluate._inputs import Selection, as_dicts, encode_labels, holds_dicts, select_rows
 from skdrift.evaluate._records import rows_for
 
 
@@ -164,7 +167,7 @@ class RiverAdapter(Adapter):
                     f"{len(self.labels)} classes. Wrap it in river's OneVsRestClassifier."
                 )
             self.labels = [False, True] if len(self.labels) == 2 else self.labels
-        self.n_learnt = 0
+        self.n_learnt, self.warned = 0, False
         # A pipeline takes any keyword, and drops those that its last step does not know.
         steps = getattr(model, "steps", None)
         last = list(steps.values())[-1] if isinstance(steps, dict) else model
@@ -193,6 +196,14 @@ class RiverAdapter(Adapter):
             if (total := sum(odds)) > 0:
                 answers.probabilities[row] = [share / total for share in odds]
                 answers.codes[row] = odds.index(max(odds))
+            elif math.isnan(total) and not self.warned:
+                self.warned = True
+                warnings.warn(
+                    f"{type(self.model).__name__} gave NaN as a probability, first in row {row}, "
+                    f"and is taken to give equal ones there. One gap in X can spoil a river model "
+                    f"for good: fill the gaps, or pass dicts without those keys.",
+                    stacklevel=2,
+                )
 
 
 def adapter_for(estimator: Any) -> type[Adapter]:
@@ -215,11 +226,33 @@ def adapter_for(estimator: Any) -> type[Adapter]:
 
 
 def known_classes(estimator: Any, X: Any) -> list[Any]:
-    """Return the classes that a model has learnt already."""
-    if adapter_for(estimator) is RiverAdapter:
+    """Return the classes that a model has learnt already, and will keep."""
+    adapter = adapter_for(estimator)
+    if adapter is RiverAdapter:
         _, labels = _river_labels(estimator, as_dicts(select_rows(X, slice(1)))[0])
         return [] if _are_booleans(labels) else list(labels)
+    if adapter is BatchAdapter:
+        return []
     return np.asarray(getattr(estimator, "classes_", [])).tolist()
+
+
+def encode_for(
+    estimators: Iterable[Any], X: Any, y: Any, *, allow_missing: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes of y and of the models together, and each row's position there, or -1."""
+    classes, codes = encode_labels(y, allow_missing=allow_missing)
+    labels = set(classes.tolist())
+    every = set(labels)
+    for estimator in estimators:
+        known = known_classes(estimator, X)
+        if isinstance(estimator, FrozenEstimator) and known and labels.isdisjoint(known):
+            raise ValueError(
+                f"The frozen {type(estimator.estimator).__name__} predicts the classes {known}, "
+                f"but y holds {classes.tolist()}. Spell y as it was when the model was fitted."
+            )
+        every.update(known)
+    merged = sort_classes(every)
+    return merged, np.append(np.searchsorted(merged, classes), -1)[codes]
 
 
 def _river_labels(model: Any, row: Any) -> tuple[bool, set[Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
-from skdrift.evaluate._adapters import Answers, Data, known_classes
+from skdrift.evaluate._adapters import Answers, Data, encode_for
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._calendar import (
     Calendar,
@@ -18,7 +18,7 @@ from skdrift.evaluate._calendar import (
     read_period,
     unlearnable_class,
 )
-from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns
+from skdrift.evaluate._inputs import count_rows, indexable, split_columns
 from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
 from skdrift.evaluate._replay import replay
 from skdrift.evaluate._scoring import read_scoring
@@ -107,8 +107,7 @@ def backtest(
     if "time" not in columns or "y" not in columns:
         raise ValueError("y and time are required. For rows in order, pass time=range(len(X)).")
     n_rows = count_rows(X, **columns)
-    known = [label for model in models.values() for label in known_classes(model, X)]
-    classes, codes = encode_labels(columns["y"], known, allow_missing=True)
+    classes, codes = encode_for(models.values(), X, columns["y"], allow_missing=True)
     if len(classes) < 2:
         raise ValueError(f"y must hold at least two classes; got {classes.tolist()}.")
     scorers = read_scoring(scoring, classes)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm.auto import tqdm
 
+from skdrift.evaluate._inputs import is_endless
 from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
 from skdrift.evaluate._prequential import prequential
 from skdrift.evaluate._result import PrequentialResult
@@ -101,6 +102,8 @@ def compare(
         raise TypeError(
             "estimators must be a dict or a list; for one classifier, pass [estimator]."
         )
+    if is_endless(streams):
+        raise ValueError("This stream has no end. Pass a part of it, as streams=[stream.take(n)].")
     models = named_models(estimators)
     sources = streams if isinstance(streams, Mapping) else dict(enumerate(streams))
     data = {name: _as_arguments(name, stream) for name, stream in sources.items()}
@@ -116,12 +119,13 @@ def compare(
 
 
 def _as_arguments(name: Any, stream: Any) -> tuple[Any, Any]:
-    if isinstance(stream, tuple) and len(stream) == 2:
+    is_pair = isinstance(stream, tuple) and len(stream) == 2
+    if is_pair and not isinstance(stream[0], Mapping | str):
         return stream
-    if hasattr(stream, "shape"):
+    if is_pair or hasattr(stream, "shape"):  # A row of a single stream, or its X.
         raise ValueError(
             f"Stream {name!r} must be an (X, y) tuple or a river dataset. "
-            f"For a single stream, pass streams=[(X, y)]."
+            f"For a single stream, pass streams=[(X, y)] or streams=[dataset]."
         )
     # An iterator would be used up by the first classifier.
     return list(stream) if isinstance(stream, Iterator) else stream, None

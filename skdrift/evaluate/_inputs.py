@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sized
 from typing import Any, TypeAlias
 
 import narwhals as nw
@@ -41,6 +41,8 @@ def count_rows(X: Any, **columns: Any) -> int:
     """Return the number of rows of X, which each of the named columns must have too."""
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     for name, column in columns.items():
+        if isinstance(column, str) or not isinstance(column, Sized):
+            raise TypeError(f"{name} must hold one value for each row; got {column!r}.")
         if len(column) != n_rows or not n_rows:
             raise ValueError(
                 f"X and {name} must have the same number of rows, and at least one; "
@@ -97,10 +99,8 @@ def select_rows(X: Any, rows: Selection) -> Any:
     return X._replace(matrix=X.matrix[rows], lists=lists)
 
 
-def encode_labels(
-    y: Any, known: Iterable[Any] = (), *, allow_missing: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes, `known` among them, and each row's position there, or -1."""
+def encode_labels(y: Any, *, allow_missing: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, and each row's position there, or -1."""
     series = nw.from_native(y, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and series.null_count():
         y = series.to_list()  # As an array, integers with gaps would turn into floats.
@@ -113,7 +113,7 @@ def encode_labels(
     check_class_count(len(present))
     first = first_rows(positions, len(labels))
     present = {i: check_label(label, f"in row {first[i]} of y") for i, label in present.items()}
-    classes = sort_classes({*present.values(), *known})
+    classes = sort_classes(set(present.values()))
     column = {label: index for index, label in enumerate(classes.tolist())}
     codes = [column[present[index]] if index in present else -1 for index in range(len(labels))]
     return classes, np.array(codes, dtype=np.int64)[positions]
@@ -121,7 +121,7 @@ def encode_labels(
 
 def read_dataset(dataset: Any) -> tuple[Any, list[Any], np.ndarray | None]:
     """Return the rows, labels and weights, if any, of ``(x, y)`` or ``(x, y, {"w": w})`` items."""
-    if _is_endless(dataset):
+    if is_endless(dataset):
         raise ValueError("This stream has no end. Pass a part of it, from `stream.take(n)`.")
     rows, labels, options = [], [], []
     for item in dataset if np.iterable(dataset) else [dataset]:
@@ -152,7 +152,7 @@ def _is_labelled_row(item: Any) -> bool:
     )
 
 
-def _is_endless(dataset: Any) -> bool:
+def is_endless(dataset: Any) -> bool:
     river = sys.modules.get("river.datasets.base")
     if river is not None and isinstance(dataset, river.SyntheticDataset):
         return dataset.n_samples is None

@@ -6,8 +6,8 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from skdrift._data.parameters import check_integer
-from skdrift.evaluate._adapters import BatchAdapter, Data, adapter_for, known_classes
-from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, read_dataset
+from skdrift.evaluate._adapters import BatchAdapter, Data, adapter_for, encode_for
+from skdrift.evaluate._inputs import count_rows, indexable, read_dataset
 from skdrift.evaluate._replay import RowSchedule, replay
 from skdrift.evaluate._result import PrequentialResult
 
@@ -74,7 +74,7 @@ def prequential(
     X, y, weights = read_dataset(X) if y is None else (indexable(X), y, None)
     n_rows = count_rows(X, y=y)
     estimator = copy.deepcopy(estimator)
-    classes, codes = encode_labels(y, known_classes(estimator, X))
+    classes, codes = encode_for([estimator], X, y)
     data, schedule = Data(X, classes, codes, weights), RowSchedule(n_rows, batch_size, delay)
     with tqdm(total=n_rows, unit="row", disable=not progress) as bar:
         answers, estimator = replay(estimator, data, schedule, bar.update)

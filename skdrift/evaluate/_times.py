@@ -173,6 +173,7 @@ def read_times(name: str, column: Any) -> Times:
 
 def _read_cell(name: str, row: int, cell: Any) -> Any:
     """Return a float or a `datetime`."""
+    cell = getattr(cell, "start_time", cell)  # Of one of pandas' periods.
     try:
         if isinstance(cell, str):
             return dt.datetime.fromisoformat(re.sub(r"^(\d{4}-\d\d)$", r"\1-01", cell.strip()))
