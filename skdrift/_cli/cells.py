@@ -25,6 +25,7 @@ _FEW_LEVELS = 16
 _UNIT = r"[$€£¥₹%]|(?<=\d) [^\W\d]+\.?$"
 
 _TIME_OF_DAY = r"(?:,?[ T]+\d{1,2}:\d\d.*)?"
+_VERSION = r"\d\d?\.\d\d?\.\d$"  # Such as 2.10.1, which has no year.
 _NUMERIC_DATE = rf"(\d{{4}}|\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|\d\d?)({_TIME_OF_DAY})"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _NAMED_DATE = (
@@ -67,7 +68,7 @@ def kind_of(distinct: pd.Series) -> str:
     if distinct.empty:
         return "category"
     if distinct.str.fullmatch(_ANY_DATE).astype(bool).mean() > 0.5:
-        return "date"
+        return "category" if distinct.str.match(_VERSION).mean() > 0.5 else "date"
     numbers = _bare_numbers(distinct)
     share = numbers.str.fullmatch(_ANY_NUMBER).astype(bool).mean()
     # A few levels, such as 0, 1, 2 and "3+", lose nothing as categories.

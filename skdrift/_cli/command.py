@@ -32,6 +32,8 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
     file, output = options.file, options.output
     if output.is_dir() or not output.parent.is_dir() or output.resolve() == file.resolve():
         sys.exit(f"--output must name a file in a folder that exists, and not the input: {output}")
+    if options.label_time and not options.time:
+        sys.exit("--label-time needs --time, to say when each row had to be predicted.")
     try:
         table = read_table(
             file,
@@ -43,9 +45,12 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
             encoding=options.encoding,
         )
         print(table.describe(), end="\n\n", flush=True)
-        report = drift_report(
-            table.frame, **table.roles, delay=options.delay, progress=sys.stderr.isatty()
-        )
+        try:
+            report = drift_report(
+                table.frame, **table.roles, delay=options.delay, progress=sys.stderr.isatty()
+            )
+        except ValueError as error:
+            raise ValueError(table.with_file_rows(str(error))) from None
         print(report)
         report.to_html(output)
     except (OSError, ValueError) as error:

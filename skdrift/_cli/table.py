@@ -1,5 +1,6 @@
 """A file as a typed table: its header, the columns that the user named, and what was read."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,6 +23,11 @@ class Table(NamedTuple):
     frame: pd.DataFrame
     roles: dict[str, str]
     notes: list[str]
+
+    def with_file_rows(self, message: str) -> str:
+        """Return a message that counts the frame's rows from 0, with the file's row numbers."""
+        rows = dict(enumerate(self.frame.index))
+        return re.sub(r"(?<=\brow )\d+", lambda row: f"{rows.get(int(row[0]), row[0])}", message)
 
     def describe(self) -> str:
         """Return the number of rows, each column's kind, and the classes with their counts."""
