@@ -21,9 +21,11 @@ from skdrift import DriftEnsembleClassifier
 from skdrift.evaluate import DriftReport, backtest, drift_report
 from skdrift.evaluate._report.charts import _calibration_curve
 from skdrift.evaluate._report.contest import FROZEN, MAJORITY, OURS, REFITTED
-from skdrift.evaluate._report.effects import column_effect
+from skdrift.evaluate._report.effects import Effect, column_effect
+from skdrift.evaluate._report.findings import KeyColumn
 from skdrift.evaluate._report.history import read_history
 from skdrift.evaluate._report.shuffle import shuffle_test
+from skdrift.evaluate._report.trees import RecentTrees
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -45,11 +47,21 @@ def customers(n_rows=1200, reverses=True, seed=0):
 
 def drifts(frame, target="y", time=None):
     history = read_history(frame, target, time, None, None)
-    return shuffle_test(history.data, lambda n_rows: None).drifts
+    return shuffle_test(history, lambda n_rows: None).drifts
 
 
 def flat(report):
     return " ".join(str(report).split())
+
+
+def swapped(contest, rival):
+    """Return the contest as if our model and a rival had each done as the other did."""
+
+    def swap(by_model):
+        return by_model | {OURS: by_model[rival], rival: by_model[OURS]}
+
+    scores = {name: swap(by_model) for name, by_model in contest.scores.items()}
+    return contest._replace(scores=scores, losses=swap(contest.losses))
 
 
 @pytest.fixture(scope="module")
@@ -100,15 +112,36 @@ def test_the_scores_are_those_of_a_back_test(report):
     ],
 )
 def test_it_says_so_when_ours_is_not_the_best(report, rival, sentence):
-    def swapped(by_model):
-        return by_model | {OURS: by_model[rival], rival: by_model[OURS]}
-
-    contest = report._findings.contest
-    scores = {name: swapped(by_model) for name, by_model in contest.scores.items()}
-    contest = contest._replace(scores=scores, losses=swapped(contest.losses))
+    contest = swapped(report._findings.contest, rival)
     text = flat(DriftReport(report._findings._replace(contest=contest)))
     assert sentence in text
     assert "It is behind" in text
+
+
+@pytest.mark.parametrize(
+    ("waits", "advised"),
+    [(("1D", "20D"), True), (("20D", "1D"), True), (("15D", "20D"), False), (("0s", "1h"), False)],
+)
+def test_a_loss_to_delays_that_depend_on_the_class_comes_with_its_remedy(report, waits, advised):
+    frame, findings = customers(), report._findings
+    frame["known"] = frame["time"] + pd.to_timedelta(np.where(frame["y"] == CHURNED, *waits))
+    findings = findings._replace(history=read_history(frame, "y", "time", "known", None))
+    lost = findings._replace(contest=swapped(findings.contest, MAJORITY))
+    assert ("holding the early labels back" in flat(DriftReport(lost))) == advised
+    assert "holding the early labels back" not in flat(DriftReport(findings))
+
+
+def test_groups_are_compared_at_the_same_times(report):
+    """Pooled, these would be 34% and 26%: the first is commoner while the class is."""
+    hits, totals = np.array([[10, 160], [80, 50]]), np.array([[100, 400], [400, 100]])
+    effect = Effect(["low", "high"], 0, hits, totals, (0, 1), "steady", (0, 1))
+    findings = report._findings._replace(key_columns=[KeyColumn("x", np.ones(1), effect)])
+    assert "25% where it is low, and 35% where it is high." in flat(DriftReport(findings))
+
+
+def test_the_trees_learn_from_the_first_fifth_of_a_short_table():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    assert RecentTrees(np.zeros(2, bool)).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.9
 
 
 class Page(HTMLParser):
@@ -146,15 +179,18 @@ def test_the_page_names_the_extra_that_it_needs(report, monkeypatch):
         report.to_html()
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_steady_table_of_three_classes_without_a_time():
     frame = customers(300, reverses=False)
     frame["y"] = frame["y"].mask(frame["noise"] > 0.5, "Stayed").mask(frame.index < 2)
+    frame["postcode"] = np.resize(["02134", "10001"], 300)
     report = drift_report(pl.from_pandas(frame), "y", progress=False)
     assert report.drifts is False
     assert len(report.changes) == 0
     for words in ("No drift was found.", "Left out: 2 rows with no label.", "order them by 'time'"):
         assert words in flat(report)
     assert "'Stayed' and 'stayed' were taken as different classes." in flat(report)
+    assert flat(report).count("'postcode' holds text that looks like numbers") == 1
     assert "No drift was found." in report.to_html()
 
 

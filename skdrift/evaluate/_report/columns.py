@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import narwhals as nw
 import numpy as np
 
-from skdrift._data.cells import is_missing
+from skdrift._data.cells import disguise, is_missing
 from skdrift.evaluate._times import read_times
 
 
@@ -18,6 +18,7 @@ class Column(NamedTuple):
     kind: Literal["number", "category", "date"]
     values: np.ndarray  # The number, the position in `levels`, or days since 1970.
     levels: tuple[str, ...] = ()
+    disguised: tuple[str, ...] = ()  # The levels that are text and look like numbers or dates.
 
     def for_trees(self) -> list[np.ndarray]:
         """Return what a tree can split on: for a date, its time of day, weekday and season."""
@@ -62,10 +63,14 @@ def _read_series(series: nw.Series[Any]) -> Column:
             days[present] = times.take(present).local().astype(np.int64) / 86_400e6
         return Column(name, "date", days)
 
-    cells = [None if is_missing(cell) else cell for cell in series.to_list()]
+    cells = [
+        cell if type(cell) is str or not is_missing(cell) else None for cell in series.to_list()
+    ]
     if series.dtype == nw.Object and all(isinstance(cell, Real | Decimal | None) for cell in cells):
         return Column(name, "number", np.array(cells, dtype=float))
     levels = sorted({str(cell) for cell in cells if cell is not None})
     position = {level: float(index) for index, level in enumerate(levels)}
     values = np.array([np.nan if cell is None else position[str(cell)] for cell in cells])
-    return Column(name, "category", values, tuple(levels))
+    is_text = series.dtype in (nw.String, nw.Object) and any(isinstance(c, str) for c in cells)
+    disguised = tuple(filter(disguise, levels)) if is_text else ()
+    return Column(name, "category", values, tuple(levels), disguised)

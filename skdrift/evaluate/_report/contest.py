@@ -11,7 +11,7 @@ from skdrift._estimators.ensemble import DriftEnsembleClassifier
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import Calendar, make_calendar, period_numbers
 from skdrift.evaluate._replay import replay
-from skdrift.evaluate._report.history import History
+from skdrift.evaluate._report.history import MAX_PERIODS, History
 from skdrift.evaluate._report.measures import (
     ACCURACY,
     AUC,
@@ -85,7 +85,7 @@ class Plan(NamedTuple):
 def plan_contest(history: History) -> Plan:
     """Choose the periods, or refuse labels that arrive too late to be learnt."""
     codes = history.data.codes
-    every = _round_span(history.time.local(), int(np.clip(len(codes) // 20, 10, 400)))
+    every = _round_span(history.time.local(), int(np.clip(len(codes) // 20, 10, MAX_PERIODS)))
     calendar = make_calendar(history.time, history.arrival, every)
     arrived = codes[calendar.by_arrival]
     second_class = np.flatnonzero(arrived != arrived[:1])
@@ -161,7 +161,7 @@ def _run_ours(
     history: History, calendar: Calendar, advance: Callable[[int], Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return our model's probabilities, and its importances in each period that has rows."""
-    model, importances = DriftEnsembleClassifier(), []
+    model, importances = DriftEnsembleClassifier(categorical_features=history.declared), []
 
     def note_importances(n_rows: int) -> None:
         advance(n_rows)

@@ -39,7 +39,7 @@ def investigate(history: History, progress: bool) -> Findings:
     total = n_rows * (1 + count_copies(n_rows) + len(MODELS))
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
     with tqdm(desc="shuffle test", total=total, bar_format=layout, disable=not progress) as bar:
-        test = shuffle_test(history.data, bar.update)
+        test = shuffle_test(history, bar.update)
         bar.set_description_str("back-test")
         contest = run_contest(history, plan, bar.update)
 

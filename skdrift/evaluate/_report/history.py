@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skdrift._data.cells import disguise
 from skdrift._data.tables import take_rows
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
@@ -11,6 +12,8 @@ from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split
 from skdrift.evaluate._report.columns import Column, read_columns
 from skdrift.evaluate._text import counted
 from skdrift.evaluate._times import Times, read_times
+
+MAX_PERIODS = 400  # Of the back-test.
 
 _MIN_ROWS = 20
 _FEW_ROWS = 1000
@@ -37,6 +40,23 @@ class History(NamedTuple):
     def rarest(self) -> int:
         """The position of the rarest class; of two equals, the later, as True is."""
         return len(self.counts) - 1 - int(self.counts[::-1].argmin())
+
+    @property
+    def delay_depends_on_class(self) -> bool:
+        """Whether one class's labels often come far sooner than another's, by a gap that counts."""
+        waits, codes = self.arrival - self.time.values, self.data.codes
+        known = ~np.isnan(waits)
+        short = [
+            np.quantile(waits[known & (codes == code)].astype(float), 0.25)
+            for code in np.flatnonzero(np.bincount(codes[known]) >= _FEW_OF_A_CLASS)
+        ]
+        period = np.ptp(self.time.values).astype(float) / MAX_PERIODS
+        return len(short) > 1 and bool(np.ptp(short) > max(min(short), period))
+
+    @property
+    def declared(self) -> list[bool]:
+        """The columns to declare as categories, or each of many models would warn of them."""
+        return [bool(column.disguised) for column in self.columns]
 
     def stretches(self, most: int, first: int = 0) -> np.ndarray:
         """Return the bounds of stretches of rows from `first` on, each long enough to measure."""
@@ -128,6 +148,12 @@ def _cautions(history: History) -> list[str]:
         )
     if history.time_name is not None and not history.time.are_dates:
         notes.append(f"{history.time_name!r} holds plain numbers, and they were not read as dates.")
+    notes += [
+        f"{column.name!r} holds text that looks like {disguise(column.disguised[0])}, such as "
+        f"{column.disguised[0]!r}, and was taken as a category. If it is not one, convert it."
+        for column in history.columns
+        if 2 * len(column.disguised) > len(column.levels)
+    ]
     if len(history.data.codes) < _FEW_ROWS:
         notes.append("With so few rows only a large drift can show, and the scores are rough.")
     small = [

@@ -10,6 +10,7 @@ from skdrift._data.tables import take_rows
 from skdrift._estimators.drift_classifier import DriftClassifier
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._replay import RowSchedule, replay
+from skdrift.evaluate._report.history import History
 from skdrift.evaluate._report.measures import row_losses
 
 FALSE_ALARM_RATE = 0.001
@@ -45,13 +46,15 @@ def count_copies(n_rows: int) -> int:
     return int(np.clip(200_000 // n_rows, 5, 19))
 
 
-def shuffle_test(data: Data, advance: Callable[[int], Any]) -> ShuffleTest:
+def shuffle_test(history: History, advance: Callable[[int], Any]) -> ShuffleTest:
     """Run `DriftClassifier`, with immediate labels, on the rows and on shuffled copies."""
+    data = history.data
     n_rows, rng = len(data.codes), np.random.default_rng(1)
 
     def run(rows: np.ndarray) -> tuple[float, DriftClassifier]:
         copy = Data(take_rows(data.X, rows), data.classes, data.codes[rows])
-        answers, model = replay(DriftClassifier(), copy, RowSchedule(n_rows, 1, 0), advance)
+        model = DriftClassifier(categorical_features=history.declared)
+        answers, _ = replay(model, copy, RowSchedule(n_rows, 1, 0), advance)
         return float(row_losses(np.asarray(answers.probabilities), copy.codes).mean()), model
 
     in_order, model = run(np.arange(n_rows))

@@ -35,6 +35,7 @@ class RecentTrees(ClassifierMixin, BaseEstimator):
         # The defaults overfit a small table or a rare class, which would flatter our model.
         trees = HistGradientBoostingClassifier(
             l2_regularization=10.0,
+            min_samples_leaf=int(np.clip(len(y) // 10, 1, 20)),  # Or few rows allow no split.
             categorical_features=np.arange(X.shape[1]) < len(categories),
             early_stopping=bool(counts.min() >= 10),
             validation_fraction=0.15,

@@ -132,21 +132,30 @@ def _comparison(history: History, contest: Contest, drifts: bool) -> str:
 
     def against(other: str) -> str:
         change = loss[OURS] / max(loss[other], 1e-9) - 1
-        return f"{percent(abs(change))} {'lower' if change < 0 else 'higher'}"
+        size = f"{change:,.0%}" if change > 0.1 else percent(abs(change))
+        return f"{size} {'lower' if change < 0 else 'higher'}"
 
     sentences = [
         f"The log-loss of {OURS} is {against(REFITTED)} than that of gradient-boosted trees "
         f"refitted every {_span(history, contest.refit_every)}, and {against(FROZEN)} than that of "
         f"the same trees frozen early."
     ]
-    if not drifts and loss[OURS] < loss[FROZEN]:
-        sentences.append("Without drift, that lead comes from more rows or another kind of model.")
     leads: dict[str, list[str]] = {}
     for name in (AUC, PRECISION, ACCURACY):
         best = contest.ranking(name)[0]
         if _cell(name, contest.scores[name][best]) != _cell(name, contest.scores[name][OURS]):
             leads.setdefault(_IN_A_SENTENCE[best], []).append(name)
     sentences += [f"It is behind {best} on {_listed(names)}." for best, names in leads.items()]
+    if not drifts and loss[OURS] < loss[FROZEN] and contest.differ(OURS, FROZEN):
+        sentences.append(
+            "Without drift, its lead over the frozen trees comes from more rows or another kind of "
+            "model."
+        )
+    if contest.ranking()[0] != OURS and history.delay_depends_on_class:
+        sentences.append(
+            f"One class's labels arrive sooner than another's, which can mislead {OURS}: try "
+            f"holding the early labels back until they have waited as long as the others."
+        )
     return " ".join(sentences)
 
 
@@ -199,7 +208,7 @@ def _scores(contest: Contest) -> Table:
 def _changes(findings: Findings) -> str:
     changes = findings.changes
     if not len(changes.values):
-        gradual = ", so the drift is gradual or made of small steps" if findings.test.drifts else ""
+        gradual = ", so the drift may be gradual or in small steps" if findings.test.drifts else ""
         return f"No abrupt change was found{gradual}."
     times = list(dict.fromkeys(format_time(findings.history, time) for time in changes.local()))
     found = f"{counted(len(changes.values), 'abrupt change')}"
@@ -218,10 +227,11 @@ def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
     one, other = (printable(effect.groups[group]) for group in pair)
 
     def shares(stretches: slice) -> list[str]:
-        hits, totals = (
-            counts[pair, stretches].sum(axis=1) for counts in (effect.hits, effect.totals)
-        )
-        return list(map(percent, hits / totals.clip(1)))
+        hits, totals = (counts[pair, stretches] for counts in (effect.hits, effect.totals))
+        # Mantel and Haenszel's weights compare the groups at the same times. Pooled, a group that
+        # is common while the class is would seem to go with it.
+        weights = totals.prod(axis=0) / totals.sum(axis=0).clip(1)
+        return list(map(percent, np.average(hits / totals.clip(1), axis=1, weights=weights)))
 
     label = history.data.classes.tolist()[effect.label]
     label = repr(label) if isinstance(label, str) else f"class {label}"
