@@ -274,6 +274,7 @@ def test_a_model_gets_the_frame_with_its_dtypes_and_without_the_named_columns(or
     assert given.dtypes.equals(frame[["a", "b", "c", "shop"]].dtypes)
 
 
+@pytest.mark.xdist_group("workers")  # Whose start is most of the cost, and is shared.
 def test_sparse_rows_in_parallel_with_a_progress_bar(orders, capsys):
     X, options = orders[list("abc")].to_numpy(), {"time": orders["time"], "delay": "2h"}
     models = [BernoulliNB(), BernoulliNB(alpha=9)]

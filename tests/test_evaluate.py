@@ -142,6 +142,7 @@ def test_bad_arguments_are_refused(change, message):
         prequential(**arguments)
 
 
+@pytest.mark.xdist_group("workers")  # Whose start is most of the cost, and is shared.
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_compare_runs_the_grid(n_jobs):
     models = [HebbPerceptron(), OptimalAdaptivePerceptron(), OptimalAdaptivePerceptron(omega=1)]
@@ -288,6 +289,7 @@ class RemembersConfig(BernoulliNB):
         return super().partial_fit(X, y, classes)
 
 
+@pytest.mark.xdist_group("workers")
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
 def test_compare_carries_the_configuration_to_any_backend(backend):
     items = list(zip(*dict_rows(), strict=True))

@@ -29,16 +29,18 @@ def test_the_flights_are_as_they_were_known(flights):
 def test_our_classifiers_beat_weekly_retraining_on_flights(flights):
     frame = flights[flights["scheduled"] < "2013-02-15"].drop(columns="tailnum")
     frame = frame.astype(dict.fromkeys(["carrier", "dest", "weekday"], "category"))
-    models = {
-        "ensemble": DriftEnsembleClassifier(),
-        "linear": DriftClassifier(delay="auto"),
-        "trees": HistGradientBoostingClassifier(max_iter=30, random_state=0),
-        "constant": DummyClassifier(),
-    }
-    times = {"time": "scheduled", "label_time": "landed", "every": "6h", "refit_every": "1W"}
-    scoring = ["neg_log_loss", "roc_auc"]
-    scores = backtest(models, frame, "arrival", **times, scoring=scoring, progress=False).scores
-    for name in ("ensemble", "linear"):
-        for peer in ("trees", "constant"):
-            assert scores[name]["neg_log_loss"] > scores[peer]["neg_log_loss"]
-            assert scores[name]["roc_auc"] > scores[peer]["roc_auc"]
+    X, y, time = frame.drop(columns=["scheduled", "arrival"]), frame["arrival"], frame["scheduled"]
+
+    def scores(models, time):
+        times = {"time": time, "label_time": "landed", "every": "6h", "refit_every": "1W"}
+        scoring = ["neg_log_loss", "roc_auc"]
+        return backtest(models, X, y, **times, scoring=scoring, progress=False).scores.values()
+
+    # After the first week the peers change only on Mondays, so one call answers for a week.
+    monday = time.dt.normalize() - pd.to_timedelta(time.dt.day_of_week, "D")
+    trees = HistGradientBoostingClassifier(max_iter=30, random_state=0)
+    peers = scores([trees, DummyClassifier()], monday.mask(time < "2013-01-07", time))
+    for ours in scores([DriftEnsembleClassifier(), DriftClassifier(delay="auto")], time):
+        for peer in peers:
+            assert ours["neg_log_loss"] > peer["neg_log_loss"]
+            assert ours["roc_auc"] > peer["roc_auc"]
