@@ -126,6 +126,8 @@ def test_the_progress_bar_counts_every_row(model, capsys):
         ({"delay": -1}, "delay must be"),
         ({"y": [0, 1]}, "same number of rows"),
         ({"y": [0, 1, None]}, "row 2 of y is missing"),
+        ({"y": "aba"}, "y must hold one value for each row"),
+        ({"y": iter([0, 1, 0])}, "y must hold one value for each row"),
         ({"y": None}, "y is required"),
         ({"X": DriftingTeacher(), "y": None}, "no end"),
         ({"X": [[1.0], [2.0], [np.inf]]}, "infinity in row 2"),
@@ -140,6 +142,7 @@ def test_bad_arguments_are_refused(change, message):
         prequential(**arguments)
 
 
+@pytest.mark.xdist_group("workers")  # Whose start is most of the cost, and is shared.
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_compare_runs_the_grid(n_jobs):
     models = [HebbPerceptron(), OptimalAdaptivePerceptron(), OptimalAdaptivePerceptron(omega=1)]
@@ -160,6 +163,12 @@ def test_compare_shares_an_iterator_and_names_the_run_that_failed():
     assert len(compare([HebbPerceptron(), BernoulliNB()], [pairs], progress=False).rows) == 2
     with pytest.raises(ValueError, match="estimator 'hebb' on stream 'short'"):
         compare({"hebb": HebbPerceptron()}, {"short": (np.eye(3), [0, 1])}, progress=False)
+
+
+@pytest.mark.parametrize("stream", [linear_rows(), [({"a": 1}, 0)] * 3, DriftingTeacher()])
+def test_compare_refuses_a_stream_in_place_of_a_list_of_them(stream):
+    with pytest.raises(ValueError, match=r"streams=\["):
+        compare([HebbPerceptron()], stream)
 
 
 def river_by_hand(model, items):
@@ -220,6 +229,14 @@ def test_a_river_model_that_cannot_do_the_job_is_refused():
         prequential(preprocessing.StandardScaler() | linear_model.LinearRegression(), *dict_rows())
 
 
+def test_a_river_model_that_a_gap_has_spoilt_is_warned_of():
+    X, y = linear_rows(20)
+    X[5, 0] = np.nan
+    with pytest.warns(UserWarning, match="gave NaN as a probability, first in row 5") as caught:
+        prequential(linear_model.LogisticRegression(), X, y)
+    assert len(caught) == 1
+
+
 def test_the_weights_of_river_rows_are_used():
     (rows, y), (X, _) = dict_rows(), linear_rows(120)
     weights = np.tile([2.0, 0.0, 0.5], 40)
@@ -272,6 +289,7 @@ class RemembersConfig(BernoulliNB):
         return super().partial_fit(X, y, classes)
 
 
+@pytest.mark.xdist_group("workers")
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
 def test_compare_carries_the_configuration_to_any_backend(backend):
     items = list(zip(*dict_rows(), strict=True))

@@ -2,8 +2,11 @@
 
 import contextlib
 import inspect
+import math
 import sys
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,14 +14,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._data.labels import unseen_odds
-from skdrift._data.tables import take_rows
+from skdrift._data.labels import sort_classes, unseen_odds
 from skdrift.evaluate._compiled import runs_compiled
-from skdrift.evaluate._inputs import Selection, as_dicts, as_matrix, holds_dicts
+from skdrift.evaluate._inputs import Selection, as_dicts, encode_labels, holds_dicts, select_rows
+from skdrift.evaluate._records import rows_for
 
 
 class Data(NamedTuple):
@@ -65,8 +66,7 @@ class ScikitLearnAdapter(Adapter):
 
     def __init__(self, model: Any, data: Data) -> None:
         super().__init__(model, data)
-        converts = holds_dicts(data.X) and not _takes_dicts(model)
-        self.X = as_matrix(data.X) if converts else data.X
+        self.X = rows_for(model, data.X) if holds_dicts(data.X) else data.X
         self.y = data.classes[data.codes]
         self.ready = True
         self.predicts_most_probable = runs_compiled(model)
@@ -83,7 +83,7 @@ class ScikitLearnAdapter(Adapter):
             return
         model, X, classes, answers = (
             self.model,
-            take_rows(self.X, rows),
+            select_rows(self.X, rows),
             self.data.classes,
             self.answers,
         )
@@ -124,7 +124,7 @@ class IncrementalAdapter(ScikitLearnAdapter):
             options = options | {"sample_weight": weights[rows]} if self.weighs else options
         y = self.y[rows]
         if len(y):
-            self.model.partial_fit(take_rows(self.X, rows), y, **options)
+            self.model.partial_fit(select_rows(self.X, rows), y, **options)
             self.ready = True
 
 
@@ -143,7 +143,7 @@ class BatchAdapter(ScikitLearnAdapter):
         if self.due and len(self.arrived) and np.ptp(self.data.codes[self.arrived]):
             if len(self.arrived) > self.n_fitted:
                 self.model = clone(self.model, safe=False)
-                self.model.fit(take_rows(self.X, self.arrived), self.y[self.arrived])
+                self.model.fit(select_rows(self.X, self.arrived), self.y[self.arrived])
             self.ready, self.n_fitted, self.due = True, len(self.arrived), False
 
 
@@ -167,7 +167,7 @@ class RiverAdapter(Adapter):
                     f"{len(self.labels)} classes. Wrap it in river's OneVsRestClassifier."
                 )
             self.labels = [False, True] if len(self.labels) == 2 else self.labels
-        self.n_learnt = 0
+        self.n_learnt, self.warned = 0, False
         # A pipeline takes any keyword, and drops those that its last step does not know.
         steps = getattr(model, "steps", None)
         last = list(steps.values())[-1] if isinstance(steps, dict) else model
@@ -196,6 +196,14 @@ class RiverAdapter(Adapter):
             if (total := sum(odds)) > 0:
                 answers.probabilities[row] = [share / total for share in odds]
                 answers.codes[row] = odds.index(max(odds))
+            elif math.isnan(total) and not self.warned:
+                self.warned = True
+                warnings.warn(
+                    f"{type(self.model).__name__} gave NaN as a probability, first in row {row}, "
+                    f"and is taken to give equal ones there. One gap in X can spoil a river model "
+                    f"for good: fill the gaps, or pass dicts without those keys.",
+                    stacklevel=2,
+                )
 
 
 def adapter_for(estimator: Any) -> type[Adapter]:
@@ -218,11 +226,33 @@ def adapter_for(estimator: Any) -> type[Adapter]:
 
 
 def known_classes(estimator: Any, X: Any) -> list[Any]:
-    """Return the classes that a model has learnt already."""
-    if adapter_for(estimator) is RiverAdapter:
-        _, labels = _river_labels(estimator, as_dicts(take_rows(X, slice(1)))[0])
+    """Return the classes that a model has learnt already, and will keep."""
+    adapter = adapter_for(estimator)
+    if adapter is RiverAdapter:
+        _, labels = _river_labels(estimator, as_dicts(select_rows(X, slice(1)))[0])
         return [] if _are_booleans(labels) else list(labels)
+    if adapter is BatchAdapter:
+        return []
     return np.asarray(getattr(estimator, "classes_", [])).tolist()
+
+
+def encode_for(
+    estimators: Iterable[Any], X: Any, y: Any, *, allow_missing: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes of y and of the models together, and each row's position there, or -1."""
+    classes, codes = encode_labels(y, allow_missing=allow_missing)
+    labels = set(classes.tolist())
+    every = set(labels)
+    for estimator in estimators:
+        known = known_classes(estimator, X)
+        if isinstance(estimator, FrozenEstimator) and known and labels.isdisjoint(known):
+            raise ValueError(
+                f"The frozen {type(estimator.estimator).__name__} predicts the classes {known}, "
+                f"but y holds {classes.tolist()}. Spell y as it was when the model was fitted."
+            )
+        every.update(known)
+    merged = sort_classes(every)
+    return merged, np.append(np.searchsorted(merged, classes), -1)[codes]
 
 
 def _river_labels(model: Any, row: Any) -> tuple[bool, set[Any]]:
@@ -253,14 +283,6 @@ def _weighs(model: Any, method: Any, keyword: str, weights: np.ndarray | None) -
     if not _accepts(method, keyword):
         raise TypeError(f"The rows have weights, and {type(model).__name__} takes no {keyword!r}.")
     return True
-
-
-def _takes_dicts(model: Any) -> bool:
-    while isinstance(model, FrozenEstimator | Pipeline):
-        model = model.estimator if isinstance(model, FrozenEstimator) else model.steps[0][1]
-    if not isinstance(model, BaseEstimator):
-        return False
-    return get_tags(model).input_tags.dict
 
 
 def _is_fitted(model: Any) -> bool:

@@ -2,14 +2,12 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sized
 from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.feature_extraction import DictVectorizer
 
 from skdrift._data.cells import is_missing
 from skdrift._data.labels import (
@@ -20,15 +18,14 @@ from skdrift._data.labels import (
     first_rows,
     sort_classes,
 )
+from skdrift._data.tables import Table, take_rows
 from skdrift.streams._base import Stream
 
 Selection: TypeAlias = slice | np.ndarray
 
-_MAX_DENSE_COLUMNS = 1024
-
 
 def indexable(X: Any) -> Any:
-    """Return X in a form that `take` can select from, with its names and dtypes."""
+    """Return X in a form that `take_rows` can select from, with its names and dtypes."""
     if sparse.issparse(X):
         return X.tocsr()
     if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
@@ -44,6 +41,8 @@ def count_rows(X: Any, **columns: Any) -> int:
     """Return the number of rows of X, which each of the named columns must have too."""
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     for name, column in columns.items():
+        if isinstance(column, str) or not isinstance(column, Sized):
+            raise TypeError(f"{name} must hold one value for each row; got {column!r}.")
         if len(column) != n_rows or not n_rows:
             raise ValueError(
                 f"X and {name} must have the same number of rows, and at least one; "
@@ -92,18 +91,16 @@ def as_dicts(X: Any) -> list[Any]:
     return rows if isinstance(rows[0], Mapping | str) else [dict(enumerate(row)) for row in rows]
 
 
-def as_matrix(rows: list[Mapping[Any, Any]]) -> Any:
-    """Give each key, and each value of a key that holds strings, a column; absent means 0."""
-    with config_context(transform_output="default"):
-        matrix = DictVectorizer(sort=False).fit_transform(rows)
-    mostly_zero = matrix.shape[1] > _MAX_DENSE_COLUMNS and 2 * matrix.nnz < np.prod(matrix.shape)
-    return matrix if mostly_zero else matrix.toarray()
+def select_rows(X: Any, rows: Selection) -> Any:
+    """Return some rows of the user's container, or of a table that was read from dicts."""
+    if not isinstance(X, Table):
+        return take_rows(X, rows)
+    lists = {position: take_rows(values, rows) for position, values in X.lists.items()}
+    return X._replace(matrix=X.matrix[rows], lists=lists)
 
 
-def encode_labels(
-    y: Any, known: Iterable[Any] = (), *, allow_missing: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes, `known` among them, and each row's position there, or -1."""
+def encode_labels(y: Any, *, allow_missing: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, and each row's position there, or -1."""
     series = nw.from_native(y, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and series.null_count():
         y = series.to_list()  # As an array, integers with gaps would turn into floats.
@@ -116,7 +113,7 @@ def encode_labels(
     check_class_count(len(present))
     first = first_rows(positions, len(labels))
     present = {i: check_label(label, f"in row {first[i]} of y") for i, label in present.items()}
-    classes = sort_classes({*present.values(), *known})
+    classes = sort_classes(set(present.values()))
     column = {label: index for index, label in enumerate(classes.tolist())}
     codes = [column[present[index]] if index in present else -1 for index in range(len(labels))]
     return classes, np.array(codes, dtype=np.int64)[positions]
@@ -124,7 +121,7 @@ def encode_labels(
 
 def read_dataset(dataset: Any) -> tuple[Any, list[Any], np.ndarray | None]:
     """Return the rows, labels and weights, if any, of ``(x, y)`` or ``(x, y, {"w": w})`` items."""
-    if _is_endless(dataset):
+    if is_endless(dataset):
         raise ValueError("This stream has no end. Pass a part of it, from `stream.take(n)`.")
     rows, labels, options = [], [], []
     for item in dataset if np.iterable(dataset) else [dataset]:
@@ -155,7 +152,7 @@ def _is_labelled_row(item: Any) -> bool:
     )
 
 
-def _is_endless(dataset: Any) -> bool:
+def is_endless(dataset: Any) -> bool:
     river = sys.modules.get("river.datasets.base")
     if river is not None and isinstance(dataset, river.SyntheticDataset):
         return dataset.n_samples is None
