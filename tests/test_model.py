@@ -22,7 +22,7 @@ from sklearn.dummy import DummyClassifier
 import skdrift
 from skdrift import DriftClassifier, OptimalAdaptivePerceptron, SlidingWindowClassifier
 from skdrift._core import gaussian
-from skdrift._core.gaussian import project_full, reduce_full
+from skdrift._core.experts.filters.covariance import full_size, project, reduce, unpack
 from skdrift._core.jit import Kernel
 from skdrift.river import RiverClassifier
 from tests.support import RECOMMENDED, assert_same_model, linear_rows, reloaded
@@ -150,26 +150,24 @@ def test_the_source_of_every_public_name_can_be_shown(module):
 
 
 @Kernel
-def _project_and_reduce(reduction, x, gain, sums, width):
-    project_full(reduction, 2.0, 0.5, x, gain, sums, width)
-    reduce_full(reduction, 0.9, -0.3, gain.copy(), width)
+def _project_and_reduce(reduction, x, curvature, gain, sums, width):
+    project(reduction, 2.0, 0.5, x, gain, sums, width)
+    reduce(reduction, 0.9, curvature, gain.copy(), width)
 
 
-@pytest.mark.parametrize("width", [1, 7, 8, 9, 30])
-def test_half_storage_equals_whole_matrices(width):
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 30, 39, 40, 61])
+def test_half_storage_and_waiting_updates_equal_whole_matrices(width):
     rng = np.random.default_rng(width)
     root, size = rng.normal(size=(width, width)), -(-width // 8) * 8
-    whole, x, gain = (
-        root + root.T,
-        np.pad(rng.normal(size=width), (0, size - width)),
-        np.zeros(size),
-    )
-    packed = gaussian.pack(whole)
-    assert len(packed) == gaussian.packed_size(width)
-    _project_and_reduce(packed, x, gain, np.zeros(8 * size), width)
-    k = 2 * x[:width] - 0.5 * whole @ x[:width]
-    assert_allclose(gain, np.pad(k, (0, size - width)), atol=1e-12)
-    assert_allclose(gaussian.unpack(packed, width), 0.9 * whole - 0.3 * np.outer(k, k), atol=1e-12)
+    whole, gain, packed = root + root.T, np.zeros(size), np.zeros(full_size(width))
+    packed[: gaussian.packed_size(width)] = gaussian.pack(whole)
+    for curvature in rng.normal(size=10) / width**2:
+        x = np.pad(rng.normal(size=width), (0, size - width))
+        _project_and_reduce(packed, x, curvature, gain, np.zeros(8 * size), width)
+        k = 2 * x[:width] - 0.5 * whole @ x[:width]
+        whole = 0.9 * whole + curvature * np.outer(k, k)
+        assert_allclose(gain, np.pad(k, (0, size - width)), atol=1e-12)
+        assert_allclose(unpack(packed, width), whole, atol=1e-12)
 
 
 def interrupted_at(n_lines, function, *arguments):

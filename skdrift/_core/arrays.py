@@ -23,7 +23,7 @@ _LARGE = 2**20
 
 def record_type(**fields: Any) -> np.dtype:
     """Return the type of a record whose fields are attributes, compiled or not."""
-    return np.dtype((np.record, list(fields.items())), align=True)
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
 def blank(*shape: int, dtype: Any = float, fill: Any = None) -> Any:

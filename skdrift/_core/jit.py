@@ -44,9 +44,8 @@ _registered: set[Callable[..., Any]] = set()
 def step(function: Function, **options: Any) -> Function:
     """Let compiled code call `function`, which remains plain Python for everyone else.
 
-    A step is merged into its caller, and may not allocate. Passing arrays and counting references
-    to them would otherwise cost more than the arithmetic on a narrow row. So a step that returns a
-    view may be called only by another step: a kernel would free the view's memory twice.
+    A step is merged into its caller, and may neither allocate nor return an array. Passing arrays
+    and counting references to them would otherwise cost more than the arithmetic on a narrow row.
     """
     if function not in _registered:
         _registered.add(function)

@@ -10,6 +10,7 @@ from skdrift._core import gaussian
 from skdrift._core.arrays import Floats, Record, allocate, blank, blank_record, take
 from skdrift._core.experts.base import Change, Expert, Shape
 from skdrift._core.experts.filters import steps, whitening
+from skdrift._core.experts.filters.covariance import full_size, unpack
 from skdrift._core.experts.filters.logistic import VARIANCE_FACTOR
 from skdrift._core.experts.filters.mixture import best_member
 from skdrift._core.experts.filters.state import (
@@ -67,7 +68,7 @@ class Filters(Expert):
         else:
             means = reductions = blank(shape.n_heads, n_members, size)
         if self.is_full(shape):
-            reductions = blank(shape.n_heads, n_members, gaussian.packed_size(shape.width))
+            reductions = blank(shape.n_heads, n_members, full_size(shape.width))
         return State(
             members=new_members(self.members),
             mixture=blank_record(MIXTURE),
@@ -127,7 +128,7 @@ class Filters(Expert):
         old, reductions = change.old, state.reductions
         sources = np.arange(old.width) if change.sources is None else change.sources
         if self.is_full(old):
-            reductions = gaussian.unpack(reductions, old.width)
+            reductions = unpack(reductions, old.width)
             if self.is_full(change.new):
                 reductions = gaussian.pack(take(take(reductions, sources), sources, axis=-2))
             else:

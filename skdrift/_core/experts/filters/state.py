@@ -88,7 +88,7 @@ class State(NamedTuple):
     magnitudes: Floats  # The running mean of each input's |z|; their sum, if sparse.
     fades: Floats  # (heads, members)
     means: Floats  # (heads, members, padded width); if sparse, (heads, width, members).
-    reductions: Floats  # The same if diagonal, and else (heads, members, packed size).
+    reductions: Floats  # The same if diagonal, and else (heads, members, `full_size`).
     stamps: Floats  # If sparse, (width, members): the clock when the input was last learnt.
     whitening: Whitening
 

@@ -6,7 +6,7 @@ from skdrift._core import gaussian
 from skdrift._core.arrays import Floats, Record
 from skdrift._core.changes import count_class, cusum
 from skdrift._core.experts.base import Row
-from skdrift._core.experts.filters import logistic, mixture, probit, whitening
+from skdrift._core.experts.filters import covariance, logistic, mixture, probit, whitening
 from skdrift._core.experts.filters.sparse import gather, scatter
 from skdrift._core.experts.filters.state import Scratch, State
 from skdrift._core.jit import short_loops, step
@@ -26,10 +26,7 @@ def _project(
     width: int,
 ) -> float:
     """Write a head's gain k = P x, and return its score's variance x·k."""
-    if len(reduction) == len(x):
-        gaussian.project_diagonal(reduction, member.prior, fade * fade, x, gain, width)
-    else:
-        gaussian.project_full(reduction, member.prior, fade * fade, x, gain, sums, width)
+    covariance.project(reduction, member.prior, fade * fade, x, gain, sums, width)
     gain[0] += (member.intercept_prior - member.prior) * x[0]
     return max(gaussian.dot(gain, x, width), 0.0)
 
@@ -148,10 +145,7 @@ def learn(
                 _forget_along_row(moments, share * member.forgetting, ceiling)
             reduction, fade = reductions[head, m], state.fades[head, m]
             gaussian.move(means[head, m], fade, moments.slope, gain, width)
-            if len(reduction) == len(x):
-                gaussian.reduce_diagonal(reduction, fade * fade, moments.curvature, gain, width)
-            else:
-                gaussian.reduce_full(reduction, fade * fade, moments.curvature, gain, width)
+            covariance.reduce(reduction, fade * fade, moments.curvature, gain, width)
             state.fades[head, m] = 1.0
         _average(member, contest[own], contest[0].variance, flipped, rate)
         scratch.ticks[m] = tick
