@@ -42,6 +42,11 @@ class Snapshots:
     learners: list[Learner] = field(default_factory=list)
     due: int = 0
 
+    @property
+    def lags(self) -> bool:
+        """Whether the delay is of the kind that needs copies."""
+        return self.delay not in (0, "auto")
+
     def renew(self, learner: Learner) -> None:
         """Take a copy if one is due."""
         if learner.n_rows >= self.due:

@@ -129,17 +129,11 @@ class Model:
         If `by_row`, each row is taken as a call of its own, and `out` may be given to get its
         probabilities from before it is learnt.
         """
-        block, targets, self.outsiders, _ = batch
-        self.accept(targets)
-        delay = self.settings.delay
-        if delay == "auto" and not by_row and np.count_nonzero(targets.weights) > 1:
+        self.outsiders = batch.outsiders
+        self.accept(batch.targets)
+        in_turns = self.settings.delay == "auto" and not by_row
+        if in_turns and np.count_nonzero(batch.targets.weights) > 1:
             self._learn_in_turns(batch)
-            return
-        codes = list(map(self.classes.codes.get, targets.labels))
-        steady = blocks.is_plain(self.columns, block) and None not in codes
-        if steady and delay in (0, "auto") and out is None and not self.outsiders:
-            row_codes = np.array(codes, np.int64)[targets.positions]
-            self.learner.runner.run(block.matrix, NO_LEVELS, row_codes, targets.weights)
         else:
             self._learn_rows(batch, NO_FORECASTS, out)
 
@@ -221,9 +215,14 @@ class Model:
         """Learn rows in stretches, between those at which the model has to grow."""
         block, (labels, positions, weights) = batch.block, batch.targets[:3]
         start, n_rows, columns = 0, len(weights), self.columns
+        only_learns = out is None and not (len(late) or batch.outsiders or self.snapshots.lags)
         while start < n_rows:
-            stop = min(start + self._keep_schedule(), n_rows)
             codes = np.array([self.classes.codes.get(label, -1) for label in labels], np.int64)
+            if only_learns and -1 not in codes.tolist() and blocks.is_plain(columns, block):
+                rest = block.matrix[start:] if start else block.matrix
+                self.learner.runner.run(rest, NO_LEVELS, codes[positions[start:]], weights[start:])
+                return
+            stop = min(start + self._keep_schedule(), n_rows)
             codes, learnt = codes[positions[start:stop]], weights[start:stop] > 0
             unseen = (codes < 0) & learnt
             stop = start + int(unseen.argmax()) if unseen.any() else stop
@@ -281,10 +280,10 @@ class Model:
 
     def _keep_schedule(self) -> int:
         """Do what is due after the rows learnt so far; return how many may pass until more is."""
-        delay, allowed = self.settings.delay, _CHUNK
+        allowed = _CHUNK
         if self.columns.categories:
             allowed = growth.review_levels(self.columns, self._learners, self.n_rows)
-        if delay and not isinstance(delay, str):
+        if self.snapshots.lags:
             self.snapshots.renew(self.learner)
             allowed = min(allowed, self.snapshots.due - self.n_rows)
         return allowed
