@@ -98,6 +98,9 @@ def cases():
     yield "DriftClassifier-sparse", skdrift.DriftClassifier(), widened(four[0]), *four[1:]
     table = as_table(*four[:2]), *four[1:]
     yield "DriftClassifier-table", skdrift.DriftClassifier(delay=50), *table
+    # Wide enough for updates of the covariance to wait, with a category that keeps its indicators.
+    wide = as_table(*two[:2]).assign(batch=[f"batch {i // 100}" for i in range(len(two[1]))])
+    yield "DriftClassifier-wide", skdrift.DriftClassifier(delay="auto"), wide, *two[1:]
     copies = np.tile(two[0], 14).round(1)  # Too many for a full covariance.
     yield "DriftClassifier-whitened", skdrift.DriftClassifier(), copies, *two[1:]
     yield "DriftEnsembleClassifier", skdrift.DriftEnsembleClassifier(), as_table(*two[:2]), *two[1:]
