@@ -24,7 +24,8 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
     covariance : {"auto", "full", "diag"}, default="auto"
         Whether the filters track how the weights co-vary. "full" is much better on correlated
         columns, and costs their number squared. "auto" is full up to 160 inputs, while
-        ``n_classes * (n_inputs + 1) ** 2`` is at most 2²⁰, and diagonal beyond that.
+        ``n_classes * (n_inputs + 1) ** 2`` is at most 2²⁰, and beyond that diagonal, with a
+        low-rank part for the strongest correlations. On wide sparse rows it is only diagonal.
     standardize : bool, default=True
         Whether to standardise each row by the statistics of earlier rows. If False, the columns
         should already have a scale of about 1.
@@ -35,7 +36,8 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
     delay : int or "auto", default=0
         How many rows are predicted before the first of them is learnt; a rough figure is enough.
         Set it if labels come late or in batches, or the model will be overconfident. "auto" takes
-        it from the size of each call, and so lets the cuts between batches matter.
+        it from the size of each call, and so lets the cuts between batches matter; it also
+        interleaves the rows of a call that is sorted by label.
     categorical_features : "from_dtype" or list of str or int, default="from_dtype"
         Strings and category dtypes are always categories. This names more such columns, for
         example integer ids, by name or by position.
@@ -87,7 +89,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
 
     @property
     def drift_rate_(self) -> float:
-        """How fast the concept has moved over the last 2,000 rows or so, as the paper's D.
+        """How fast the concept has moved over the last 2,000 rows or so, as a `RandomDrift`'s D.
 
         The weights' overlap with their past selves falls as ``exp(-D * rows / n_features)``.
         """
