@@ -54,12 +54,13 @@ def backtest(
         other is refitted on all the labels that have arrived, once those hold two classes.
     X : frame, array, sparse matrix, or list of dicts or of texts
         The rows, in any order. The models get them in the same kind of container, without the
-        columns that `y`, `time` and `label_time` name.
+        columns that `y`, `time` and `label_time` name. Dicts become the equal frame for skdrift's
+        classifiers and those fitted on a frame, and one-hot columns for others that take no dicts.
     y : array-like of shape (n_samples,), or the name of a column of X
         The labels. A row without one is predicted, and neither learnt nor scored.
     time : array-like of shape (n_samples,), or the name of a column of X
-        When each row had to be predicted: dates, ISO 8601 strings or plain numbers. With numbers,
-        give the lengths of time below as numbers too.
+        When each row had to be predicted: dates, pandas periods, ISO 8601 strings or plain numbers.
+        With numbers, give the lengths of time below as numbers too.
     label_time : array-like of shape (n_samples,), or the name of a column of X, default=None
         When each label arrived. A gap means never: the row is scored, and not learnt.
     delay : str, timedelta or number, default=None
@@ -94,7 +95,7 @@ def backtest(
     >>> X, y = DriftingTeacher(5, SwitchingDrift(200), random_state=0).take(3000)
     >>> time = np.datetime64("2024-01-01") + np.arange(3000) * np.timedelta64(30, "m")
     >>> result = backtest(
-    ...     {"online": DriftClassifier(), "weekly": LogisticRegression()},
+    ...     {"online": DriftClassifier(delay="auto"), "weekly": LogisticRegression()},
     ...     X, y, time=time, delay="1D", refit_every="1W", progress=False,
     ... )
     >>> result.scores["online"]["accuracy"] > result.scores["weekly"]["accuracy"] + 0.1

@@ -42,7 +42,7 @@ def prequential(
         This many rows are predicted at a time, with no learning in between.
     delay : int, default=0
         Each label arrives this many rows late: a batch that starts at row ``i`` is predicted
-        knowing the rows before ``i - delay``.
+        knowing the rows before ``i - delay``. It does not set the classifier's own ``delay``.
     progress : bool, default=False
         Whether to show a progress bar.
 
