@@ -24,7 +24,7 @@ _SECTIONS = {
 omega : float, default=2.0
     ω: the running error remembers about ``n_features / omega`` rows, and at least 20.
 order : int, default=3
-    k: the highest power kept in the series for λ = tan(πe), from 1 to 15.
+    The highest power kept in the series for λ = tan(πe), from 1 to 15.
 noise : float or "auto", default=0.0
     The probability, below 0.5, that a label is flipped. "auto" estimates it from the mistakes
     on confident rows.""",
