@@ -35,12 +35,12 @@ def fraction(value: float) -> str:
 
 
 def learning_law(laws: theory.Asymptotics, digits: int = 4) -> str:
-    return f"${laws.learning_constant:.{digits}f}\\,\\alpha^{{-{fraction(laws.beta)}}}$"
+    return f"${laws.learning_constant:.{digits}f} \\alpha^{{-{fraction(laws.beta)}}}$"
 
 
 def drift_law(laws: theory.Asymptotics, drift: str, digits: int = 4) -> str:
     constant, delta = getattr(laws, f"{drift}_constant"), getattr(laws, f"{drift}_delta")
-    return f"${constant:.{digits}f}\\,D^{{{fraction(1 / delta)}}}$"
+    return f"${constant:.{digits}f} D^{{{fraction(1 / delta)}}}$"
 
 
 def report_tables(laws: Laws, path: Path) -> Tables:

@@ -101,9 +101,6 @@ def select_rows(X: Any, rows: Selection) -> Any:
 
 def encode_labels(y: Any, *, allow_missing: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, and each row's position there, or -1."""
-    series = nw.from_native(y, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series) and series.null_count():
-        y = series.to_list()  # As an array, integers with gaps would turn into floats.
     labels, positions = factorize(y)
     present = {
         index: label

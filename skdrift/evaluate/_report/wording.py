@@ -228,7 +228,7 @@ def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
 
     def shares(stretches: slice) -> list[str]:
         hits, totals = (counts[pair, stretches] for counts in (effect.hits, effect.totals))
-        # Mantel and Haenszel's weights compare the groups at the same times. Pooled, a group that
+        # These weights compare the groups at the same times. Pooled, a group that
         # is common while the class is would seem to go with it.
         weights = totals.prod(axis=0) / totals.sum(axis=0).clip(1)
         return list(map(percent, np.average(hits / totals.clip(1), axis=1, weights=weights)))
