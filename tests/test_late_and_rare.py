@@ -220,13 +220,24 @@ def test_with_wrong_labels_the_drift_rate_reads_low_but_still_tells_drift_from_n
     assert 5 * still < moving < 0.1
 
 
-def test_it_is_calibrated_on_a_hundred_classes_of_text():
+@pytest.mark.parametrize(("delay", "batch_size"), [(0, 1), ("auto", 250)])
+def test_it_is_calibrated_on_a_hundred_classes_of_text(delay, batch_size):
     rng = np.random.default_rng(0)
     y, topics = rng.integers(100, size=3000), rng.integers(2000, size=(100, 10))
     own = topics[y[:, None], rng.integers(10, size=(3000, 10))]
     words = np.where(rng.random(own.shape) < 0.15, own, rng.integers(2000, size=own.shape))
     entries = np.ones(words.size), (np.arange(3000).repeat(10), words.ravel())
-    result = prequential(DriftClassifier(), sparse.csr_array(entries, shape=(3000, 2**20)), y)
+    X = sparse.csr_array(entries, shape=(3000, 2**20))
+    result = prequential(DriftClassifier(delay=delay), X, y, batch_size=batch_size)
     accuracy = np.mean((result.predictions == y)[1500:])
     assert accuracy > 0.3
     assert result.probabilities[1500:].max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
+
+
+def test_a_very_rare_class_is_ranked_as_well_in_batches():
+    rng = np.random.default_rng(7102)
+    X = rng.normal(size=(300_000, 10))
+    truth = 1 / (1 + np.exp(7.77 - X[:, :3] @ [1, -0.7, 0.5]))
+    y, late = rng.random(len(X)) < truth, slice(100_000, None)
+    given = prequential(DriftClassifier(delay="auto"), X, y, batch_size=1000).probabilities[:, 1]
+    assert roc_auc_score(y[late], given[late]) > roc_auc_score(y[late], truth[late]) - 0.015

@@ -18,7 +18,10 @@ from skdrift._core.simd import LANES, padded
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
 _PRIOR_VARIANCE = 0.05
-_LATE_WEIGHT = 0.06  # Stale forecasts err together, so that each row of a batch says less.
+# On sparse text of many classes the experts are ten times too cautious, so weights must grow large.
+_MAX_SPARSE_VARIANCE = 1.0
+_LATE_WEIGHT = 0.06  # Stale forecasts err together, so that each row of a batch says less,
+_SCANT_INFORMATION = 0.003  # unless labels say so little that chance is the larger error.
 _DECAY = 1e-5  # Toward the prior, at each row.
 _SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
 _ERROR_MEMORY = 500.0
@@ -94,7 +97,7 @@ def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
 
 @step
 def _learn_weights(
-    pool: Pool, scratch: Scratch, n_forecasts: int, code: int, weight: float
+    pool: Pool, scratch: Scratch, n_forecasts: int, prior: float, code: int, weight: float
 ) -> None:
     """Take the label as the outcome of a logistic contest between its class and the rest."""
     pooled, x, gain, miss = scratch.pooled, scratch.x, scratch.gain, 0.0
@@ -104,7 +107,7 @@ def _learn_weights(
     for k in range(len(pooled)):
         if k != code:
             gaussian.move(x, 1.0, -pooled[k] / miss, scratch.logs[k], n_forecasts)
-    gaussian.project_full(pool.reduction, _PRIOR_VARIANCE, 1.0, x, gain, scratch.sums, n_forecasts)
+    gaussian.project_full(pool.reduction, prior, 1.0, x, gain, scratch.sums, n_forecasts)
     variance = max(gaussian.dot(x, gain, n_forecasts), 0.0)
     slope, curvature = gaussian.logistic_moments(miss, miss * pooled[code], variance, weight)
     gaussian.move(pool.offsets, 1.0 - _DECAY, slope, gain, n_forecasts)
@@ -123,8 +126,10 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
     stream.error_rate += rate * (mistake - stream.error_rate)
 
-    weight *= _LATE_WEIGHT if row.late else 1.0
-    _learn_weights(pool, scratch, len(proba), code, weight)
+    if row.late:
+        weight *= min(max(_SCANT_INFORMATION / stream.information, _LATE_WEIGHT), 1.0)
+    prior = min(_PRIOR_VARIANCE * (len(served) - 1 if stream.sparse else 1), _MAX_SPARSE_VARIANCE)
+    _learn_weights(pool, scratch, len(proba), prior, code, weight)
     for i in range(len(scratch.fleeting) if row.late else 0):
         average[scratch.fleeting[i]] = 0.0
     total = 0.0

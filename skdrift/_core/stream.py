@@ -16,6 +16,7 @@ STREAM_STATS = record_type(
     mean_weight=float,
     typical_weight=float,  # E[w²] / E[w].
     error_rate=float,
+    information=float,  # The mean p(1 − p) of a label whose class has the share p of the rows.
 )
 
 # Running statistics remember about this many rows, so an old model adapts like a young one.
@@ -25,6 +26,7 @@ HORIZON = 10_000.0
 _WEIGHT_HORIZON = 1000.0
 _MAX_WEIGHT = 64.0  # In typical weights,
 _MAX_TYPICAL_WEIGHT = 8.0  # and this in mean weights.
+_FIRST_ROWS = 10  # These had little to be bounded by, and so each bounds those before it.
 _PRIOR_COUNT = 10.0  # A class is balanced as if it had this many more rows.
 
 
@@ -43,8 +45,10 @@ def relative_weight(stream: Record, class_shares: Floats, code: int, weight: flo
     count about once, and light ones for less.
     """
     rate = averaging_rate(stream)
+    stream.information = rate  # A short stream has yet to show all its classes.
     for k in range(len(class_shares)):
         class_shares[k] += rate * ((k == code) - class_shares[k])
+        stream.information += class_shares[k] ** 2 * (1.0 - class_shares[k])
     weight = min(max(weight, 1e-290), 1e290)
     if stream.balanced:
         weight /= class_shares[code] + _PRIOR_COUNT * rate
@@ -53,6 +57,8 @@ def relative_weight(stream: Record, class_shares: Floats, code: int, weight: flo
         return 1.0
     if stream.n_rows:
         weight = min(weight, _MAX_WEIGHT * typical)
+    if stream.n_rows < _FIRST_ROWS:
+        mean, typical = min(mean, _MAX_WEIGHT * weight), min(typical, _MAX_WEIGHT * weight)
     rate = max(rate, 1.0 / _WEIGHT_HORIZON)
     mean += rate * (weight - mean)
     typical = min(typical + rate * (weight / mean) * (weight - typical), _MAX_TYPICAL_WEIGHT * mean)
