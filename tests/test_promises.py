@@ -243,6 +243,7 @@ BAD_BATCHES = {
     "row 99 of y is missing": {"y": spoilt(GOOD_Y, 99, None)},
     "row 98 of y is missing": {"y": spoilt(GOOD_Y, 98, np.nan)},
     "row 97 of y is missing": {"y": pd.Series(spoilt(GOOD_Y, 97, pd.NA), dtype="Int64")},
+    "row 96 of y is missing": {"y": np.ma.array(GOOD_Y, mask=np.arange(100) == 96)},
     "continuous. The label in row 99": {"y": spoilt(GOOD_Y, 99, 0.5)},
     "continuous. The label in row 5 of y is inf": {"y": spoilt(GOOD_Y, 5, np.inf)},
     "mix types": {"y": spoilt(GOOD_Y, 99, "one").tolist()},
@@ -339,6 +340,14 @@ def test_heavy_rows_win_whatever_the_unit_of_weight(model):
     for unit in (2.0**-100, 2.0**100):
         scaled = clone(model).fit(X, labels, sample_weight=weights * unit)
         assert_array_equal(scaled.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("model", RECOMMENDED, ids=repr, indirect=True)
+@pytest.mark.parametrize("heavy", [[0], [0, 1, 2], [30]], ids=str)
+def test_a_few_heavy_rows_do_not_silence_the_rest(model, heavy):
+    (X, y), weights = linear_rows(500), np.ones(500)
+    weights[heavy] = 1e12
+    assert model.fit(X, y, weights).score(X, y) > 0.9
 
 
 def test_class_weights_favour_the_rare_class(model):

@@ -328,6 +328,13 @@ def test_a_missing_label_in_a_row_of_weight_zero_is_skipped(model):
     assert river.n_samples_seen_ == 2
 
 
+def test_numbers_left_as_text_are_warned_of_after_many_words():
+    X = pd.DataFrame({"t": [f"word {i}" if i < 20 else f"{i / 7:.3f}" for i in range(600)]})
+    with pytest.warns(UserWarning, match="looks like numbers") as caught:
+        DriftClassifier().fit(X, np.arange(600) % 2)
+    assert len(caught) == 1
+
+
 def test_a_warning_is_not_repeated_after_a_pickle_nor_given_for_a_grade():
     with pytest.warns(UserWarning, match="looks like numbers"):
         model = DriftClassifier().fit(pd.DataFrame({"t": ["1.5", "2.5"]}), [0, 1])
@@ -378,7 +385,15 @@ def test_large_ids_are_not_rounded():
     assert DriftClassifier(categorical_features=[0]).fit(in_list, y).score(in_list, y) == 1
 
 
-@pytest.mark.parametrize("series", [lambda y: pd.Series(y, dtype="Int64"), pl.Series])
+@pytest.mark.parametrize(
+    "series",
+    [
+        lambda y: pd.Series(y, dtype="Int64"),
+        pl.Series,
+        pa.array,
+        lambda y: pd.Categorical(pd.array(y)),
+    ],
+)
 def test_integer_labels_stay_so_beside_a_missing_one(series):
     y = series([2**60, 2**60 + 1, None])
     model = DriftClassifier().fit(np.eye(3), y, sample_weight=[1, 1, 0])

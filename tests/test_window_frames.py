@@ -1,5 +1,6 @@
 """SlidingWindowClassifier on data frames, and on a schedule."""
 
+import copy
 import datetime as dt
 import pickle
 import warnings
@@ -24,7 +25,7 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from skdrift import SlidingWindowClassifier
+from skdrift import IntervalTracker, SlidingWindowClassifier
 
 LIBRARIES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "pyarrow": pa.table}
 
@@ -300,3 +301,28 @@ def test_an_array_of_durations_is_read_in_seconds():
     waits = np.arange(6)[:, None].astype("timedelta64[m]")
     model = SlidingWindowClassifier(Spy(), 10).fit(waits, [0, 1] * 3)
     assert_array_equal(model.estimator_.fitted_on_, 60.0 * np.arange(6)[:, None])
+
+
+def test_an_interval_of_dates_is_in_seconds_whatever_their_unit():
+    months = np.arange("2020-01", "2020-07", dtype="datetime64[M]")
+    days, y = pl.DataFrame({"d": months.astype("datetime64[D]")}), [0, 0, 1, 1, 0, 0]
+    zoned = days.cast(pl.Datetime("ns", "UTC")).select(pl.all().dt.convert_time_zone("Asia/Tokyo"))
+    for X in months[:, None], days, zoned, zoned.to_pandas():
+        march = dt.datetime(2020, 3, 1, tzinfo=dt.UTC)
+        assert IntervalTracker(10).fit(X, y).lower_.tolist() == [march.timestamp()]
+
+
+def test_a_tracker_of_format_1_goes_on_reading_dates_as_ticks():
+    days, y = pl.DataFrame({"d": np.arange(6).astype("datetime64[D]"), "x": 1.0}), [0, 0, 1] * 2
+    old = IntervalTracker(10).fit(days.cast(pl.Float64), y)
+    loaded = IntervalTracker.__new__(IntervalTracker)
+    loaded.__setstate__(old.__getstate__() | {"format": 1})
+    assert pickle.loads(pickle.dumps(loaded)).predict(days).tolist() == [0, 0, 1, 1, 1, 1]
+    assert loaded.fit(days, y).upper_[0] == 5 * 86_400
+
+
+def test_a_deep_copy_has_its_own_fitted_estimator():
+    X = np.arange(6.0)[:, None]
+    model = SlidingWindowClassifier(LogisticRegression(), 10).fit(X, X[:, 0] > 2)
+    copy.deepcopy(model).estimator_.coef_ *= -1
+    assert model.score(X, X[:, 0] > 2) == 1

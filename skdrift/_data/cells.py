@@ -21,6 +21,7 @@ TIME = "times of day"
 DURATION = "durations"
 CATEGORIES = (TEXT, ID)
 MOMENTS = (DATE, ZONED_DATE, TIME)
+IN_SECONDS = (DATE, ZONED_DATE, DURATION)
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MOMENT_PARTS = (
@@ -122,6 +123,17 @@ def read(value: Any, kind: Kind) -> Any:
         is_numpy = isinstance(value, np.timedelta64)
         return float(value / np.timedelta64(1, "s")) if is_numpy else value.total_seconds()
     return _moment_parts(value.astimezone(kind.zone) if kind.zone else value)
+
+
+def magnitude(value: Any, kind: Kind) -> float:
+    """Return a value of a column of numbers, or of a kind `IN_SECONDS`, as one number."""
+    parts = read(value, kind)
+    if kind.name not in MOMENTS:
+        return parts
+    if math.isnan(parts[0]):
+        return math.nan
+    moment = value.astimezone(dt.UTC).replace(tzinfo=None) if kind.zone else value
+    return np.datetime64(getattr(moment, "start_time", moment), "us").astype(float) / 1e6
 
 
 def to_number(value: Any) -> float:

@@ -7,6 +7,7 @@ are learnt, so that neither batches nor predictions can matter.
 """
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -276,13 +277,14 @@ class Columns:
         spare = [None] * (self.layout.n_numbers - len(self.numbers))
         return [*map(owner, self.numbers), *spare, *(owner(key) for _, key, _ in self._placed[1])]
 
-    def suspicions(self, names: Sequence[Any] | None) -> Iterator[str]:
-        """Yield a warning, once, for each category whose levels look like something else."""
+    def suspicions(self, names: Sequence[Any] | None, *, of_large: bool = False) -> Iterator[str]:
+        """Yield a warning, once, for each category whose latest levels look like something else."""
         for key, levels in self.categories.items():
             trusted = self.kinds[key].declared or owner(key) != key or key in self.warned
-            if trusted or levels.n_codes > MAX_INDICATORS + 1:
+            if trusted or not (of_large or levels.is_small):
                 continue
-            texts = [level for level in levels.codes if level is not None]
+            latest = itertools.islice(reversed(levels.codes), MAX_INDICATORS)
+            texts = [level for level in latest if level is not None]
             suspects = list(filter(cells.disguise, texts))
             may_be_a_grade = len(texts) == len(suspects) == 1 and len(str(texts[0])) == 1
             if 2 * len(suspects) > len(texts) and not may_be_a_grade:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
@@ -190,9 +189,11 @@ def to_vector(y: Any) -> np.ndarray:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     # Left to itself, numpy would turn [1, "a"] or ["a", nan] into strings.
     vector = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-    if vector.dtype.kind == "f" and np.isnan(vector).any():  # They may be integers with gaps.
-        series = nw.from_native(y, series_only=True, pass_through=True)
-        vector = np.array(series.to_list(), object) if isinstance(series, nw.Series) else vector
+    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+        vector = np.array(y.tolist(), object)
+    elif vector.dtype.kind == "f" and vector.ndim == 1 and np.isnan(vector).any():
+        # They may be integers with gaps.
+        vector = np.array(y.to_pylist() if hasattr(y, "to_pylist") else list(y), object)
     if vector.ndim == 2 and vector.shape[1] == 1:
         column_or_1d(np.zeros((1, 1)), warn=True)
         return vector[:, 0]

@@ -7,6 +7,7 @@ only to word an error or a warning in the familiar way.
 import math
 import sys
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -115,9 +116,10 @@ def read_table(X: Any, listed: Collection[int] = ()) -> Table:
 
 
 def check_rows(X: Any) -> Rows:
-    """Return X as a 2-D numeric array or a canonical CSR matrix, in which NaN means missing."""
-    if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
-        X = np.divide(X - np.zeros(1, X.dtype), np.timedelta64(1, "s"))
+    """Return X as a 2-D numeric array or a canonical CSR matrix, in which NaN means missing.
+
+    A column of dates or durations is given in seconds.
+    """
     table = read_table(X)
     if not table.lists:
         return table.matrix
@@ -126,7 +128,10 @@ def check_rows(X: Any) -> Rows:
         table.matrix.toarray() if sparse.issparse(table.matrix) else table.matrix
     )
     for position in table.lists:
-        rows[:, position] = table.convert(position, _to_number, cells.NUMBERS)
+        kinds = (table.at(row, position, cells.kind_of, None) for row in range(len(rows)))
+        kind = next(filter(None, kinds), cells.NUMBERS)
+        kind = kind if kind.name in cells.IN_SECONDS else cells.NUMBERS
+        rows[:, position] = table.convert(position, partial(cells.magnitude, kind=kind), kind)
     return rows
 
 
@@ -172,10 +177,6 @@ def _is_number(value: Any) -> bool:
         isinstance(value, int | float | np.floating | np.integer)
         and type(value) is not np.timedelta64
     )
-
-
-def _to_number(value: Any) -> float:
-    return cells.read(value, cells.NUMBERS)
 
 
 def _checked(

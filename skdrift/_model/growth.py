@@ -71,12 +71,13 @@ def turn_sparse_if_wide(columns: Columns, learners: Sequence[Learner], row_lengt
             learner.turn_sparse(row_length)
 
 
-def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) -> int:
-    """Prune and encode categories if that is due; return how many rows may pass until it next is.
+def review_period(n_rows: int) -> int:
+    """Levels are reviewed each time that the rows have doubled, and then every `PRUNING_PERIOD`."""
+    return min(max(1 << n_rows.bit_length() >> 1, FIRST_REVIEW), PRUNING_PERIOD)
 
-    It is due each time that the rows have doubled, and then at every `PRUNING_PERIOD`.
-    """
-    period = min(max(1 << n_rows.bit_length() >> 1, FIRST_REVIEW), PRUNING_PERIOD)
+
+def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) -> None:
+    """Prune and encode the categories that have too many levels."""
     if n_rows % PRUNING_PERIOD == 0:
         n_classes = learners[-1].design.n_classes
         for category, levels in enumerate(columns.categories.values()):
@@ -84,8 +85,6 @@ def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) ->
                 codes = levels.prune(learners[-1].level_counts(category), n_classes)
                 for learner in learners:
                     learner.forget_levels(category, codes)
-    if n_rows % period == 0:
-        with all_or_nothing(columns, *learners):
-            if columns.encode_large_categories():
-                rearrange(columns, learners)
-    return period - n_rows % period
+    with all_or_nothing(columns, *learners):
+        if columns.encode_large_categories():
+            rearrange(columns, learners)

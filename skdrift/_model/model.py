@@ -282,7 +282,11 @@ class Model:
         """Do what is due after the rows learnt so far; return how many may pass until more is."""
         allowed = _CHUNK
         if self.columns.categories:
-            allowed = growth.review_levels(self.columns, self._learners, self.n_rows)
+            period = growth.review_period(self.n_rows)
+            allowed = period - self.n_rows % period
+            if allowed == period:
+                growth.review_levels(self.columns, self._learners, self.n_rows)
+                self._messages += self.columns.suspicions(self.names, of_large=True)
         if self.snapshots.lags:
             self.snapshots.renew(self.learner)
             allowed = min(allowed, self.snapshots.due - self.n_rows)
