@@ -15,7 +15,7 @@ import numpy as np
 from skdrift._core import gaussian
 from skdrift._core.arrays import Floats
 from skdrift._core.jit import step, subroutine
-from skdrift._core.simd import LANES, load, multiply, multiply_add, padded, repeat, store
+from skdrift._core.simd import LANES, load, multiply, multiply_add, padded, repeat, store, total
 
 _MIN_WIDTH = 40
 _N_WAITING = 4
@@ -55,13 +55,44 @@ def project(
     """Write the gain k = (prior − kept · R) x."""
     if len(reduction) == len(x):
         gaussian.project_diagonal(reduction, prior, kept, x, gain, width)
-        return
+    elif width < _MIN_WIDTH:
+        gaussian.project_full(reduction, prior, kept, x, gain, sums, width)
+    else:
+        _project_wide(reduction, prior, kept, x, gain, width)
+
+
+@step
+def _multiply(packed: Floats, x: Floats, out: Floats, width: int) -> None:
+    """Write R₀ x, four rows at a time. Those past the last are other values, which meet zeros."""
+    for j in range(0, width, LANES):
+        store(out, j, repeat(0.0))
+    for i in range(0, width, 4):
+        xa, xb, xc, xd = repeat(x[i]), repeat(x[i + 1]), repeat(x[i + 2]), repeat(x[i + 3])
+        sa = sb = sc = sd = repeat(0.0)
+        place = LANES * i
+        for j in range(0, i + 1, LANES):
+            a, b = load(packed, place), load(packed, place + LANES)
+            c, d = load(packed, place + 2 * LANES), load(packed, place + 3 * LANES)
+            strip = load(x, j)
+            sa, sb = multiply_add(a, strip, sa), multiply_add(b, strip, sb)
+            sc, sd = multiply_add(c, strip, sc), multiply_add(d, strip, sd)
+            if j + LANES <= i:  # Below the diagonal, a value stands for two.
+                above = multiply_add(b, xb, multiply_add(a, xa, load(out, j)))
+                store(out, j, multiply_add(d, xd, multiply_add(c, xc, above)))
+            place += LANES * (width - j - LANES)
+        out[i], out[i + 1], out[i + 2], out[i + 3] = total(sa), total(sb), total(sc), total(sd)
+    for i in range(width, len(out)):
+        out[i] = 0.0
+
+
+@subroutine
+def _project_wide(
+    reduction: Floats, prior: float, kept: float, x: Floats, gain: Floats, width: int
+) -> None:
     notes = reduction[len(reduction) - LANES :]
-    count = int(notes[_COUNT]) if width >= _MIN_WIDTH else 0
-    gaussian.project_full(
-        reduction, prior, kept * notes[_KEPT] if count else kept, x, gain, sums, width
-    )
-    for j in range(count):
+    _multiply(reduction, x, gain, width)
+    gaussian.move(gain, -kept * notes[_KEPT] if notes[_COUNT] else -kept, prior, x, width)
+    for j in range(int(notes[_COUNT])):
         earlier = reduction[_start(reduction, len(x), j) :]
         gaussian.move(gain, 1.0, -kept * notes[j] * gaussian.dot(earlier, x, width), earlier, width)
 

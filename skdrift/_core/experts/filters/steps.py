@@ -47,7 +47,9 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
         gather(state, scratch, row.slots[:width])
         means, reductions = scratch.means, scratch.reductions
 
-    for m in range(len(state.members)):
+    for turn in range(len(state.members)):
+        # To and fro, since the last to predict the previous row are still in the cache.
+        m = len(state.members) - 1 - turn if row.stream.n_rows % 2 else turn
         member, scores, leader = state.members[m], scratch.scores[m], 0
         for head in range(len(scores)):
             scores[head] = state.fades[head, m] * gaussian.dot(means[head, m], x, width)
@@ -120,7 +122,7 @@ def learn(
     intercept = x[0] ** 2
     inputs = max(gaussian.dot(x, x, width) - intercept, 0.0)
 
-    for m in range(n_members - 1, -1, -1):  # The last that predicted are still in the cache.
+    for m in range(n_members):
         member, heads, gains = state.members[m], scratch.heads[m], scratch.gains[m]
         own = _choose_heads(scratch.scores[m], heads, code)
         for place in range(len(heads)):
