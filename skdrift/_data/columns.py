@@ -87,7 +87,9 @@ class Columns:
         self.one_hot: dict[Key, list[Key]] = {}
         self.reads_ticks = False  # Format 1 took a polars date for its number of ticks.
         self.layout = Layout(n_columns)
-        self.warned: dict[Key, None] = {}
+        self.warned: dict[Key, None] = {}  # Of levels that look like something else.
+        # Warned of for values of two kinds. It is not saved, since a prediction may add to it.
+        self.mixed: set[Key] = set()
         self._placed: tuple[Any, list[Feature]] = self.numbers, []
 
     def kind(self, key: Key) -> Kind | None:

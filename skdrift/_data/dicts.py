@@ -85,8 +85,8 @@ def _read_misfit(
     own = cells.kind_of(value)
     if own is None or {kind.name, own.name} - {cells.NUMBER, *cells.CATEGORIES}:
         raise cells.Misfit
-    if (key, "mixed") not in columns.warned:
-        columns.warned[key, "mixed"] = None
+    if key not in columns.mixed:
+        columns.mixed.add(key)
         warnings.warn(
             f"Feature {key!r} is {value!r}, but its first values were {kind.name}. It is taken as "
             f"another feature. Convert the values to one type, and use None for a missing one.",
