@@ -128,7 +128,8 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
 
     if row.late:
         weight *= min(max(_SCANT_INFORMATION / stream.information, _LATE_WEIGHT), 1.0)
-    prior = min(_PRIOR_VARIANCE * (len(served) - 1 if stream.sparse else 1), _MAX_SPARSE_VARIANCE)
+    prior = _PRIOR_VARIANCE * (max(len(served) - 2, 1) if stream.sparse else 1)
+    prior = min(prior, _MAX_SPARSE_VARIANCE)
     _learn_weights(pool, scratch, len(proba), prior, code, weight)
     for i in range(len(scratch.fleeting) if row.late else 0):
         average[scratch.fleeting[i]] = 0.0
