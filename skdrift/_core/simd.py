@@ -4,8 +4,9 @@ The compiler vectorises long loops well, and the short ones over a triangle of a
 written with these, they are three times as fast. Each function's body is its meaning, and runs
 when compiling is off; below it is the instruction that it compiles to, on any processor.
 
-A vector is compiled as two halves. Instructions of the full width lower the clock of many Intel
-processors for a while, which slows all the code around them by more than they save.
+A vector is compiled whole for AMD's processors, and otherwise as two halves: instructions of the
+full width lower the clock of many of Intel's for a while, which slows all the code around them by
+more than they save. The results are the same either way.
 """
 
 import functools
@@ -13,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -22,8 +23,9 @@ from skdrift._core.jit import primitive
 LANES = 8
 Vector = Any
 
-_HALF = ir.VectorType(ir.DoubleType(), LANES // 2)
-_HALVES = ir.ArrayType(_HALF, 2)
+_N_PARTS = 1 if binding.get_host_cpu_name().startswith("znver") else 2
+_PART = ir.VectorType(ir.DoubleType(), LANES // _N_PARTS)
+_PARTS = ir.ArrayType(_PART, _N_PARTS)
 
 
 class _VectorType(types.Type):
@@ -34,7 +36,7 @@ class _VectorType(types.Type):
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _HALVES)
+        super().__init__(manager, numba_type, _PARTS)
 
 
 def _compiles(function: Callable[..., Any], result: Any = None) -> Callable[..., Any]:
@@ -46,19 +48,22 @@ def _compiles(function: Callable[..., Any], result: Any = None) -> Callable[...,
 
 def _pointers(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    first = builder.bitcast(builder.gep(array.data, [arguments[1]]), _HALF.as_pointer())
-    return [first, builder.gep(first, [_lane(1)])]
+    first = builder.bitcast(builder.gep(array.data, [arguments[1]]), _PART.as_pointer())
+    return [builder.gep(first, [_lane(part)]) for part in range(_N_PARTS)]
 
 
 def _split(builder: Any, vector: Any) -> list[Any]:
-    return [builder.extract_value(vector, half) for half in range(2)]
+    return [builder.extract_value(vector, part) for part in range(_N_PARTS)]
 
 
-def _join(builder: Any, halves: list[Any]) -> Any:
-    return builder.insert_value(builder.insert_value(_HALVES(None), halves[0], 0), halves[1], 1)
+def _join(builder: Any, parts: list[Any]) -> Any:
+    vector = _PARTS(None)
+    for place, part in enumerate(parts):
+        vector = builder.insert_value(vector, part, place)
+    return vector
 
 
-def _by_halves(builder: Any, instruction: Callable[..., Any], vectors: Any) -> Any:
+def _by_parts(builder: Any, instruction: Callable[..., Any], vectors: Any) -> Any:
     return _join(builder, list(map(instruction, *(_split(builder, each) for each in vectors))))
 
 
@@ -85,8 +90,8 @@ def store(array: np.ndarray, start: int, vector: Vector) -> None:
 @_compiles(store, types.none)
 def _store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     pointers = _pointers(context, builder, signature, arguments)
-    for half, pointer in zip(_split(builder, arguments[2]), pointers, strict=True):
-        builder.store(half, pointer, align=8)
+    for part, pointer in zip(_split(builder, arguments[2]), pointers, strict=True):
+        builder.store(part, pointer, align=8)
     return context.get_dummy_value()
 
 
@@ -97,9 +102,9 @@ def repeat(value: float) -> Vector:
 
 @_compiles(repeat)
 def _repeat(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    first = builder.insert_element(_HALF(None), arguments[0], _lane(0))
-    half = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _HALF.count)(None))
-    return _join(builder, [half, half])
+    first = builder.insert_element(_PART(None), arguments[0], _lane(0))
+    part = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _PART.count)(None))
+    return _join(builder, [part] * _N_PARTS)
 
 
 def multiply(a: Vector, b: Vector) -> Vector:
@@ -109,7 +114,7 @@ def multiply(a: Vector, b: Vector) -> Vector:
 
 @_compiles(multiply)
 def _multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return _by_halves(builder, builder.fmul, arguments)
+    return _by_parts(builder, builder.fmul, arguments)
 
 
 def multiply_add(a: Vector, b: Vector, c: Vector) -> Vector:
@@ -119,11 +124,11 @@ def multiply_add(a: Vector, b: Vector, c: Vector) -> Vector:
 
 @_compiles(multiply_add)
 def _multiply_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    name = f"llvm.fmuladd.v{_HALF.count}f64"
+    name = f"llvm.fmuladd.v{_PART.count}f64"
     fused = builder.module.globals.get(name) or ir.Function(
-        builder.module, ir.FunctionType(_HALF, [_HALF] * 3), name
+        builder.module, ir.FunctionType(_PART, [_PART] * 3), name
     )
-    return _by_halves(builder, lambda *halves: builder.call(fused, halves), arguments)
+    return _by_parts(builder, lambda *parts: builder.call(fused, parts), arguments)
 
 
 def total(vector: Vector) -> float:
@@ -133,12 +138,12 @@ def total(vector: Vector) -> float:
 
 @_compiles(total, types.float64)
 def _total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    sums = builder.fadd(*_split(builder, arguments[0]))
-    terms = [builder.extract_element(sums, _lane(number)) for number in range(_HALF.count)]
-    while len(terms) > 1:
-        half = len(terms) // 2
-        terms = list(map(builder.fadd, terms[:half], terms[half:]))
-    return terms[0]
+    sums = functools.reduce(builder.fadd, _split(builder, arguments[0]))
+    while middle := sums.type.count // 2:
+        mask = ir.VectorType(ir.IntType(32), middle)
+        low, high = (mask(list(range(start, start + middle))) for start in (0, middle))
+        sums = builder.fadd(*(builder.shuffle_vector(sums, sums, lanes) for lanes in (low, high)))
+    return builder.extract_element(sums, _lane(0))
 
 
 def padded(length: int) -> int:
