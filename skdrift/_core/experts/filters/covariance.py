@@ -69,18 +69,26 @@ def _multiply(packed: Floats, x: Floats, out: Floats, width: int) -> None:
     for i in range(0, width, 4):
         xa, xb, xc, xd = repeat(x[i]), repeat(x[i + 1]), repeat(x[i + 2]), repeat(x[i + 3])
         sa = sb = sc = sd = repeat(0.0)
-        place = LANES * i
-        for j in range(0, i + 1, LANES):
-            a, b = load(packed, place), load(packed, place + LANES)
-            c, d = load(packed, place + 2 * LANES), load(packed, place + 3 * LANES)
-            strip = load(x, j)
-            sa, sb = multiply_add(a, strip, sa), multiply_add(b, strip, sb)
-            sc, sd = multiply_add(c, strip, sc), multiply_add(d, strip, sd)
-            if j + LANES <= i:  # Below the diagonal, a value stands for two.
-                above = multiply_add(b, xb, multiply_add(a, xa, load(out, j)))
-                store(out, j, multiply_add(d, xd, multiply_add(c, xc, above)))
+        place, diagonal = LANES * i, i - i % LANES
+        # Below the diagonal, a value stands for two. Each is used up before the next is loaded,
+        # or the sums would not fit in the registers of a processor that has only sixteen.
+        for j in range(0, diagonal, LANES):
+            strip, above = load(x, j), load(out, j)
+            a = load(packed, place)
+            sa, above = multiply_add(a, strip, sa), multiply_add(a, xa, above)
+            b = load(packed, place + LANES)
+            sb, above = multiply_add(b, strip, sb), multiply_add(b, xb, above)
+            c = load(packed, place + 2 * LANES)
+            sc, above = multiply_add(c, strip, sc), multiply_add(c, xc, above)
+            d = load(packed, place + 3 * LANES)
+            sd, above = multiply_add(d, strip, sd), multiply_add(d, xd, above)
+            store(out, j, above)
             place += LANES * (width - j - LANES)
-        out[i], out[i + 1], out[i + 2], out[i + 3] = total(sa), total(sb), total(sc), total(sd)
+        strip = load(x, diagonal)
+        out[i] = total(multiply_add(load(packed, place), strip, sa))
+        out[i + 1] = total(multiply_add(load(packed, place + LANES), strip, sb))
+        out[i + 2] = total(multiply_add(load(packed, place + 2 * LANES), strip, sc))
+        out[i + 3] = total(multiply_add(load(packed, place + 3 * LANES), strip, sd))
     for i in range(width, len(out)):
         out[i] = 0.0
 
