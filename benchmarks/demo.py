@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from benchmarks.flights import load_flights
-from skdrift._cli.command import run_report
+from skdrift._report import charts
+from skdrift._report.command.main import run_report
 from skdrift.evaluate import drift_report
-from skdrift.evaluate._report import charts
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,6 +1,6 @@
 """``python -m skdrift``, which is the `skdrift` command."""
 
-from skdrift._cli.command import main
+from skdrift._report.command.main import main
 
 if __name__ == "__main__":
     main()

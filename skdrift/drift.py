@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from skdrift._data.parameters import check_number
+from skdrift._parameters import check_number
 
 __all__ = ["AdversarialDrift", "RandomDrift", "SwitchingDrift"]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from skdrift._data.parameters import check_integer, check_number
+from skdrift._parameters import check_integer, check_number
 from skdrift._plotting import axes_or_new, literal, mark
 from skdrift.evaluate import PrequentialResult
 from skdrift.rules import Rule, resolve

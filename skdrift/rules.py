@@ -13,8 +13,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from skdrift._core.numerics import SQRT_2_OVER_PI, SQRT_2PI, probit_slope
-from skdrift._data.parameters import check_number
+from skdrift._numerics import SQRT_2_OVER_PI, SQRT_2PI, probit_slope
+from skdrift._parameters import check_number
 
 __all__ = [
     "OLGA",

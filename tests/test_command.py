@@ -11,9 +11,9 @@ from pandas.testing import assert_frame_equal
 
 import skdrift
 from benchmarks import demo
-from skdrift._cli.cells import Spelling
-from skdrift._cli.command import main
-from skdrift._cli.table import read_table
+from skdrift._report.command.cells import Spelling
+from skdrift._report.command.main import main
+from skdrift._report.command.table import read_table
 
 PLAIN = (
     "day,amount,count,city,target\n"

@@ -14,8 +14,8 @@ from numba.core.errors import NumbaError
 from numpy.testing import assert_allclose
 
 import skdrift
-from skdrift._core import jit
-from skdrift._core.jit import Method
+from skdrift._jit import compiling as jit
+from skdrift._jit.compiling import Method
 
 ROOT = Path(__file__).parents[1]
 FIT = """

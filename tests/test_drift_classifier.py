@@ -12,9 +12,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from skdrift import DriftClassifier
-from skdrift._core.experts.filters import state
-from skdrift._core.experts.filters.probit import contest_moments
-from skdrift._core.gaussian import unpack
+from skdrift._experts.filters import state
+from skdrift._experts.filters.probit import contest_moments
+from skdrift._experts.gaussian import unpack
 from skdrift.drift import RandomDrift, SwitchingDrift
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier
@@ -240,7 +240,7 @@ def is_diagonal(model):
 
 
 def test_the_covariance_turns_diagonal_when_classes_multiply(monkeypatch):
-    monkeypatch.setattr("skdrift._core.experts.filters.expert.MAX_FULL_ENTRIES", 3 * 11**2)
+    monkeypatch.setattr("skdrift._experts.filters.expert.MAX_FULL_ENTRIES", 3 * 11**2)
     X, y = linear_rows(3000, 10, 3)
     model = DriftClassifier().fit(X, y)
     assert not is_diagonal(model)

@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, roc_auc_score
 
 from skdrift import DriftClassifier, OptimalAdaptivePerceptron
-from skdrift._core.gaussian import unpack
+from skdrift._experts.gaussian import unpack
 from skdrift.drift import RandomDrift
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier

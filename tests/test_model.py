@@ -21,9 +21,9 @@ from sklearn.dummy import DummyClassifier
 
 import skdrift
 from skdrift import DriftClassifier, OptimalAdaptivePerceptron, SlidingWindowClassifier
-from skdrift._core import gaussian
-from skdrift._core.experts.filters.covariance import full_size, project, reduce, unpack
-from skdrift._core.jit import Kernel
+from skdrift._experts import gaussian
+from skdrift._experts.filters.covariance import full_size, project, reduce, unpack
+from skdrift._jit.compiling import Kernel
 from skdrift.river import RiverClassifier
 from tests.support import RECOMMENDED, assert_same_model, linear_rows, reloaded
 

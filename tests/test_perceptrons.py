@@ -12,8 +12,8 @@ from scipy.stats import norm as normal
 
 import skdrift
 from skdrift import ModulatedPerceptron, OptimalAdaptivePerceptron, rules
-from skdrift._core.jit import step
-from skdrift._core.numerics import estimate_lambda, probit_slope
+from skdrift._jit.compiling import step
+from skdrift._numerics import estimate_lambda, probit_slope
 from skdrift.drift import RandomDrift
 from skdrift.evaluate import prequential
 from skdrift.streams import DriftingTeacher

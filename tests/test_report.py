@@ -18,14 +18,14 @@ from scipy.special import expit
 from sklearn import metrics
 
 from skdrift import DriftEnsembleClassifier
+from skdrift._report.charts import _calibration_curve
+from skdrift._report.contest import FROZEN, MAJORITY, OURS, REFITTED
+from skdrift._report.effects import Effect, column_effect
+from skdrift._report.findings import KeyColumn
+from skdrift._report.history import read_history
+from skdrift._report.shuffle import shuffle_test
+from skdrift._report.trees import RecentTrees
 from skdrift.evaluate import DriftReport, backtest, drift_report
-from skdrift.evaluate._report.charts import _calibration_curve
-from skdrift.evaluate._report.contest import FROZEN, MAJORITY, OURS, REFITTED
-from skdrift.evaluate._report.effects import Effect, column_effect
-from skdrift.evaluate._report.findings import KeyColumn
-from skdrift.evaluate._report.history import read_history
-from skdrift.evaluate._report.shuffle import shuffle_test
-from skdrift.evaluate._report.trees import RecentTrees
 
 pytestmark = pytest.mark.xdist_group("report")
 

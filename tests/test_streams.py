@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skdrift._core.jit import Kernel
+from skdrift._jit.compiling import Kernel
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.streams import DriftingInterval, DriftingTeacher, RotatingSemicircle
 from skdrift.streams._moves import flee, wander

@@ -126,7 +126,7 @@ def test_a_gap_is_information(values):
 
 
 def test_ids_and_free_text_do_no_harm_and_take_bounded_memory(monkeypatch):
-    monkeypatch.setattr("skdrift._data.levels._MAX_LEVELS", 1000)
+    monkeypatch.setattr("skdrift._schema.levels._MAX_LEVELS", 1000)
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
         {"x": rng.normal(size=25_000), "shop": rng.choice(list("abcdefghijklmnopqrst"), 25_000)}
@@ -353,7 +353,7 @@ def test_a_seventeenth_level_keeps_what_was_learnt_of_the_others(model, newcomer
 
 
 def test_a_level_that_has_a_coefficient_is_never_pruned(monkeypatch):
-    monkeypatch.setattr("skdrift._data.levels._MAX_LEVELS", 100)
+    monkeypatch.setattr("skdrift._schema.levels._MAX_LEVELS", 100)
     X = pd.DataFrame({"c": ["rare", *["usual"] * 200, *(f"id {i // 2}" for i in range(4000))]})
     names = OptimalAdaptivePerceptron().fit(X, np.arange(len(X)) % 2).coef_names_
     assert names[[0, 1, 2, 16]].tolist() == ["c=rare", "c=usual", "c=id 0", "c: log-odds of 1"]

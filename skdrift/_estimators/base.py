@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from skdrift._data.labels import Targets
-from skdrift._data.tables import check_names
 from skdrift._persistence import stamp, unstamp
+from skdrift._schema.tables import check_names
+from skdrift._targets.labels import Targets
 
 
 class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):

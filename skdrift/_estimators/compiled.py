@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skdrift._core.arrays import Floats
-from skdrift._data.labels import Targets
-from skdrift._data.tables import Table, feature_names, read_table
 from skdrift._estimators.base import OnlineClassifier, check_whole
+from skdrift._jit.arrays import Floats
 from skdrift._model import Batch, Settings
 from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
 from skdrift._model.settings import check_class_weight
+from skdrift._schema.tables import Table, feature_names, read_table
+from skdrift._targets.labels import Targets
 
 _SORTED_BATCHES = 3  # So many running, all in one order, are no accident.
 _MIN_SORTED_ROWS = 20

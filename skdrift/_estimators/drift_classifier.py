@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from skdrift._data.parameters import check_option
 from skdrift._estimators.linear import LinearClassifier
 from skdrift._estimators.pooled import PooledClassifier, linear_experts
 from skdrift._model.settings import Settings, check_settings
+from skdrift._parameters import check_option
 
 
 class DriftClassifier(PooledClassifier, LinearClassifier):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skdrift._core.experts.base import Expert
-from skdrift._core.experts.nonlinear.expert import Nonlinear
 from skdrift._estimators.pooled import PooledClassifier, linear_experts
+from skdrift._experts.base import Expert
+from skdrift._experts.nonlinear.expert import Nonlinear
 from skdrift._model.settings import Settings, check_settings
 
 

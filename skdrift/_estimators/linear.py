@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skdrift._core.arrays import Floats
 from skdrift._estimators.compiled import CompiledClassifier
+from skdrift._jit.arrays import Floats
 from skdrift._model import summary
 
 

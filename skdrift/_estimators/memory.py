@@ -7,12 +7,12 @@ from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 import numpy as np
 from scipy import sparse
 
-from skdrift._core.design import MAX_BYTES
-from skdrift._data.labels import Targets, check_length, check_targets, to_vector
-from skdrift._data.parameters import check_integer, check_number
-from skdrift._data.stored_frame import StoredFrame
-from skdrift._data.tables import check_rows, feature_names
+from skdrift._engine.design import MAX_BYTES
 from skdrift._estimators.base import OnlineClassifier, check_whole
+from skdrift._parameters import check_integer, check_number
+from skdrift._schema.stored_frame import StoredFrame
+from skdrift._schema.tables import check_rows, feature_names
+from skdrift._targets.labels import Targets, check_length, check_targets, to_vector
 from skdrift.theory._pac import pac_window
 
 Hypothesis = TypeVar("Hypothesis")

@@ -8,14 +8,14 @@ from typing import Any, ClassVar, TypeVar
 from numba.core.errors import NumbaError
 
 from skdrift import rules
-from skdrift._core.design import Design
-from skdrift._core.encoder import Layout
-from skdrift._core.experts.perceptron import Perceptron, check_rule
-from skdrift._core.learner import Learner
-from skdrift._core.numerics import MAX_ORDER
-from skdrift._data.parameters import check_integer, check_number
+from skdrift._engine.design import Design
+from skdrift._engine.encoder import Layout
+from skdrift._engine.learner import Learner
 from skdrift._estimators.linear import LinearClassifier
+from skdrift._experts.perceptron import Perceptron, check_rule
 from skdrift._model.settings import Settings, check_settings
+from skdrift._numerics import MAX_ORDER
+from skdrift._parameters import check_integer, check_number
 
 Class = TypeVar("Class", bound=type)
 

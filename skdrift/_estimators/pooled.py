@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from skdrift._core.arrays import Floats
-from skdrift._core.experts.base import Expert
-from skdrift._core.experts.filters import Filters
-from skdrift._core.experts.frequencies import Frequencies
 from skdrift._estimators.compiled import CompiledClassifier
+from skdrift._experts.base import Expert
+from skdrift._experts.filters import Filters
+from skdrift._experts.frequencies import Frequencies
+from skdrift._jit.arrays import Floats
 from skdrift._model import summary
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from skdrift._core.runner import Rows
-from skdrift._data import cells
-from skdrift._data.stored_frame import StoredFrame
+from skdrift._engine.runner import Rows
+from skdrift._schema import cells
+from skdrift._schema.stored_frame import StoredFrame
 
 
 @dataclass(frozen=True)

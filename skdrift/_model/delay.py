@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdrift._core.arrays import Integers
-from skdrift._core.learner import Learner
+from skdrift._engine.learner import Learner
+from skdrift._jit.arrays import Integers
 
 _TURNS = 100
 _MAX_FORECASTS = 2**24  # Values held for one turn.

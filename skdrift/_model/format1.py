@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._core.gaussian import pack
+from skdrift._experts.gaussian import pack
 
 _LEDGER = (
     *("standardize", "fit_intercept", "sparse", "balanced", "n_rows", "dimension"),

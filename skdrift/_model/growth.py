@@ -3,11 +3,11 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from skdrift._core.learner import Learner
-from skdrift._core.runner import MAX_NARROW
-from skdrift._data.classes import Classes
-from skdrift._data.columns import Cells, Columns
-from skdrift._data.levels import PRUNING_PERIOD
+from skdrift._engine.learner import Learner
+from skdrift._engine.runner import MAX_NARROW
+from skdrift._schema.columns import Cells, Columns
+from skdrift._schema.levels import PRUNING_PERIOD
+from skdrift._targets.classes import Classes
 
 FIRST_REVIEW = 256
 # A category that outgrows its indicators after this many rows keeps them, and what they have

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._core.runner import NO_FORECASTS, NO_OUT
-from skdrift._data import dicts
-from skdrift._data.cells import Kind
-from skdrift._data.columns import Cells, Key
+from skdrift._engine.runner import NO_FORECASTS, NO_OUT
 from skdrift._model import growth
 from skdrift._model.model import Model
 from skdrift._model.reading import check_growth, check_labels
+from skdrift._schema import dicts
+from skdrift._schema.cells import Kind
+from skdrift._schema.columns import Cells, Key
 
 
 class KeyedModel(Model):

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skdrift._core.arrays import Floats, Integers
-from skdrift._core.design import Design
-from skdrift._core.learner import Learner
-from skdrift._core.loop import PROBABILITIES, SCORES
-from skdrift._core.runner import MAX_NARROW, NO_FORECASTS, NO_LEVELS, NO_OUT, Rows
-from skdrift._data import blocks
-from skdrift._data.blocks import Block
-from skdrift._data.classes import Classes
-from skdrift._data.columns import Cells, Columns
-from skdrift._data.labels import Targets
-from skdrift._data.tables import Table
+from skdrift._engine.design import Design
+from skdrift._engine.learner import Learner
+from skdrift._engine.loop import PROBABILITIES, SCORES
+from skdrift._engine.runner import MAX_NARROW, NO_FORECASTS, NO_LEVELS, NO_OUT, Rows
+from skdrift._jit.arrays import Floats, Integers
 from skdrift._model import growth, outside
 from skdrift._model.delay import Snapshots, interleaving, turns
 from skdrift._model.outside import Outsider
 from skdrift._model.settings import Settings
+from skdrift._schema import blocks
+from skdrift._schema.blocks import Block
+from skdrift._schema.columns import Cells, Columns
+from skdrift._schema.tables import Table
+from skdrift._targets.classes import Classes
+from skdrift._targets.labels import Targets
 
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
 

@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from skdrift._core.arrays import Floats
-from skdrift._data.labels import Targets
-from skdrift._data.tables import take_rows
+from skdrift._jit.arrays import Floats
+from skdrift._schema.tables import take_rows
+from skdrift._targets.labels import Targets
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._core.arrays import Floats
-from skdrift._core.runner import NO_LEVELS
-from skdrift._data.columns import Cells
-from skdrift._data.tables import Table, read_table
+from skdrift._engine.runner import NO_LEVELS
+from skdrift._jit.arrays import Floats
 from skdrift._model.model import Model
+from skdrift._schema.columns import Cells
+from skdrift._schema.tables import Table, read_table
 
 _MAX_PLAIN = 256  # A wider dense row is quicker to check as an array.
 _UNIT_WEIGHT = np.ones(1)

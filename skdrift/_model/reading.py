@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._core.runner import Rows
-from skdrift._data.blocks import Block, read_block
-from skdrift._data.cells import Kind
-from skdrift._data.columns import Key
-from skdrift._data.labels import Targets, check_length, check_targets, to_vector
-from skdrift._data.tables import Table
+from skdrift._engine.runner import Rows
 from skdrift._model.model import Batch, Model
 from skdrift._model.outside import predict_then_learn
+from skdrift._schema.blocks import Block, read_block
+from skdrift._schema.cells import Kind
+from skdrift._schema.columns import Key
+from skdrift._schema.tables import Table
+from skdrift._targets.labels import Targets, check_length, check_targets, to_vector
 
 
 def check_query(model: Model, table: Table, keys: Sequence[Key] | None = None) -> Block:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from skdrift._core.experts.base import Expert
-from skdrift._data.parameters import check_flag, check_number
+from skdrift._experts.base import Expert
+from skdrift._parameters import check_flag, check_number
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from skdrift._core.arrays import Floats
-from skdrift._data.columns import places_of
+from skdrift._jit.arrays import Floats
 from skdrift._model.model import Model
+from skdrift._schema.columns import places_of
 
 
 def linear_model(model: Model) -> tuple[Floats, Floats]:

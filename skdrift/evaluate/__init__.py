@@ -1,11 +1,11 @@
 """Test-then-train evaluation: each row is predicted before the model may learn it."""
 
 from skdrift._persistence import publish
+from skdrift._report.report import DriftReport, drift_report
 from skdrift.evaluate._backtest import backtest
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._compare import Comparison, compare
 from skdrift.evaluate._prequential import prequential
-from skdrift.evaluate._report.report import DriftReport, drift_report
 from skdrift.evaluate._result import PrequentialResult
 
 __all__ = [

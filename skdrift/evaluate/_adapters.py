@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._data.labels import sort_classes, unseen_odds
+from skdrift._targets.labels import sort_classes, unseen_odds
 from skdrift.evaluate._compiled import runs_compiled
 from skdrift.evaluate._inputs import Selection, as_dicts, encode_labels, holds_dicts, select_rows
 from skdrift.evaluate._records import rows_for

@@ -9,8 +9,9 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from skdrift._data.cells import is_missing
-from skdrift._data.labels import (
+from skdrift._schema.cells import is_missing
+from skdrift._schema.tables import Table, take_rows
+from skdrift._targets.labels import (
     check_class_count,
     check_label,
     check_weights,
@@ -18,7 +19,6 @@ from skdrift._data.labels import (
     first_rows,
     sort_classes,
 )
-from skdrift._data.tables import Table, take_rows
 from skdrift.streams._base import Stream
 
 Selection: TypeAlias = slice | np.ndarray

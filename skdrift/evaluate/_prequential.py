@@ -5,7 +5,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from skdrift._data.parameters import check_integer
+from skdrift._parameters import check_integer
 from skdrift.evaluate._adapters import BatchAdapter, Data, adapter_for, encode_for
 from skdrift.evaluate._inputs import count_rows, indexable, read_dataset
 from skdrift.evaluate._replay import RowSchedule, replay

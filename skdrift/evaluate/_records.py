@@ -13,9 +13,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from skdrift._data.tables import Table, from_records
 from skdrift._estimators.compiled import CompiledClassifier, settings_of
 from skdrift._estimators.window import SlidingWindowClassifier
+from skdrift._schema.tables import Table, from_records
 
 _MAX_DENSE_COLUMNS = 1024
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._data.parameters import check_integer
+from skdrift._parameters import check_integer
 
 _MIN_PROBABILITY = 1e-15
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
-from skdrift._data.cells import is_missing
+from skdrift._schema.cells import is_missing
 from skdrift.evaluate._text import counted
 
 _DATES = "datetime64[us]"

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from river import base
 
-from skdrift._data.labels import check_length, to_vector
-from skdrift._data.parameters import check_number
 from skdrift._estimators.compiled import CompiledClassifier, are_same, parameters, settings_of
 from skdrift._estimators.drift_classifier import DriftClassifier
 from skdrift._model import Settings, summary
 from skdrift._model.keyed import KeyedModel
 from skdrift._model.reading import check_batch, check_query
+from skdrift._parameters import check_number
 from skdrift._persistence import stamp, unstamp
+from skdrift._targets.labels import check_length, to_vector
 from skdrift.river import _frames
 
 

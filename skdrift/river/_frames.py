@@ -6,9 +6,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skdrift._data.cells import Misfit
-from skdrift._data.columns import Columns
-from skdrift._data.tables import Table, column_names, read_table
+from skdrift._schema.cells import Misfit
+from skdrift._schema.columns import Columns
+from skdrift._schema.tables import Table, column_names, read_table
 
 
 def keys(X: Any) -> list[Hashable]:

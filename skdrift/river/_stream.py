@@ -7,7 +7,7 @@ from typing import Any
 
 from river.datasets import base
 
-from skdrift._data.parameters import check_integer
+from skdrift._parameters import check_integer
 from skdrift._persistence import stamp, unstamp
 from skdrift.streams._base import Stream
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skdrift._core.arrays import Floats, Records, allocate, blank_record, record_type
-from skdrift._core.experts.base import Row, Shape
-from skdrift._core.experts.perceptron import Perceptron
-from skdrift._core.experts.perceptron_steps import Scratch, State, learn_step, rule_attributes
-from skdrift._core.jit import Kernel, step
-from skdrift._core.stream import STREAM_STATS
+from skdrift._engine.stream import STREAM_STATS
+from skdrift._experts.base import Row, Shape
+from skdrift._experts.perceptron import Perceptron
+from skdrift._experts.perceptron_steps import Scratch, State, learn_step, rule_attributes
+from skdrift._jit.arrays import Floats, Records, allocate, blank_record, record_type
+from skdrift._jit.compiling import Kernel, step
 from skdrift.rules import Rule
 from skdrift.streams._moves import answer, dot, flee, wander
 

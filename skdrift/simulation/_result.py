@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skdrift._core.arrays import Floats
 from skdrift._estimators.perceptrons import _Perceptron
+from skdrift._jit.arrays import Floats
 from skdrift._persistence import publish
 from skdrift.drift import Drift
 from skdrift.rules import Rule

@@ -8,8 +8,8 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from skdrift._core.arrays import Floats
-from skdrift._data.parameters import check_integer, check_number
+from skdrift._jit.arrays import Floats
+from skdrift._parameters import check_integer, check_number
 from skdrift.drift import Drift
 from skdrift.rules import Rule, resolve
 from skdrift.simulation._result import SimulationResult

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import owens_t
 from sklearn.base import clone
 
-from skdrift._core.arrays import Floats
 from skdrift._estimators.base import OnlineClassifier
+from skdrift._jit.arrays import Floats
 from skdrift.rules import Rule
 from skdrift.simulation._oracle import Oracle
 from skdrift.simulation._teacher import Teacher

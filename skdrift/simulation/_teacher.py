@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skdrift._core.arrays import Floats
-from skdrift._core.jit import Kernel
+from skdrift._jit.arrays import Floats
+from skdrift._jit.compiling import Kernel
 from skdrift.drift import AdversarialDrift, Drift, RandomDrift, SwitchingDrift
 from skdrift.simulation._oracle import Oracle
 from skdrift.streams import DriftingTeacher

@@ -7,7 +7,7 @@ from typing import Literal, overload
 
 import numpy as np
 
-from skdrift._data.parameters import check_flag, check_integer, check_number
+from skdrift._parameters import check_flag, check_integer, check_number
 from skdrift.streams._random import Seed, spawn_generators
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skdrift._data.parameters import check_number
+from skdrift._parameters import check_number
 from skdrift.streams._base import Stream
 from skdrift.streams._random import Seed
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skdrift._core.jit import reduction, step
+from skdrift._jit.compiling import reduction, step
 
 # Below this sine of the angle between student and teacher, the direction from one to the other
 # is mostly rounding error.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skdrift._core.jit import Kernel
-from skdrift._data.parameters import check_integer
+from skdrift._jit.compiling import Kernel
+from skdrift._parameters import check_integer
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.streams._base import Stream
 from skdrift.streams._moves import answer, wander

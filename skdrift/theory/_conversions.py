@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skdrift._data.parameters import check_number
+from skdrift._parameters import check_number
 from skdrift.theory._quadrature import Array
 
 

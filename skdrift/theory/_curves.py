@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import solve_ivp
 
-from skdrift._data.parameters import check_number
+from skdrift._parameters import check_number
 from skdrift.drift import Drift, SwitchingDrift
 from skdrift.rules import Rule
 from skdrift.theory._conversions import check_values

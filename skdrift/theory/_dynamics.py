@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from skdrift._core.numerics import MAX_ORDER, SQRT_2_OVER_PI, estimate_lambda
-from skdrift._data.parameters import check_flag, check_integer, check_number
+from skdrift._numerics import MAX_ORDER, SQRT_2_OVER_PI, estimate_lambda
+from skdrift._parameters import check_flag, check_integer, check_number
 from skdrift.drift import AdversarialDrift, Drift, RandomDrift
 from skdrift.rules import Rule, resolve
 from skdrift.theory._quadrature import Array, integrate

@@ -4,7 +4,7 @@ import functools
 import math
 from typing import TypeVar
 
-from skdrift._data.parameters import check_number
+from skdrift._parameters import check_number
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.rules import Rule
 from skdrift.theory._dynamics import make_student

@@ -5,7 +5,7 @@ The trackers size their windows with these, and :mod:`skdrift.theory` publishes 
 
 import math
 
-from skdrift._data.parameters import check_integer, check_number
+from skdrift._parameters import check_integer, check_number
 
 
 def pac_sample_size(epsilon: float, delta: float, vc_dimension: int) -> int:

@@ -8,7 +8,7 @@ from scipy.linalg import solve_banded
 from scipy.special import airy
 from scipy.stats import binom
 
-from skdrift._data.parameters import check_integer, check_number, check_option
+from skdrift._parameters import check_integer, check_number, check_option
 from skdrift._persistence import publish
 from skdrift.theory._pac import pac_change_rate, pac_sample_size, pac_window
 

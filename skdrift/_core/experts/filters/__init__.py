@@ -1,5 +1,0 @@
-"""Bayesian filters of a linear boundary, with different drift and noise priors."""
-
-from skdrift._core.experts.filters.expert import Filters
-
-__all__ = ["Filters"]

@@ -1,0 +1,1 @@
+"""The compiled loops over rows, the pool and the change detector."""

@@ -1,0 +1,112 @@
+"""Which rows to report as abrupt changes. Like the pool, this sees only forecasts and labels.
+
+The forecasts with the best record stand for the present concept. For each, a CUSUM (Page 1954)
+sums the nats by which it is beaten by a guess from the class frequencies. The forecast is first
+drawn toward that guess by the error rate, so that label noise and steady drift are no evidence.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._experts.base import Row
+from skdrift._jit.arrays import Floats, Integers, Records, blank, blank_record, record_type
+from skdrift._jit.compiling import short_loops, step
+
+MAX_CHANGES = 100
+
+_HINT = 3.0  # A change is dated to the row at which the evidence passed this many nats,
+_PROOF = 13.0  # and reported once it passes this many.
+_MIN_RECORD = 10.0  # A forecast stands for the concept if it has gained this many nats,
+_NEAR_BEST = 0.9  # and this share of the best gain.
+_MIN_HEDGE = 0.02
+_FLOOR = 1e-6
+_RECORD_MEMORY = 1000.0  # In rows that the class frequencies would get wrong.
+_COUNT_DECAY = 0.999
+_WEIGHT_DECAY = 0.9998
+
+_SUMMARY = record_type(
+    n_changes=np.int64,
+    settled=np.int64,  # The row from which a further change can be reported.
+    hedge=float,
+    heaviest=float,
+)
+_TEST = record_type(
+    gain=float,  # The nats by which the forecast has beaten the guess since the last change.
+    evidence=float,
+    onset=np.int64,
+)
+
+
+class Detector(NamedTuple):
+    summary: Records
+    changes: Integers  # A ring of the latest.
+    tests: Records  # One for each forecast.
+    counts: Floats  # Of each class, fading.
+
+
+def declare(n_forecasts: int, n_classes: int) -> Detector:
+    """Declare a detector that has seen nothing."""
+    changes, tests = blank(MAX_CHANGES, dtype=np.int64), blank_record(_TEST, n_forecasts)
+    return Detector(blank_record(_SUMMARY), changes, tests, blank(n_classes))
+
+
+def change_points(detector: Detector) -> Integers:
+    """Return the rows of the latest changes, in order."""
+    return np.sort(detector.changes[: detector.summary[0].n_changes])
+
+
+@step
+def count_class(counts: Floats, code: int, weight: float) -> float:
+    """Return the recent frequency of a class, and then count this row."""
+    total = 0.0
+    for k in range(len(counts)):
+        counts[k] *= _COUNT_DECAY
+        total += counts[k] + 1.0
+    frequency = (counts[code] + 1.0) / total
+    counts[code] += weight
+    return frequency
+
+
+@step
+def cusum(total: float, guess: float, proba: float, weight: float) -> float:
+    """Add to a sum, floored at 0, the nats by which `guess` has beaten `proba` on a label."""
+    if total or guess > proba:
+        return max(total + min(weight, 1.0) * math.log(guess / proba), 0.0)
+    return 0.0
+
+
+@short_loops
+def learn(
+    detector: Detector, scratch: tuple[()], row: Row, proba: Floats, code: int, weight: float
+) -> None:
+    """Weigh a label as evidence of a change."""
+    summary, tests, stream = detector.summary[0], detector.tests, row.stream
+    # However heavy, a row is one observation; so the heaviest of late counts once, and others less.
+    summary.heaviest = max(weight, _WEIGHT_DECAY * summary.heaviest, 1.0)
+    share = weight / summary.heaviest
+    guess = count_class(detector.counts, code, share)
+    best, most = 0.0, 0
+    for e in range(len(tests)):
+        best = max(best, tests[e].gain)
+    needed = max(_NEAR_BEST * best, _MIN_RECORD) if stream.n_rows >= summary.settled else math.inf
+    kept = 1.0 - share * (1.0 - guess) / _RECORD_MEMORY
+    for e in range(len(tests)):
+        test = tests[e]
+        if test.evidence < _HINT:
+            test.onset = stream.n_rows
+        if test.evidence or test.gain >= needed:
+            hedged = proba[e, code] + summary.hedge * (guess - proba[e, code])
+            test.evidence = cusum(test.evidence, guess, hedged, share)
+            most = e if test.evidence > tests[most].evidence else most
+        test.gain = kept * test.gain + share * math.log((proba[e, code] + _FLOOR) / guess)
+
+    if tests[most].evidence > _PROOF:
+        detector.changes[summary.n_changes % MAX_CHANGES] = tests[most].onset
+        summary.n_changes += 1
+        summary.settled = stream.n_rows + int(max(3.0 * stream.dimension, 30.0))
+        for e in range(len(tests)):
+            tests[e].gain = tests[e].evidence = 0.0
+    elif tests[most].evidence < _HINT:
+        summary.hedge = max(stream.error_rate, _MIN_HEDGE)

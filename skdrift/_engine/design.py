@@ -1,0 +1,129 @@
+"""What a learner consists of, and so what arrays it has."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._engine import changes, encoder, pool, scaler
+from skdrift._engine.encoder import LEVEL, Layout
+from skdrift._engine.loop import BLANK_SLOT
+from skdrift._engine.stream import STREAM_STATS
+from skdrift._experts.base import Expert, Shape
+from skdrift._jit.arrays import (
+    Floats,
+    Integers,
+    Records,
+    blank,
+    blank_record,
+    n_bytes,
+)
+
+MAX_BYTES = 4 * 2**30
+
+
+class Mixing(NamedTuple):
+    pool: pool.Pool
+    detector: changes.Detector
+
+
+class State(NamedTuple):
+    """All that a learner has learnt."""
+
+    stream: Records
+    class_shares: Floats
+    slot_of: Integers
+    scaler: scaler.Scaler
+    encoder: encoder.Encoder
+    mixing: Any  # A `Mixing`, if there is a pool.
+    experts: tuple[Any, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Design:
+    """What a learner consists of, from which every array's size follows."""
+
+    experts: tuple[Expert, ...]
+    pooled: bool  # If not, there is one expert, and its forecast is served as it is.
+    outside: tuple[str, ...]  # The names of forecasts that are made outside the loop.
+    layout: Layout
+    n_classes: int = 2
+    sparse: bool = False
+    # In the sparse layout an input gets a slot when it is first learnt, and room is made as needed:
+    n_slots: int = BLANK_SLOT + 1
+    row_length: int = 64
+
+    @property
+    def n_inputs(self) -> int:
+        return self.layout.n_numbers + len(self.layout.derived)
+
+    @functools.cached_property
+    def shape(self) -> Shape:
+        is_level = tuple(kind == LEVEL for kind, _, _ in self.layout.table)
+        if self.sparse:
+            return Shape(self.n_slots, self.n_classes, True, self.row_length, is_level)
+        return Shape(self.n_inputs + 1, self.n_classes, False, self.n_inputs + 1, is_level)
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        """The name of each forecast."""
+        return [*(name for expert in self.experts for name in expert.names), *self.outside]
+
+    @property
+    def fallbacks(self) -> list[int]:
+        names = [*(name for expert in self.experts for name in expert.fallbacks), *self.outside]
+        return [self.names.index(name) for name in names]
+
+    @property
+    def fleeting(self) -> list[int]:
+        """The places, among the fallbacks, of those that are no use when labels are late."""
+        names = {name for expert in self.experts for name in expert.fleeting}
+        return [i for i, forecast in enumerate(self.fallbacks) if self.names[forecast] in names]
+
+    def by_expert(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cut an array with an entry for each forecast into a view for each expert."""
+        return np.split(values, np.cumsum([len(expert.names) for expert in self.experts]))[:-1]
+
+    def changed(self, **fields: Any) -> "Design":
+        """Return the design with other fields, less the experts that it no longer suits."""
+        design = dataclasses.replace(self, **fields)
+        experts = tuple(expert for expert in design.experts if expert.suits(design.shape))
+        return dataclasses.replace(design, experts=experts)
+
+    @functools.cached_property
+    def declared(self) -> State:
+        """The declaration of a learner that has seen nothing."""
+        shape, n_forecasts = self.shape, len(self.names)
+        mixing = Mixing(
+            pool.declare(n_forecasts, len(self.fallbacks)),
+            changes.declare(n_forecasts, self.n_classes),
+        )
+        return State(
+            stream=blank_record(STREAM_STATS, n_slots=BLANK_SLOT + 1, dimension=1, error_rate=0.5),
+            class_shares=blank(self.n_classes),
+            slot_of=blank(self.n_inputs * self.sparse, dtype=np.int64),
+            scaler=scaler.declare(shape.width - 1),
+            encoder=encoder.declare(self.layout, self.n_classes),
+            mixing=mixing if self.pooled else (),
+            experts=tuple(expert.declare_state(shape) for expert in self.experts),
+        )
+
+    @property
+    def can_be_sparse(self) -> bool:
+        """Whether the linear experts can work in the sparse layout."""
+        shape = dataclasses.replace(self, sparse=True).shape
+        return all(expert.suits(shape) or expert.reads_table for expert in self.experts)
+
+    def check_size(self) -> None:
+        """Refuse a design whose state, scratch space and coefficients would take too much."""
+        scratch = tuple(expert.declare_scratch(self.shape) for expert in self.experts)
+        size = n_bytes((self.declared, scratch)) + 8 * self.shape.n_heads * self.n_inputs
+        if size > MAX_BYTES:
+            advice = "Use fewer columns (a smaller n_features, if they are hashed) or fewer classes"
+            if not self.can_be_sparse:
+                advice = "Use covariance='auto' or 'diag', or fewer columns"
+            raise ValueError(
+                f"A model of {self.n_inputs:,} features and {self.n_classes:,} classes would take "
+                f"{size / 2**30:,.1f} GiB, and the limit is {MAX_BYTES // 2**30} GiB. {advice}."
+            )

@@ -1,0 +1,149 @@
+"""Inputs that are derived from a row: indicators of gaps and of levels, and target encodings.
+
+Each level of a category keeps a fading count of its rows in each class. A row is encoded before
+its label is counted, so that no label leaks into its own encoding.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type
+from skdrift._jit.compiling import step
+
+# The kinds of feature. The source of the first two is a number, and of the others a category.
+NUMBER = 0  # The number itself.
+GAP = 1  # Whether it is missing.
+INDICATOR = 2  # Whether the level is `detail`.
+TARGET = 3  # How far the level raises the log-odds of the class `detail`.
+LEVEL = 4  # The level's code, or −1 if it has not been learnt.
+SHARE = 5  # The logarithm of the level's share of rows.
+FEATURE = record_type(kind=np.int64, source=np.int64, detail=np.int64)
+
+_MEMORY = 30_000.0  # In rows.
+_PRIOR_ROWS = 10.0  # A level starts with this many rows, in the classes' overall shares.
+
+
+class Layout(NamedTuple):
+    """What a learner is given in a row, and what it derives. A feature is (kind, source, detail).
+
+    The inputs of the linear experts are the numbers, and then the derived features.
+    """
+
+    n_numbers: int
+    derived: Sequence[tuple[int, int, int]] = ()
+    table: Sequence[tuple[int, int, int]] = ()  # The columns that trees and neighbours see.
+    n_levels: Sequence[int] = ()  # For each category, how many codes there is room for.
+
+
+class Encoder(NamedTuple):
+    """The counts of every category's levels, one category after another."""
+
+    counts: Floats  # (levels, classes), as they were at the row in `stamps`.
+    stamps: Integers
+    totals: Floats  # (classes,)
+
+
+class Plan(NamedTuple):
+    """A `Layout`, as arrays."""
+
+    derived: Records
+    table: Records
+    offsets: Integers  # Where each category's levels start.
+
+
+def declare(layout: Layout, n_classes: int) -> Encoder:
+    """Declare the counts of an encoder."""
+    n_levels = sum(layout.n_levels)
+    return Encoder(blank(n_levels, n_classes), blank(n_levels, dtype=np.int64), blank(n_classes))
+
+
+def plan(layout: Layout) -> Plan:
+    """Return a layout in the form that the steps read."""
+    derived, table = (np.array(list(part), FEATURE) for part in (layout.derived, layout.table))
+    return Plan(derived, table, np.cumsum([0, *layout.n_levels], dtype=np.int64))
+
+
+def spread_out(encoder: Encoder, old: Layout, new: Layout) -> Encoder:
+    """Return the counts with the room for levels that `new` has; categories are only added."""
+    n_levels = [*old.n_levels, *[0] * (len(new.n_levels) - len(old.n_levels))]
+    if n_levels == list(new.n_levels):
+        return encoder
+    ends = np.cumsum(n_levels).repeat(np.subtract(new.n_levels, n_levels))
+    counts = np.insert(encoder.counts, ends, 0, axis=0)
+    return Encoder(counts, np.insert(encoder.stamps, ends, 0), encoder.totals)
+
+
+def faded_counts(encoder: Encoder, levels: slice, n_rows: int) -> Floats:
+    """Return how many recent rows some levels have had."""
+    return encoder.counts[levels].sum(axis=1) * np.exp((encoder.stamps[levels] - n_rows) / _MEMORY)
+
+
+@step
+def _level_value(encoder: Encoder, feature: Record, place: int, n_rows: int) -> float:
+    """Return a TARGET or a SHARE, for the level at `place`, or an unseen one if that is −1."""
+    n_classes, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
+    for k in range(n_classes):
+        total += encoder.totals[k]
+    if place >= 0:
+        fade = math.exp((encoder.stamps[place] - n_rows) / _MEMORY)
+        for k in range(n_classes):
+            count += fade * encoder.counts[place, k]
+        hits = fade * encoder.counts[place, feature.detail]
+    if feature.kind == SHARE:
+        return math.log((count + 1.0) / (total + 1.0))
+    rate = (encoder.totals[feature.detail] + 1.0) / (total + n_classes)
+    misses = max(count - hits, 0.0)
+    return math.log(
+        (1.0 + hits / (_PRIOR_ROWS * rate)) / (1.0 + misses / (_PRIOR_ROWS * (1.0 - rate)))
+    )
+
+
+@step
+def encode(
+    encoder: Encoder,
+    offsets: Integers,
+    features: Records,
+    numbers: Floats,
+    levels: Integers,
+    n_rows: int,
+    out: Floats,
+) -> None:
+    """Write each feature of a row to `out`. A level of −1 is one that has no code."""
+    for i in range(len(features)):
+        feature = features[i]
+        if feature.kind == NUMBER:
+            out[i] = numbers[feature.source]
+        elif feature.kind == GAP:
+            out[i] = math.isnan(numbers[feature.source])
+        elif feature.kind == INDICATOR:
+            out[i] = levels[feature.source] == feature.detail
+        else:
+            level = levels[feature.source]
+            place = offsets[feature.source] + level
+            # A level has its code before its first row is learnt, and that must not show.
+            known = level >= 0 and encoder.stamps[place] > 0
+            if feature.kind == LEVEL:
+                out[i] = level if known else -1.0
+            else:
+                out[i] = _level_value(encoder, feature, place if known else -1, n_rows)
+
+
+@step
+def count_levels(
+    encoder: Encoder, offsets: Integers, levels: Integers, n_rows: int, code: int, weight: float
+) -> None:
+    """Add a row's label to the counts of its levels. `n_rows` includes the row."""
+    for k in range(len(encoder.totals)):
+        encoder.totals[k] *= 1.0 - 1.0 / _MEMORY
+    encoder.totals[code] += weight
+    for category in range(len(levels)):
+        if levels[category] >= 0:
+            place = offsets[category] + levels[category]
+            fade = math.exp((encoder.stamps[place] - n_rows) / _MEMORY)
+            for k in range(len(encoder.totals)):
+                encoder.counts[place, k] *= fade
+            encoder.counts[place, code] += weight
+            encoder.stamps[place] = n_rows

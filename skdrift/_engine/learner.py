@@ -1,0 +1,323 @@
+"""A learner: some experts and their pool, with the arrays of all of them."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from skdrift._engine import changes, encoder, loop, pool, scaler
+from skdrift._engine.design import Design, Mixing, State
+from skdrift._engine.encoder import Layout
+from skdrift._engine.loop import BLANK_SLOT, FORECASTS, Arrays
+from skdrift._engine.runner import NO_LEVELS, Rows, Runner
+from skdrift._experts.base import KINDS, Change, Expert, Shape
+from skdrift._jit.arrays import (
+    Floats,
+    Integers,
+    Record,
+    allocate,
+    blank,
+    from_fields,
+    n_bytes,
+    resize,
+    take,
+    to_fields,
+)
+from skdrift._jit.routines import Routines
+
+
+class Learner:
+    """Learns rows in order. Input is taken on trust: checking it is the model's job.
+
+    Classes are coded 0, 1, ... in the order in which they appear, and there is room for at least
+    two. A change of design replaces every attribute at once, so an interrupt cannot split it.
+    """
+
+    design: Design
+    state: State
+    stream: Record
+    _n_rows: Integers  # Views of two of its fields, which are thirty times as quick to read.
+    _n_slots: Integers
+
+    def __init__(self, design: Design, state: State) -> None:
+        self._install(design, state)
+
+    @classmethod
+    def new(cls, design: Design, *, standardize: bool, fit_intercept: bool) -> Self:
+        """Return a learner that has seen nothing."""
+        state = allocate(design.declared)
+        stream = state.stream[0]
+        stream.standardize, stream.fit_intercept = standardize, fit_intercept
+        stream.sparse = design.sparse
+        learner = cls(design, state)
+        learner.configure(design.experts)
+        return learner
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows have been learnt."""
+        return self._n_rows.item()
+
+    @property
+    def n_slots(self) -> int:
+        """In the sparse layout, how many weights of a head are in use."""
+        return self._n_slots.item()
+
+    def copy(self) -> Self:
+        return type(self)(self.design, allocate(self.state))
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that undoes any change of design from now on."""
+        return functools.partial(setattr, self, "__dict__", self.__dict__)
+
+    def configure(self, experts: Sequence[Expert]) -> None:
+        """Go on with experts of the same kinds and other options."""
+        self._install(dataclasses.replace(self.design, experts=tuple(experts)), self.state)
+        for expert, state in zip(experts, self.state.experts, strict=True):
+            expert.configure(state, self.design.shape)
+
+    @functools.cached_property
+    def runner(self) -> Runner:
+        """The loop, bound to the present arrays."""
+        design, state, shape = self.design, self.state, self.design.shape
+        proba = allocate(blank(len(design.names), design.n_classes))
+        served, experts = proba[0], np.zeros(len(design.experts), loop.EXPERT)
+        experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
+        experts["start"][1:] = experts["stop"][:-1]
+        experts["learns_from_forecast"] = [e.learns_from_forecast for e in design.experts]
+        predicts, learns = [], []
+        for expert, own in zip(design.experts, state.experts, strict=True):
+            (predict, learn), scratch = expert.steps(), allocate(expert.declare_scratch(shape))
+            predicts.append((predict, own, scratch))
+            learns.append((learn, own, scratch))
+        if design.pooled:
+            scratch = pool.declare_scratch(
+                len(design.names), design.fallbacks, design.fleeting, design.n_classes
+            )
+            scratch = allocate(scratch)
+            predicts.append((pool.predict, state.mixing.pool, scratch))
+            learns.append((pool.learn, state.mixing.pool, scratch))
+            learns.append((changes.learn, state.mixing.detector, ()))
+            served = scratch.served
+        routines = Routines(predicts, *loop.PREDICT_TYPES), Routines(learns, *loop.LEARN_TYPES)
+        arrays = Arrays(
+            stream=state.stream,
+            class_shares=state.class_shares,
+            slot_of=state.slot_of,
+            scaler=state.scaler,
+            encoder=state.encoder,
+            plan=encoder.plan(design.layout),
+            experts=experts,
+            predicts=routines[0].records,
+            learns=routines[1].records,
+            proba=proba,
+            served=served,
+            x=np.zeros(shape.row_length - 1),
+            z=np.zeros(shape.row_length),
+            slots=np.zeros(shape.row_length, np.int64),
+            derived=np.zeros(len(design.layout.derived)),
+            table=np.zeros(len(design.layout.table)),
+        )
+        n_numbers, n_state_bytes = design.layout.n_numbers, n_bytes(state.experts)
+        return Runner(arrays, routines, n_numbers, n_state_bytes, self._make_room)
+
+    def forecasts(self, rows: Rows, levels: Integers = NO_LEVELS) -> Floats:
+        """Return the experts' ``proba[row, forecast, class]``."""
+        proba = np.empty((rows.shape[0], len(self.design.names), self.design.n_classes))
+        self.runner.run(rows, levels, out=proba.reshape(len(proba), -1), mode=FORECASTS)
+        return proba
+
+    def grow_classes(self, n_classes: int) -> None:
+        """Make room for `n_classes` classes, keeping what is known of the earlier ones."""
+        while self.design.n_classes < n_classes:
+            self._change(self.design.changed(n_classes=self.design.n_classes + 1), self.state)
+
+    def rearrange(self, layout: Layout, sources: Integers | None) -> None:
+        """Take other inputs, given the old place of each, or −1, or None if they are the same."""
+        state = self.state
+        state = state._replace(
+            encoder=encoder.spread_out(state.encoder, self.design.layout, layout)
+        )
+        if sources is not None and self.design.sparse:
+            state, sources = state._replace(slot_of=take(state.slot_of, sources)), None
+        elif sources is not None:
+            state = state._replace(scaler=scaler.rearranged(state.scaler, self.stream, sources))
+            sources = np.append(0, np.where(sources < 0, -1, sources + 1))
+        self._change(self.design.changed(layout=layout), state, sources=sources)
+
+    def retire(self, unwanted: Callable[[Expert], bool]) -> None:
+        """Go on without some of the experts."""
+        experts = tuple(expert for expert in self.design.experts if not unwanted(expert))
+        self._change(self.design.changed(experts=experts), self.state)
+
+    def turn_sparse(self, typical_length: int) -> None:
+        """Change to the sparse layout, for rows of about `typical_length` non-zeros.
+
+        The inputs are standardised in another way from then on, so the weights are re-expressed
+        to give the same predictions.
+        """
+        old, n_inputs, stream = self.state, self.design.n_inputs, allocate(self.state.stream)
+        stream[0].sparse, stream[0].dimension = True, typical_length + 1
+        stream[0].n_slots = BLANK_SLOT + 1 + n_inputs
+        statistics = scaler.of_non_zeros(old.scaler, self.n_rows)
+        old_centre, old_scale = scaler.affine_map(old.scaler, self.stream)
+        centre, scale = scaler.affine_map(statistics, stream[0])
+        state = old._replace(
+            stream=stream,
+            slot_of=BLANK_SLOT + 1 + np.arange(n_inputs),
+            scaler=scaler.Scaler(*(np.append(0.0, statistic) for statistic in statistics)),
+        )
+        self._change(
+            self.design.changed(sparse=True, n_slots=int(stream[0].n_slots)),
+            state,
+            gain=scale / old_scale,
+            shift=(centre - old_centre) / old_scale,
+            dimensions=(self.stream.dimension, stream[0].dimension),
+        )
+
+    def n_bytes_used(self) -> int:
+        """Return the size of the state, less its spare room."""
+        return n_bytes(self._without_room().declared)
+
+    def level_counts(self, category: int) -> Floats:
+        """Return how many recent rows each code of a category has had."""
+        return encoder.faded_counts(self.state.encoder, self._levels(category), self.n_rows)
+
+    def forget_levels(self, category: int, codes: Integers) -> None:
+        """Clear some codes of a category, for other levels to use."""
+        self.state.encoder.counts[self._levels(category)][codes] = 0.0
+        self.state.encoder.stamps[self._levels(category)][codes] = 0
+
+    @property
+    def n_changes(self) -> int:
+        """How many abrupt changes have been listed."""
+        return int(self.state.mixing.detector.summary[0].n_changes)
+
+    def doubt_outside(self) -> None:
+        """Have the outside forecasts, which may not adapt to a change, earn their weight again."""
+        n_forecasts, own = len(self.design.names), self.state.mixing.pool
+        own.offsets[n_forecasts - len(self.design.outside) : n_forecasts] = 0.0
+        own.reduction[:] = 0.0
+
+    def shares(self) -> Floats:
+        """Return the weight of each forecast in what is served."""
+        if not self.design.pooled:
+            return np.ones(1)
+        return pool.shares(self.state.mixing.pool, len(self.design.names), self.design.fallbacks)
+
+    def linear_model(self) -> tuple[Floats, Floats]:
+        """Return each head's coefficients and intercept, in the units of the inputs."""
+        weights: Any = sum(each[0].linear_weights(*each[1:]) for each in self._each_expert())
+        centre, scale = scaler.affine_map(self.state.scaler, self.stream)
+        intercepts = weights[:, 0] - (weights[:, 1:] * (centre / scale)).sum(axis=1)
+        return self._by_input(weights[:, 1:] / scale), intercepts
+
+    def importances(self) -> list[tuple[bool, Floats, float]]:
+        """Return whether each expert reads the table, how much each of its inputs matters, and the
+        weight that its forecasts have in the pool."""
+        found = []
+        for expert, state, shape, stream, shares in self._each_expert():
+            values = expert.importances(state, shape, stream, shares)
+            if values is not None:
+                values = values if expert.reads_table else self._by_input(values)
+                found.append((expert.reads_table, values, max(shares.sum(), 1e-3)))
+        return found
+
+    def report(self) -> dict[str, Any]:
+        """Return what has been found out about the stream, by name."""
+        found: dict[str, Any] = {"error_rate": float(self.stream.error_rate)}
+        for expert, state, shape, stream, _ in self._each_expert():
+            found |= expert.report(state, shape, stream)
+        if self.design.pooled:
+            found["change_points"] = changes.change_points(self.state.mixing.detector)
+            found["expert_weights"] = dict(
+                zip(self.design.names, self.shares().tolist(), strict=True)
+            )
+        return found
+
+    def export(self) -> dict[str, Any]:
+        """Return the whole learner as plain values and arrays, each under its name."""
+        design = self._without_room()
+        state = resize(self.state, design.declared)
+        seen = np.flatnonzero(state.slot_of)
+        experts = [
+            {"kind": expert.kind, "options": dict(vars(expert)), "state": to_fields(own)}
+            for expert, own in zip(design.experts, state.experts, strict=True)
+        ]
+        return {
+            **to_fields(state._replace(slot_of=state.slot_of[seen])),
+            "seen": seen,
+            "experts": experts,
+            "pooled": design.pooled,
+            "outside": design.outside,
+            "layout": design.layout._asdict(),
+        }
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        """Undo `export`."""
+        design = Design(
+            experts=tuple(KINDS[e["kind"]](**e["options"]) for e in saved["experts"]),
+            pooled=saved["pooled"],
+            outside=saved["outside"],
+            layout=Layout(**saved["layout"]),
+            n_classes=len(saved["class_shares"]),
+            sparse=bool(saved["stream"]["sparse"][0]),
+            n_slots=int(saved["stream"]["n_slots"][0]),
+        )
+        declared = design.declared
+        state = from_fields(saved | {"slot_of": {}}, declared._replace(experts=()))
+        state.slot_of[saved["seen"]] = saved["slot_of"]
+        states = (e["state"] for e in saved["experts"])
+        experts = tuple(map(from_fields, states, declared.experts))
+        return cls(design, state._replace(experts=experts))
+
+    def _install(self, design: Design, state: State) -> None:
+        # The loop checks no types or bounds, so the state is made to be just as declared.
+        state = resize(state, design.declared)
+        counters = {"_n_rows": state.stream["n_rows"], "_n_slots": state.stream["n_slots"]}
+        self.__dict__ = {"design": design, "state": state, "stream": state.stream[0], **counters}
+
+    def _change(self, design: Design, state: State, sources: Any = None, **rest: Any) -> None:
+        change = Change(self.design.shape, design.shape, sources, **rest)
+        experts = tuple(
+            expert.grow(own, change)
+            for expert, own in zip(self.design.experts, state.experts, strict=True)
+            if expert in design.experts
+        )
+        if len(experts) < len(state.experts):  # The pool starts afresh on those that remain.
+            fresh = allocate(design.declared.mixing)
+            detector = state.mixing.detector._replace(tests=fresh.detector.tests)
+            state = state._replace(mixing=Mixing(fresh.pool, detector))
+        self._install(design, state._replace(experts=experts))
+
+    def _make_room(self, n_values: int) -> Runner:
+        """Make room for a sparse row of this many values, and return the loop that has it."""
+        design = self.design
+        n_values += len(design.layout.derived)
+        needed = self.n_slots + n_values
+        n_slots = design.n_slots if needed <= design.n_slots else needed + needed // 2 + 256
+        row_length = design.row_length if n_values < design.row_length else 2 * n_values
+        self._change(design.changed(n_slots=n_slots, row_length=row_length), self.state)
+        return self.runner
+
+    def _without_room(self) -> Design:
+        return dataclasses.replace(self.design, n_slots=self.n_slots)
+
+    def _levels(self, category: int) -> slice:
+        start = sum(self.design.layout.n_levels[:category])
+        return slice(start, start + self.design.layout.n_levels[category])
+
+    def _each_expert(self) -> list[tuple[Expert, Any, Shape, Record, Floats]]:
+        parts = self.design.experts, self.state.experts, self.design.by_expert(self.shares())
+        return [
+            (e, own, self.design.shape, self.stream, s) for e, own, s in zip(*parts, strict=True)
+        ]
+
+    def _by_input(self, by_slot: Floats) -> Floats:
+        """Spread values that go with the weights, less the intercept, over the inputs."""
+        if not self.design.sparse:
+            return by_slot
+        return by_slot.take(np.maximum(self.state.slot_of, BLANK_SLOT) - 1, axis=-1)

@@ -1,0 +1,143 @@
+"""The pool: one forecast from many. It sees only the experts' probabilities and the label.
+
+The score of class k is Σₑ uₑ ln pₑₖ, and the pooled forecast is the scores' softmax. The weights u,
+which may be negative, are followed by a logistic filter. That is slow to learn when a class is
+rare, so what is served is a Bayesian average of the pooled forecast and a few fallbacks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._experts import gaussian
+from skdrift._experts.base import Row
+from skdrift._jit.arrays import Floats, Integers, blank
+from skdrift._jit.compiling import short_loops, step
+from skdrift._jit.simd import LANES, padded
+
+_FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
+_PRIOR_VARIANCE = 0.05
+# On sparse text of many classes the experts are ten times too cautious, so weights must grow large.
+_MAX_SPARSE_VARIANCE = 1.0
+_LATE_WEIGHT = 0.06  # Stale forecasts err together, so that each row of a batch says less,
+_SCANT_INFORMATION = 0.003  # unless labels say so little that chance is the larger error.
+_DECAY = 1e-5  # Toward the prior, at each row.
+_SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
+_ERROR_MEMORY = 500.0
+
+
+class Pool(NamedTuple):
+    offsets: Floats  # The weights, less their first value of one over the number of forecasts.
+    reduction: Floats  # Of their covariance.
+    average: Floats  # The weights of the last average: the fallbacks', and then the pool's.
+
+
+class Scratch(NamedTuple):
+    fallbacks: Integers  # Which forecasts those are,
+    fleeting: Integers  # and which of the fallbacks are dropped while labels are late.
+    logs: Floats  # (classes, forecasts): ln p, less that of class 0, since only differences matter.
+    pooled: Floats
+    served: Floats
+    x: Floats
+    gain: Floats
+    sums: Floats
+
+
+def declare(n_forecasts: int, n_fallbacks: int) -> Pool:
+    """Declare a pool that has seen nothing."""
+    average = blank(n_fallbacks + 1, fill=1 / (n_fallbacks + 1))
+    return Pool(blank(padded(n_forecasts)), blank(gaussian.packed_size(n_forecasts)), average)
+
+
+def declare_scratch(
+    n_forecasts: int, fallbacks: list[int], fleeting: list[int], n_classes: int
+) -> Scratch:
+    """Declare the arrays that the steps work in."""
+    size = padded(n_forecasts)
+    return Scratch(
+        fallbacks=np.array(fallbacks, np.int64),
+        fleeting=np.array(fleeting, np.int64),
+        logs=blank(n_classes, size),
+        pooled=blank(n_classes),
+        served=blank(n_classes),
+        x=blank(size),
+        gain=blank(size),
+        sums=blank(size * LANES),
+    )
+
+
+def shares(pool: Pool, n_forecasts: int, fallbacks: list[int]) -> Floats:
+    """Return the weight that each forecast has, all told, in what is served."""
+    weights = pool.average[-1] * (pool.offsets[:n_forecasts] + 1 / n_forecasts)
+    weights[fallbacks] += pool.average[:-1]
+    return weights
+
+
+@short_loops
+def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
+    """Write the forecast to serve, given the experts' ``proba[forecast, class]``."""
+    (n_forecasts, n_classes), pooled = proba.shape, scratch.pooled
+    floor, best, total = _FLOOR / n_classes, -math.inf, 0.0
+    for k in range(n_classes):
+        pooled[k] = 0.0
+        for e in range(n_forecasts if k else 0):
+            scratch.logs[k, e] = math.log((proba[e, k] + floor) / (proba[e, 0] + floor))
+            pooled[k] += (pool.offsets[e] + 1.0 / n_forecasts) * scratch.logs[k, e]
+        best = max(best, pooled[k])
+    for k in range(n_classes):
+        pooled[k] = math.exp(max(pooled[k] - best, -30.0))
+        total += pooled[k]
+    for k in range(n_classes):
+        pooled[k] /= total
+        scratch.served[k] = pool.average[-1] * pooled[k]
+        for i in range(len(scratch.fallbacks)):
+            scratch.served[k] += pool.average[i] * proba[scratch.fallbacks[i], k]
+
+
+@step
+def _learn_weights(
+    pool: Pool, scratch: Scratch, n_forecasts: int, prior: float, code: int, weight: float
+) -> None:
+    """Take the label as the outcome of a logistic contest between its class and the rest."""
+    pooled, x, gain, miss = scratch.pooled, scratch.x, scratch.gain, 0.0
+    for k in range(len(pooled)):
+        miss += pooled[k] if k != code else 0.0
+    gaussian.move(x, 0.0, 1.0, scratch.logs[code], n_forecasts)
+    for k in range(len(pooled)):
+        if k != code:
+            gaussian.move(x, 1.0, -pooled[k] / miss, scratch.logs[k], n_forecasts)
+    gaussian.project_full(pool.reduction, prior, 1.0, x, gain, scratch.sums, n_forecasts)
+    variance = max(gaussian.dot(x, gain, n_forecasts), 0.0)
+    slope, curvature = gaussian.logistic_moments(miss, miss * pooled[code], variance, weight)
+    gaussian.move(pool.offsets, 1.0 - _DECAY, slope, gain, n_forecasts)
+    gaussian.reduce_full(pool.reduction, 1.0 - _DECAY, curvature, gain, n_forecasts)
+
+
+@short_loops
+def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float) -> None:
+    """Learn the label of the row that has just been predicted from `proba`."""
+    served, average, stream = scratch.served, pool.average, row.stream
+    beaten, n_tied = False, 0
+    for k in range(len(served)):
+        beaten |= served[k] > served[code]
+        n_tied += served[k] == served[code]
+    mistake = 1.0 if beaten else 1.0 - 1.0 / n_tied
+    rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
+    stream.error_rate += rate * (mistake - stream.error_rate)
+
+    if row.late:
+        weight *= min(max(_SCANT_INFORMATION / stream.information, _LATE_WEIGHT), 1.0)
+    prior = _PRIOR_VARIANCE * (max(len(served) - 2, 1) if stream.sparse else 1)
+    prior = min(prior, _MAX_SPARSE_VARIANCE)
+    _learn_weights(pool, scratch, len(proba), prior, code, weight)
+    for i in range(len(scratch.fleeting) if row.late else 0):
+        average[scratch.fleeting[i]] = 0.0
+    total = 0.0
+    for i in range(len(average)):
+        last = i == len(scratch.fallbacks)
+        given = scratch.pooled[code] if last else proba[scratch.fallbacks[i], code] + 1e-12
+        average[i] *= given if weight == 1.0 else given ** min(weight, 8.0)
+        total += average[i]
+    for i in range(len(average)):
+        average[i] = average[i] * ((1.0 - _SHARED) / total) + _SHARED / len(average)

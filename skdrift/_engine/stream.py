@@ -1,0 +1,66 @@
+"""The few numbers that every learner keeps about its stream, and the weighing of rows."""
+
+import numpy as np
+
+from skdrift._jit.arrays import Floats, Record, record_type
+from skdrift._jit.compiling import step
+
+STREAM_STATS = record_type(
+    standardize=np.bool_,
+    fit_intercept=np.bool_,
+    sparse=np.bool_,
+    balanced=np.bool_,
+    n_rows=np.int64,  # How many have been learnt.
+    n_slots=np.int64,  # In the sparse layout, how many weights of a head are in use.
+    dimension=float,  # The squared length of a typical standardised row: the papers' N.
+    mean_weight=float,
+    typical_weight=float,  # E[w²] / E[w].
+    error_rate=float,
+    information=float,  # The mean p(1 − p) of a label whose class has the share p of the rows.
+)
+
+# Running statistics remember about this many rows, so an old model adapts like a young one.
+HORIZON = 10_000.0
+
+# These bounds keep a few heavy rows from silencing all those after them.
+_WEIGHT_HORIZON = 1000.0
+_MAX_WEIGHT = 64.0  # In typical weights,
+_MAX_TYPICAL_WEIGHT = 8.0  # and this in mean weights.
+_FIRST_ROWS = 10  # These had little to be bounded by, and so each bounds those before it.
+_PRIOR_COUNT = 10.0  # A class is balanced as if it had this many more rows.
+
+
+@step
+def averaging_rate(stream: Record) -> float:
+    """Return the share that the row in hand gets in a running mean."""
+    return 1.0 / min(stream.n_rows + 1.0, HORIZON)
+
+
+@step
+def relative_weight(stream: Record, class_shares: Floats, code: int, weight: float) -> float:
+    """Count a row of class `code`, and return its weight over the typical weight.
+
+    There is no learning rate to absorb the weights' unit, so only their ratios may matter. Dividing
+    by E[w²]/E[w] makes the weights add up to the effective number of rows (Kish 1965): heavy rows
+    count about once, and light ones for less.
+    """
+    rate = averaging_rate(stream)
+    stream.information = rate  # A short stream has yet to show all its classes.
+    for k in range(len(class_shares)):
+        class_shares[k] += rate * ((k == code) - class_shares[k])
+        stream.information += class_shares[k] ** 2 * (1.0 - class_shares[k])
+    weight = min(max(weight, 1e-290), 1e290)
+    if stream.balanced:
+        weight /= class_shares[code] + _PRIOR_COUNT * rate
+    mean, typical = stream.mean_weight, stream.typical_weight
+    if weight == mean == typical:
+        return 1.0
+    if stream.n_rows:
+        weight = min(weight, _MAX_WEIGHT * typical)
+    if stream.n_rows < _FIRST_ROWS:
+        mean, typical = min(mean, _MAX_WEIGHT * weight), min(typical, _MAX_WEIGHT * weight)
+    rate = max(rate, 1.0 / _WEIGHT_HORIZON)
+    mean += rate * (weight - mean)
+    typical = min(typical + rate * (weight / mean) * (weight - typical), _MAX_TYPICAL_WEIGHT * mean)
+    stream.mean_weight, stream.typical_weight = mean, typical
+    return weight / typical

@@ -1,0 +1,120 @@
+"""What an expert is given, and what it must supply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from skdrift._jit.arrays import Floats, Integers, Record, resize
+
+KINDS: dict[str, type["Expert"]] = {}
+
+
+class Shape(NamedTuple):
+    """The sizes on which arrays depend."""
+
+    width: int  # How many weights a linear score has: the intercept's, and one for each input.
+    n_classes: int  # At least 2.
+    sparse: bool
+    row_length: int  # The most entries that `Row.z` can have: `width`, unless rows are sparse.
+    is_level: tuple[bool, ...]  # For each column of `Row.table`, whether it holds levels' codes.
+
+    @property
+    def n_heads(self) -> int:
+        """How many linear scores tell the classes apart: one each, or one for two."""
+        return 1 if self.n_classes == 2 else self.n_classes
+
+
+class Row(NamedTuple):
+    """One row, as the steps see it."""
+
+    stream: Record  # The `STREAM_STATS` of the rows before it.
+    z: Floats  # The intercept's input, and then the standardised inputs; no zeros, if sparse.
+    slots: Integers  # If sparse, the place of the weight of each entry of `z`.
+    table: Floats  # Raw values and encoded categories, with NaN for a gap; empty if sparse.
+    raw: bool  # Whether an expert that has no pool should write scores, and not probabilities.
+    late: bool = False  # Whether the pool is learning from forecasts that were made earlier.
+
+
+class Change(NamedTuple):
+    """How a learner is changing. Classes and columns of the table are only ever appended."""
+
+    old: Shape
+    new: Shape
+    sources: Integers | None  # For each weight, its old place or −1; None if each stays in place.
+    # When the layout turns sparse, each old input is gain · new input + shift.
+    gain: Any = None
+    shift: Any = None
+    dimensions: tuple[float, float] = (1.0, 1.0)  # The stream's, before and after that.
+
+
+class Expert(ABC):
+    """A way of predicting. It makes one forecast or several, each a probability for every class.
+
+    A subclass is a frozen dataclass of its options, which are plain values. Its state is a named
+    tuple of arrays, which it declares, and which the learner allocates, copies and saves.
+    """
+
+    #: Names the class in a pickle.
+    kind: ClassVar[str]
+    #: Whether `learn` needs `predict` to have just run on the same row.
+    learns_from_forecast: ClassVar[bool] = False
+    #: Whether it reads `Row.table`.
+    reads_table: ClassVar[bool] = False
+    #: Those of its `fallbacks` that lean on the very last rows, and mislead if labels are late.
+    fleeting: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.kind] = cls
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The name of each forecast."""
+
+    @property
+    def fallbacks(self) -> Sequence[str]:
+        """The forecasts that are good enough to be served alone while the pool is learning."""
+        return ()
+
+    @abstractmethod
+    def declare_state(self, shape: Shape) -> Any:
+        """Declare the state of an expert that has seen nothing."""
+
+    def declare_scratch(self, shape: Shape) -> Any:
+        """Declare the arrays that the steps work in, and which are not saved."""
+        return ()
+
+    @abstractmethod
+    def steps(self) -> tuple[Callable[..., None], Callable[..., None]]:
+        """Return the two steps. Classes are coded 0, 1, ... in order of appearance.
+
+        ``predict(state, scratch, row, proba)`` fills ``proba[forecast, class]``, and leaves the
+        state alone. ``learn(state, scratch, row, proba, code, weight)`` learns the row, whose
+        weight is about 1 for a typical row. State and scratch are passed by reference: read their
+        fields by name, and do not unpack them.
+        """
+
+    def suits(self, shape: Shape) -> bool:
+        """Return whether it can work at this shape. If not, it is retired for good."""
+        return True
+
+    def configure(self, state: Any, shape: Shape) -> None:
+        """Bring the state into line with the options, when it is new or they have changed."""
+        return
+
+    def grow(self, state: Any, change: Change) -> Any:
+        """Return the state for a new shape. The old state must stay as it is."""
+        return resize(state, self.declare_state(change.new))
+
+    def linear_weights(self, state: Any, shape: Shape, stream: Record, shares: Floats) -> Any:
+        """Return the weights on `Row.z`, (heads, width), of its forecasts' log-odds, summed with
+        these `shares`; or 0 if they are not linear."""
+        return 0.0
+
+    def importances(self, state: Any, shape: Shape, stream: Record, shares: Floats) -> Any:
+        """Return how much each input matters, or each column if it `reads_table`; or None."""
+        return None
+
+    def report(self, state: Any, shape: Shape, stream: Record) -> dict[str, float]:
+        """Return what it has found out about the stream, by name."""
+        return {}

@@ -1,0 +1,5 @@
+"""Bayesian filters of a linear boundary, with different drift and noise priors."""
+
+from skdrift._experts.filters.expert import Filters
+
+__all__ = ["Filters"]

@@ -1,0 +1,176 @@
+"""What the bank does with a row: every member predicts it and learns it."""
+
+import math
+
+from skdrift._engine.changes import count_class, cusum
+from skdrift._experts import gaussian
+from skdrift._experts.base import Row
+from skdrift._experts.filters import covariance, logistic, mixture, probit, whitening
+from skdrift._experts.filters.sparse import gather, scatter
+from skdrift._experts.filters.state import Scratch, State
+from skdrift._jit.arrays import Floats, Record
+from skdrift._jit.compiling import short_loops, step
+from skdrift._jit.simd import LANES
+
+_MEMORY = 2000.0  # The members' running means remember about this many rows.
+
+
+@step
+def _project(
+    member: Record,
+    reduction: Floats,
+    fade: float,
+    x: Floats,
+    gain: Floats,
+    sums: Floats,
+    width: int,
+) -> float:
+    """Write a head's gain k = P x, and return its score's variance x·k."""
+    covariance.project(reduction, member.prior, fade * fade, x, gain, sums, width)
+    gain[0] += (member.intercept_prior - member.prior) * x[0]
+    return max(gaussian.dot(gain, x, width), 0.0)
+
+
+@short_loops
+def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+    """Write each member's probabilities for the row, and then the mixture's."""
+    x, width, means, reductions = scratch.x, len(row.z), state.means, state.reductions
+    scale = 1.0 / math.sqrt(row.stream.dimension)
+    for j in range(width):
+        x[j] = row.z[j] * scale
+    x[0] = row.z[0]
+    if len(state.whitening.shrinks):
+        whitening.apply(state.whitening, x, width, False)
+    if row.stream.sparse:
+        for j in range(width, width + -width % LANES):
+            x[j] = 0.0
+        gather(state, scratch, row.slots[:width])
+        means, reductions = scratch.means, scratch.reductions
+
+    for turn in range(len(state.members)):
+        # To and fro, since the last to predict the previous row are still in the cache.
+        m = len(state.members) - 1 - turn if row.stream.n_rows % 2 else turn
+        member, scores, leader = state.members[m], scratch.scores[m], 0
+        for head in range(len(scores)):
+            scores[head] = state.fades[head, m] * gaussian.dot(means[head, m], x, width)
+            leader = head if scores[head] > scores[leader] else leader
+        reduction, fade, gain = reductions[leader, m], state.fades[leader, m], scratch.gains[m, 0]
+        scratch.heads[m, 0] = leader
+        scratch.variances[m, 0] = _project(member, reduction, fade, x, gain, scratch.sums, width)
+    for m in range(len(state.members)):
+        scores, leader, variance = scratch.scores[m], scratch.heads[m, 0], scratch.variances[m, 0]
+        if state.members[m].logistic:
+            logistic.predict(scores, leader, variance, proba[m])
+        else:
+            probit.predict(scores, leader, variance, state.members[m].noise, proba[m])
+    mixture.mix(state.members, proba)
+
+
+@step
+def _choose_heads(scores: Floats, heads: Floats, code: int) -> int:
+    """Add the true class and its best rivals to the leader, and return the true class's place."""
+    own = int(len(heads) > 1 and code != heads[0])
+    for place in range(1, len(heads)):
+        best = code if place == own else -1
+        for head in range(len(scores) if best < 0 else 0):
+            better = best < 0 or scores[head] > scores[best]
+            for earlier in range(place):
+                better &= heads[earlier] != head
+            best = head if better else best
+        heads[place] = best
+    return own
+
+
+@step
+def _fade(loss: float) -> float:
+    """Return exp(−loss), which for most members three terms give to the last bit."""
+    return (
+        1.0 - loss * (1.0 - loss * (0.5 - loss * (1.0 / 6.0))) if loss < 2e-4 else math.exp(-loss)
+    )
+
+
+@step
+def _forget_along_row(head: Record, forgetting: float, ceiling: float) -> None:
+    """Take some curvature back, which stops at the prior's variance `ceiling`."""
+    if 1e-100 < head.variance < ceiling:
+        lost = forgetting * (1.0 - head.curvature * head.variance)
+        head.curvature -= lost * (ceiling - head.variance) / (ceiling * head.variance)
+
+
+@step
+def _average(member: Record, own: Record, variance: float, flipped: float, rate: float) -> None:
+    """Update a member's running means, and its noise by online expectation-maximisation."""
+    member.mean_squared_step += rate * ((own.slope * own.variance) ** 2 - member.mean_squared_step)
+    member.mean_squared_score += rate * (own.score**2 - member.mean_squared_score)
+    member.score_variance += rate * (variance - member.score_variance)
+    member.mean_weight += rate * (member.weight - member.mean_weight)
+    member.mean_flipped += rate * (flipped - member.mean_flipped)
+    noise = member.noise + rate * (flipped - member.noise)
+    member.noise = min(max(noise, member.min_noise), member.max_noise)
+
+
+@short_loops
+def learn(
+    state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
+) -> None:
+    """Condition each member on the label, let it forget a little, and reweigh the mixture."""
+    x, width, contest, stream = scratch.x, len(row.z), scratch.contest, row.stream
+    means = scratch.means if stream.sparse else state.means
+    reductions = scratch.reductions if stream.sparse else state.reductions
+    share, n_members = min(weight, 1.0), len(state.members)
+    rate = share / (min(stream.n_rows, _MEMORY) + 50.0)
+    intercept = x[0] ** 2
+    inputs = max(gaussian.dot(x, x, width) - intercept, 0.0)
+
+    for m in range(n_members):
+        member, heads, gains = state.members[m], scratch.heads[m], scratch.gains[m]
+        own = _choose_heads(scratch.scores[m], heads, code)
+        for place in range(len(heads)):
+            head, variance = heads[place], scratch.variances[m, 0]
+            if place:
+                reduction, fade = reductions[head, m], state.fades[head, m]
+                variance = _project(member, reduction, fade, x, gains[place], scratch.sums, width)
+            contest[place].score, contest[place].variance = scratch.scores[m, head], variance
+
+        flipped, tick = 0.0, 1.0 / stream.dimension
+        if member.logistic:
+            tick = logistic.moments(contest, own, code, weight)
+        elif len(heads) == 1:
+            flipped = probit.binary_moments(contest[0], code, member.noise, proba[m, code])
+        else:
+            flipped = probit.contest_moments(contest, own, member.noise, proba.shape[1])
+        ceiling = member.prior * inputs + member.intercept_prior * intercept
+        for place in range(len(heads)):
+            head, moments, gain = heads[place], contest[place], gains[place]
+            if not member.logistic:
+                probit.weigh(moments, weight)
+                _forget_along_row(moments, share * member.forgetting, ceiling)
+            reduction, fade = reductions[head, m], state.fades[head, m]
+            gaussian.move(means[head, m], fade, moments.slope, gain, width)
+            covariance.reduce(reduction, fade * fade, moments.curvature, gain, width)
+            state.fades[head, m] = 1.0
+        _average(member, contest[own], contest[0].variance, flipped, rate)
+        scratch.ticks[m] = tick
+
+    if stream.sparse:
+        scatter(state, scratch, row.slots[:width])
+        for j in range(width):
+            state.magnitudes[row.slots[j]] += abs(row.z[j])
+    else:
+        for j in range(width):
+            state.magnitudes[j] += rate * (abs(row.z[j]) - state.magnitudes[j])
+    if len(state.whitening.shrinks):
+        whitening.learn(state.whitening, state.means, row.z, stream, x)
+    for m in range(n_members):
+        state.members[m].clock += scratch.ticks[m]
+        fade = 1.0 if stream.sparse else _fade(0.5 * state.members[m].drift * scratch.ticks[m])
+        for head in range(len(state.fades)):
+            faded = state.fades[head, m] * fade
+            state.fades[head, m] = faded if faded > 1e-50 else 0.0
+
+    mixture.reweigh(state.members, proba, code, weight)
+    summary, guess = state.mixture[0], count_class(state.counts, code, weight)
+    summary.surprise = cusum(summary.surprise, guess, proba[n_members, code], weight)
+    if summary.surprise > mixture.ALARM:
+        summary.surprise = 0.0
+        mixture.restart(state.members, state.fades)

@@ -1,0 +1,57 @@
+"""The classes' recent frequencies: what can be said of a row without looking at it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._experts.base import Expert, Row, Shape
+from skdrift._jit.arrays import Floats, Record, blank
+from skdrift._jit.compiling import short_loops
+
+_RATES = (0.3, 0.01, 0.0005)
+
+
+class State(NamedTuple):
+    counts: Floats  # (rates, classes), fading. Each class starts with one row.
+
+
+@short_loops
+def predict(state: State, scratch: tuple[()], row: Row, proba: Floats) -> None:
+    for i in range(len(proba)):
+        total = 0.0
+        for k in range(proba.shape[1]):
+            total += state.counts[i, k]
+        for k in range(proba.shape[1]):
+            proba[i, k] = state.counts[i, k] * (1.0 / total)
+
+
+@short_loops
+def learn(
+    state: State, scratch: tuple[()], row: Row, proba: Floats, code: int, weight: float
+) -> None:
+    for i in range(len(proba)):
+        kept = 1.0 - _RATES[i] * min(weight, 1.0)
+        for k in range(proba.shape[1]):
+            state.counts[i, k] = max(kept * state.counts[i, k], 1e-30)  # Subnormals are slow.
+        state.counts[i, code] += weight
+
+
+@dataclass(frozen=True)
+class Frequencies(Expert):
+    """The share of each class among the last few rows, the last hundred and the last 2,000."""
+
+    kind = "frequencies"
+    names = tuple(f"frequencies of {1 / rate:.0f} rows" for rate in _RATES)
+
+    def declare_state(self, shape: Shape) -> State:
+        return State(blank(len(_RATES), shape.n_classes, fill=1.0))
+
+    def steps(self) -> tuple[Any, Any]:
+        return predict, learn
+
+    def linear_weights(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
+        scores = shares @ np.log(state.counts / state.counts.sum(axis=1, keepdims=True) + 1e-4)
+        weights = np.zeros((shape.n_heads, shape.width))
+        weights[:, 0] = scores[1] - scores[0] if shape.n_heads == 1 else scores - scores.mean()
+        return weights

@@ -1,0 +1,130 @@
+"""The window's values as bytes: up to 256 bins a column, each with about as many rows.
+
+A column's distribution drifts, so its bins are cut again from time to time. Trees hold thresholds
+and not bins, and so are not affected. A column of levels has a bin for each of its first codes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._experts.nonlinear.window import GAP, Indices, Singles, Window, n_kept, uniform
+from skdrift._jit.arrays import Records, blank, record_type
+from skdrift._jit.compiling import step, subroutine
+
+MAX_BINS = 256
+MAX_LEVELS = MAX_BINS - 1  # With a bin each; the first bin is for unseen levels.
+N_SAMPLED = 1024  # How many of a column's values its edges are taken from.
+
+_MAX_AGE = 4096  # Of a column's edges, in rows.
+_VALUES_A_ROW = 2048  # While the window is smaller than this, several columns are cut at once.
+_SHELL_STEPS = (301, 132, 57, 23, 10, 4, 1)  # Ciura 2001.
+
+_COLUMN = record_type(
+    last_bin=np.int64,
+    due=np.int64,  # The row at which it is next cut.
+    spread=float,  # The mean distance from the median, without the outer hundredths; 0 for levels.
+)
+
+
+class Bins(NamedTuple):
+    columns: Records
+    edges: Singles  # (columns, bins). A value's bin is the number of edges below it.
+    binned: Indices  # (columns, capacity)
+
+
+def declare(n_columns: int, capacity: int) -> Bins:
+    """Declare columns of one bin each."""
+    return Bins(
+        columns=blank(n_columns, dtype=_COLUMN),
+        edges=blank(n_columns, MAX_BINS, dtype=np.float32, fill=np.inf),
+        binned=blank(n_columns, capacity, dtype=np.uint8),
+    )
+
+
+@step
+def level_bin(value: float) -> int:
+    """Return the bin of a level. The last bin is shared by all that have none of their own."""
+    return int(min(max(value, 0.0), MAX_BINS - 1.0))
+
+
+@step
+def _number_bin(edges: Singles, value: float) -> int:
+    below = 0
+    for power in range(7, -1, -1):
+        below += (value > edges[below + (1 << power) - 1]) << power
+    return below
+
+
+@step
+def _draw_sorted(values: Singles, status: Records, sample: Singles) -> None:
+    """Fill `sample` with a value from each of as many stretches of `values`, in rising order."""
+    for i in range(len(sample)):
+        sample[i] = values[int((i + uniform(status)) * len(values) / len(sample))]
+    for stride in _SHELL_STEPS:  # numba's own sort allocates, and takes seconds to compile.
+        for i in range(stride, len(sample)):
+            value, to = sample[i], i
+            while to >= stride and sample[to - stride] > value:
+                sample[to] = sample[to - stride]
+                to -= stride
+            sample[to] = value
+
+
+@step
+def _cut(sample: Singles, edges: Singles) -> int:
+    """Put edges halfway between values of a sorted sample, and return how many."""
+    n_edges, previous = 0, 0
+    for i in range(1, len(sample)):
+        if sample[i] > sample[i - 1] and (i - previous) * MAX_BINS >= len(sample):
+            edges[n_edges] = 0.5 * sample[i - 1] + 0.5 * sample[i]
+            n_edges, previous = n_edges + 1, i
+    for unused in range(n_edges, MAX_BINS):
+        edges[unused] = np.inf
+    return n_edges
+
+
+@step
+def _spread(sample: Singles) -> float:
+    """Return the trimmed mean distance of a sorted sample's numbers from their median."""
+    n_gaps, total = 0, 0.0
+    for i in range(len(sample)):
+        n_gaps += sample[i] == GAP
+    trimmed = (len(sample) - n_gaps + 90) // 100
+    start, stop = n_gaps + trimmed, len(sample) - trimmed
+    for i in range(start, stop):
+        total += abs(sample[i] - sample[(start + stop) // 2])
+    return total / max(stop - start, 1)
+
+
+@step
+def _bin_all(edges: Singles, values: Singles, binned: Indices) -> None:
+    for i in range(len(values)):
+        binned[i] = _number_bin(edges, values[i])
+
+
+@step
+def add_row(bins: Bins, window: Window, values: Singles, place: int) -> None:
+    """Bin the row that has just been put at `place`."""
+    for j in range(len(values)):
+        found = (
+            level_bin(values[j]) if window.is_level[j] else _number_bin(bins.edges[j], values[j])
+        )
+        bins.binned[j, place] = found
+        bins.columns[j].last_bin = max(bins.columns[j].last_bin, found)
+
+
+@subroutine
+def refresh(bins: Bins, window: Window, sample: Singles) -> None:
+    """Visit the next columns in turn, and cut those whose edges are old."""
+    n_rows, size = window.status[0].n_rows, n_kept(window)
+    n_visits = min(1 + _VALUES_A_ROW // size, len(bins.columns))
+    for visit in range(n_rows * n_visits, (n_rows + 1) * n_visits):
+        j = visit % len(bins.columns)
+        column = bins.columns[j]
+        if n_rows >= column.due and not window.is_level[j]:
+            values, drawn = window.values[j, :size], sample[:size]
+            _draw_sorted(values, window.status, drawn)
+            column.last_bin = _cut(drawn, bins.edges[j])
+            column.spread = _spread(drawn)
+            column.due = n_rows + min(size // 2, _MAX_AGE)
+            _bin_all(bins.edges[j], values, bins.binned[j])

@@ -1,0 +1,133 @@
+"""The forests, the boosting and the neighbours as one expert, since they share their rows."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._experts.base import Change, Expert, Row, Shape
+from skdrift._experts.nonlinear import bins, boosting, forest, neighbours, trees, window
+from skdrift._jit.arrays import Floats, Record, blank, resize
+from skdrift._jit.compiling import step
+
+MAX_COLUMNS = 1024
+MAX_CLASSES = 256
+
+# Where each part's forecasts start.
+_BOOSTING = len(forest.NAMES)
+_NEIGHBOURS = _BOOSTING + len(boosting.NAMES)
+
+
+class State(NamedTuple):
+    window: window.Window
+    bins: bins.Bins
+    forest: forest.Forest
+    boosting: boosting.Boosting
+
+
+class Scratch(NamedTuple):
+    values: window.Singles  # The row in hand.
+    sample: window.Singles
+    forest: forest.Scratch
+    boosting: boosting.Scratch
+    neighbours: neighbours.Scratch
+
+
+@step
+def _find_leaves(state: State, scratch: Scratch, row: Row) -> None:
+    values = scratch.values
+    window.read(state.window, row.table, values)
+    trees.descend(state.forest.nodes, None, values, scratch.forest.walk)
+    trees.descend(state.boosting.nodes, state.boosting.level_sets, values, scratch.boosting.walk)
+
+
+@step
+def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+    _find_leaves(state, scratch, row)
+    forest.average(state.forest, scratch.forest.walk.leaves, proba[:_BOOSTING])
+    boosting.softmax(state.boosting, scratch.boosting.walk.leaves, proba[_BOOSTING:_NEIGHBOURS])
+    size = neighbours.measure(
+        state.window, state.bins.columns, state.boosting.gains, scratch.values, scratch.neighbours
+    )
+    neighbours.poll(state.window, scratch.neighbours, size, proba[_NEIGHBOURS:])
+    neighbours.compare_classes(state.window, scratch.neighbours, size, proba[-1])
+
+
+@step
+def learn(
+    state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
+) -> None:
+    _find_leaves(state, scratch, row)
+    place = window.append(state.window, scratch.values, code, weight)
+    bins.add_row(state.bins, state.window, scratch.values, place)
+    bins.refresh(state.bins, state.window, scratch.sample)
+
+    forest.update_leaves(state.forest, scratch.forest.walk.leaves, code, weight)
+    leaves, boosted = scratch.boosting.walk.leaves, scratch.boosting.proba
+    boosting.softmax(state.boosting, leaves, boosted)
+    boosting.add_row(state.boosting, leaves, boosted, place, code, weight)
+
+    # No row waits for more than one tree.
+    n_rows = state.window.status[0].n_rows
+    if n_rows >= state.boosting.schedule[0].due:
+        boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
+    elif n_rows >= state.forest.schedule[0].due:
+        forest.regrow(state.forest, scratch.forest, state.window)
+
+
+@dataclass(frozen=True)
+class Nonlinear(Expert):
+    """Forests, boosted trees and nearest neighbours of the latest rows."""
+
+    seed: int = 0
+
+    kind = "nonlinear"
+    names = (*forest.NAMES, *boosting.NAMES, *neighbours.NAMES)
+    reads_table = True
+
+    def suits(self, shape: Shape) -> bool:
+        fits = len(shape.is_level) <= MAX_COLUMNS and shape.n_classes <= MAX_CLASSES
+        return fits and not shape.sparse
+
+    def declare_state(self, shape: Shape) -> State:
+        n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
+        return State(
+            window.declare(shape, self.seed),
+            bins.declare(n_columns, capacity),
+            forest.declare(shape.n_classes),
+            boosting.declare(n_columns, shape.n_classes, capacity),
+        )
+
+    def declare_scratch(self, shape: Shape) -> Scratch:
+        n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
+        return Scratch(
+            values=blank(n_columns, dtype=np.float32),
+            sample=blank(bins.N_SAMPLED, dtype=np.float32),
+            forest=forest.declare_scratch(shape.n_classes),
+            boosting=boosting.declare_scratch(n_columns, shape.n_classes, capacity),
+            neighbours=neighbours.declare_scratch(n_columns, shape.n_classes),
+        )
+
+    def steps(self) -> tuple[Any, Any]:
+        return predict, learn
+
+    def grow(self, state: State, change: Change) -> State:
+        """A new column is taken to have been zero, or of no level, in the rows that are kept."""
+        n_rows, capacity = state.window.status[0].n_rows, window.capacity_for(change.new)
+
+        def latest(part: Any, *rings: str) -> Any:
+            kept = {
+                name: window.keep_latest(getattr(part, name), n_rows, capacity) for name in rings
+            }
+            return part._replace(**kept)
+
+        trimmed = State(
+            latest(state.window, "values", "codes", "weights"),
+            latest(state.bins, "binned"),
+            forest.pruned(state.forest, change.new.n_classes),
+            latest(state.boosting, "leaves", "odds"),
+        )
+        return resize(trimmed, self.declare_state(change.new))
+
+    def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
+        return state.boosting.gains

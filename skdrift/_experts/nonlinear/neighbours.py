@@ -1,0 +1,136 @@
+"""The votes of the nearest recent rows.
+
+Distance is a sum over the columns of differences in spreads, each column weighted by how useful
+the boosting finds it. A difference is capped, so that an outlier, a gap beside a number and two
+different levels all count alike.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._experts.nonlinear.window import Indices, Singles, Window, n_kept, place_of
+from skdrift._jit.arrays import Floats, Records, blank
+from skdrift._jit.compiling import step, subroutine
+
+NAMES = (
+    "nearest recent rows",
+    "near recent rows",
+    "nearest rows",
+    "near rows",
+    "nearest of each class",
+)
+
+_N_RECENT = 256
+_MAX_ROWS = 4096
+_MAX_VALUES = 2**18  # Rows times columns, in one search.
+_N_NEIGHBOURS = 16
+_VOTE_DECAYS = (0.5, 0.85)  # From each neighbour to the next.
+_PRIOR_VOTE = 0.05  # Spread over the classes.
+_POWER = 4  # Of the distance by which a class's nearest row is discounted,
+_SOFTENING = 0.05  # once this share of the last neighbour's distance has been added to it.
+_CAP = 4.0  # In spreads.
+_MIN_RELEVANCE = 0.01
+
+
+class Scratch(NamedTuple):
+    distances: Singles  # To the latest rows, the oldest first.
+    nearest: Singles  # The smallest so far, in rising order,
+    places: Indices  # and where their rows are.
+    closest: Singles  # The smallest in each class.
+
+
+def declare_scratch(n_columns: int, n_classes: int) -> Scratch:
+    """Declare the arrays that the steps work in."""
+    return Scratch(
+        distances=blank(min(_MAX_ROWS, _MAX_VALUES // max(n_columns, 1)), dtype=np.float32),
+        nearest=blank(_N_NEIGHBOURS, dtype=np.float32),
+        places=blank(_N_NEIGHBOURS, dtype=np.uint16),
+        closest=blank(n_classes, dtype=np.float32),
+    )
+
+
+@subroutine
+def measure(
+    window: Window, columns: Records, gains: Floats, values: Singles, scratch: Scratch
+) -> int:
+    """Write the distances from a row to the latest ones, and return how many those are."""
+    size, mean_gain = min(n_kept(window), len(scratch.distances)), 1e-30
+    oldest = place_of(window, size - 1)
+    n_before_end = min(size, len(window.codes) - oldest)
+    for j in range(len(gains)):
+        mean_gain += gains[j] / len(gains)
+    for i in range(size):
+        scratch.distances[i] = 0.0
+    for j in range(len(values)):
+        relevance = math.sqrt(gains[j] / mean_gain + _MIN_RELEVANCE)
+        value, cap = values[j], np.float32(relevance * _CAP)
+        scale = np.float32(relevance / max(columns[j].spread, 1e-30))
+        for wrapped in range(2):
+            others = window.values[j, 0 if wrapped else oldest :]
+            distances = scratch.distances[n_before_end if wrapped else 0 :]
+            for i in range(size - n_before_end if wrapped else n_before_end):
+                difference = scale * abs(others[i] - value)
+                distances[i] += difference if difference < cap else cap
+    return size
+
+
+@step
+def _vote(window: Window, places: Indices, decay: float, proba: Floats) -> None:
+    total, rank_weight = _PRIOR_VOTE, 1.0
+    for k in range(len(proba)):
+        proba[k] = _PRIOR_VOTE / len(proba)
+    for i in range(len(places)):
+        vote = rank_weight * window.weights[places[i]]
+        proba[window.codes[places[i]]] += vote
+        total += vote
+        rank_weight *= decay
+    for k in range(len(proba)):
+        proba[k] /= total
+
+
+@subroutine
+def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
+    """Write the first four forecasts from `size` distances. Of two rows as near, the later wins."""
+    nearest, places, n_searched = scratch.nearest, scratch.places, 0
+    newest_first = scratch.distances[:size][::-1]
+    for rank in range(_N_NEIGHBOURS):
+        nearest[rank] = np.inf
+    farthest = nearest[-1]
+    for search in range(2):
+        span = size if search else min(size, _N_RECENT)
+        for age in range(n_searched, span):
+            distance = newest_first[np.uint64(age)]
+            if distance < farthest:
+                rank = _N_NEIGHBOURS - 1
+                while rank and nearest[rank - 1] > distance:
+                    nearest[rank], places[rank] = nearest[rank - 1], places[rank - 1]
+                    rank -= 1
+                nearest[rank], places[rank] = distance, place_of(window, age)
+                farthest = nearest[-1]
+        n_searched = span
+        for i in range(len(_VOTE_DECAYS)):
+            _vote(window, places[:span], _VOTE_DECAYS[i], proba[2 * search + i])
+
+
+@subroutine
+def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
+    """Write a forecast from each class's nearest row, after `poll`.
+
+    Unlike a vote, this also ranks the classes that are not among the neighbours.
+    """
+    newest_first, closest, total = scratch.distances[:size][::-1], scratch.closest, 0.0
+    for k in range(len(proba)):
+        closest[k], proba[k] = np.inf, 0.0
+    for age in range(size):
+        place = np.uint64(place_of(window, age))
+        code = window.codes[place]
+        if newest_first[age] < closest[code]:
+            closest[code], proba[code] = newest_first[age], window.weights[place]
+    margin = _SOFTENING * scratch.nearest[min(size, _N_NEIGHBOURS) - 1] + 1e-6
+    for k in range(len(proba)):
+        proba[k] = proba[k] / (closest[k] + margin) ** _POWER + 1e-100
+        total += proba[k]
+    for k in range(len(proba)):
+        proba[k] /= total

@@ -1,0 +1,70 @@
+"""What the forest and the boosting share: how trees are stored, walked, and take turns to grow."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._experts.nonlinear.bins import level_bin
+from skdrift._experts.nonlinear.window import Indices, Singles
+from skdrift._jit.arrays import Records, blank, record_type
+from skdrift._jit.compiling import step, subroutine
+
+# A tree is a row of nodes, the root first. Zeros are a tree of one leaf.
+NODE = record_type(
+    threshold=np.float32,  # Greater values go right. NaN if a set of levels decides.
+    column=np.uint16,
+    left=np.uint16,  # The right child comes next. 0 in a leaf.
+)
+SCHEDULE = record_type(
+    n_grown=np.int64,
+    due=np.int64,  # The row at which the oldest tree is next replaced.
+)
+
+
+class Walk(NamedTuple):
+    """Scratch space for taking a row down every tree."""
+
+    leaves: Indices  # The node that it has reached in each.
+    unfinished: Indices
+
+
+def declare_walk(n_trees: int) -> Walk:
+    """Declare the scratch space of `descend`."""
+    return Walk(blank(n_trees, dtype=np.uint16), blank(n_trees, dtype=np.uint16))
+
+
+@subroutine
+def descend(nodes: Records, level_sets: Indices | None, values: Singles, walk: Walk) -> None:
+    """Find a row's leaf in each tree. ``level_sets[tree, node]`` has a bit for each level's bin.
+
+    The trees go down a level together, so that the processor can wait for all their nodes at once.
+    """
+    leaves, unfinished = walk.leaves, walk.unfinished
+    n_unfinished = 0
+    for first in range(len(nodes)):
+        leaves[first], unfinished[n_unfinished] = 0, first
+        n_unfinished += nodes[first, 0].left > 0
+    while n_unfinished:
+        n_before, n_unfinished = n_unfinished, 0
+        for i in range(n_before):
+            tree = unfinished[i]
+            node = nodes[tree, leaves[tree]]
+            goes_right = values[node.column] > node.threshold
+            if level_sets is not None and node.threshold != node.threshold:
+                level = level_bin(values[node.column])
+                goes_right = (level_sets[tree, leaves[tree], level >> 3] >> (level & 7)) & 1 == 1
+            child = np.uint16(node.left + goes_right)
+            leaves[tree], unfinished[n_unfinished] = child, tree
+            n_unfinished += nodes[tree, child].left > 0
+
+
+@step
+def partition(places: Indices, values: Any, threshold: Any) -> int:
+    """Move the places whose values are at most `threshold` to the front; return their count."""
+    n_left = 0
+    for i in range(len(places)):  # Every row is swapped, since a branch could not be predicted.
+        place = places[i]
+        places[i] = places[n_left]
+        places[n_left] = place
+        n_left += values[place] <= threshold
+    return n_left

@@ -1,0 +1,105 @@
+"""The latest rows, kept column by column in a ring, and the random numbers that sample them."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skdrift._experts.base import Shape
+from skdrift._jit.arrays import Floats, Records, blank, blank_record, record_type
+from skdrift._jit.compiling import step
+
+Singles: TypeAlias = NDArray[np.float32]
+Indices: TypeAlias = NDArray[np.unsignedinteger[Any]]  # Unsigned ones are faster to look up.
+
+# A gap is below every number. It is finite, so that two gaps are at distance 0.
+GAP = np.float32(-3e38)
+_LARGEST = 1e30
+
+_MAX_ROWS = 2**15
+_MAX_VALUES = 2**22  # Rows times columns.
+_MAX_SCORES = 2**19  # Rows times classes.
+
+# The minimal standard generator (Park, Miller & Stockmeyer 1993), whose state is one integer.
+_MULTIPLIER = 48_271
+_MODULUS = 2**31 - 1
+
+_STATUS = record_type(n_rows=np.int64, seed=np.int64)
+
+
+class Window(NamedTuple):
+    """Row number n of the stream is at the place n % capacity."""
+
+    status: Records
+    is_level: NDArray[np.bool_]
+    values: Singles  # (columns, capacity). A level is its code plus 1, or 0 if it was unseen.
+    codes: Indices  # The rows' classes.
+    weights: Singles
+
+
+def capacity_for(shape: Shape) -> int:
+    """Return how many rows are kept: a power of two, smaller for many columns or classes."""
+    n_columns = max(len(shape.is_level), 1)
+    most = min(_MAX_ROWS, _MAX_VALUES // n_columns, _MAX_SCORES // shape.n_classes)
+    return 1 << (most.bit_length() - 1)
+
+
+def declare(shape: Shape, seed: int) -> Window:
+    """Declare an empty window."""
+    capacity = capacity_for(shape)
+    scrambled = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    return Window(
+        status=blank_record(_STATUS, seed=1 + scrambled % (_MODULUS - 1)),
+        is_level=np.array(shape.is_level, bool),
+        values=blank(len(shape.is_level), capacity, dtype=np.float32),
+        codes=blank(capacity, dtype=np.uint8),
+        weights=blank(capacity, dtype=np.float32),
+    )
+
+
+def keep_latest(array: np.ndarray, n_rows: int, capacity: int) -> np.ndarray:
+    """Return an array whose last axis is a ring, as a ring of a capacity that is no larger."""
+    if array.shape[-1] == capacity:
+        return array
+    latest = max(n_rows, capacity) - 1
+    numbers = latest - (latest - np.arange(capacity)) % capacity
+    return array[..., numbers % array.shape[-1]]
+
+
+@step
+def n_kept(window: Window) -> int:
+    """Return how many rows there are. They fill the first places."""
+    return min(window.status[0].n_rows, len(window.codes))
+
+
+@step
+def place_of(window: Window, age: int) -> int:
+    """Return the place of a row; the latest has age 0."""
+    return (window.status[0].n_rows - 1 - age) & (len(window.codes) - 1)
+
+
+@step
+def uniform(status: Records) -> float:
+    """Return a random number between 0 and 1, both excluded."""
+    status[0].seed = status[0].seed * _MULTIPLIER % _MODULUS
+    return status[0].seed * (1.0 / _MODULUS)
+
+
+@step
+def read(window: Window, table: Floats, values: Singles) -> None:
+    """Write a row of the table to `values`, in the form in which rows are kept."""
+    for column in range(len(values)):
+        value = max(table[column] + 1.0, 0.0) if window.is_level[column] else table[column]
+        values[column] = min(max(value, -_LARGEST), _LARGEST) if value == value else GAP
+
+
+@step
+def append(window: Window, values: Singles, code: int, weight: float) -> int:
+    """Keep a row, in place of the oldest if there is no room, and return its place."""
+    window.status[0].n_rows += 1
+    place = place_of(window, 0)
+    for column in range(len(values)):
+        window.values[column, place] = values[column]
+    window.codes[place] = code
+    window.weights[place] = weight
+    return place

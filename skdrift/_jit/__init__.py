@@ -1,0 +1,1 @@
+"""All use of numba, and the declared arrays that compiled code works on."""

@@ -1,0 +1,90 @@
+"""The arguments of `skdrift report`, and what it prints."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from skdrift import __version__
+from skdrift.evaluate import DriftReport, drift_report
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command, or exit with a message that says what is wrong."""
+    run_report(arguments)
+
+
+def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
+    """Read the file, print what was read and the report, and write the page."""
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        # Imported now, so that a missing one is known before the long part.
+        import duckdb, jinja2, matplotlib, pandas  # noqa: E401, F401, I001
+    except ImportError as error:
+        sys.exit(f"skdrift report needs {error.name}: install skdrift with its `report` extra.")
+    from skdrift._report.command.cells import Spelling
+    from skdrift._report.command.table import read_table
+
+    file, output = options.file, options.output
+    if output.is_dir() or not output.parent.is_dir() or output.resolve() == file.resolve():
+        sys.exit(f"--output must name a file in a folder that exists, and not the input: {output}")
+    if options.label_time and not options.time:
+        sys.exit("--label-time needs --time, to say when each row had to be predicted.")
+    try:
+        table = read_table(
+            file,
+            {role: getattr(options, role) for role in ("target", "time", "label_time")},
+            Spelling(options.missing, options.decimal, options.date_order),
+            drop=options.drop,
+            categorical=options.categorical,
+            separator=options.separator,
+            encoding=options.encoding,
+        )
+        print(table.describe(), end="\n\n", flush=True)
+        try:
+            report = drift_report(
+                table.frame, **table.roles, delay=options.delay, progress=sys.stderr.isatty()
+            )
+        except ValueError as error:
+            raise ValueError(table.with_file_rows(str(error))) from None
+        print(report)
+        report.to_html(output)
+    except (OSError, ValueError) as error:
+        sys.exit(f"{file}: {error}")
+    print(f"\nThe report, with its charts, is in {output}")
+    return report
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="skdrift", description="Tools for data that drifts.")
+    parser.add_argument("--version", action="version", version=f"skdrift {__version__}")
+    summary = "Find out whether a table drifts, and whether a model that adapts would help."
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    report = commands.add_parser("report", help=summary, description=summary)
+    many: dict[str, Any] = {"action": "extend", "nargs": "+"}
+
+    add = report.add_argument
+    add("file", type=Path, metavar="FILE", help="a CSV file, which may be gzipped, or Parquet")
+    add("--target", default="target", metavar="COLUMN", help="the labels (default: target)")
+    add("--time", metavar="COLUMN", help="when each row happened (default: the file's order)")
+    add("--label-time", metavar="COLUMN", help="when each label arrived; a gap means never")
+    add(
+        "--delay",
+        help="how long a label takes, such as 3D or 12h, or in rows without --time; beside "
+        "--label-time, the wait for rows that have a gap there",
+    )
+    add("--drop", **many, default=[], metavar="COLUMN", help="columns not known at the row's time")
+    add("-o", "--output", type=Path, default="report.html", help="the page (default: report.html)")
+
+    add = report.add_argument_group("for a file that is ambiguous").add_argument
+    add("--categorical", **many, default=[], metavar="COLUMN", help="columns of ids or codes")
+    add("--missing", **many, metavar="TEXT", help="what a gap looks like, in place of NA, null...")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="the order in dates such as 01/02/24")
+    add("--separator", help=r"the character between cells; \t is a tab")
+    add("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8")
+    return parser

@@ -1,0 +1,115 @@
+"""How a column goes with the label over time, from counts alone.
+
+Importance has no sign, so it cannot show that a column now means the opposite of what it did.
+"""
+
+import itertools
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import stats
+
+from skdrift._report.columns import Column
+from skdrift._report.history import History
+
+Trend: TypeAlias = Literal["faint", "steady", "reversed", "stronger", "weaker", "varies"]
+
+_MAX_LEVELS = 4
+_MIN_ROWS, _MIN_SHARE = 10, 0.002  # For a group to be shown.
+_CLEAR = 3.5  # Standard errors. It is high because the clearest of many contrasts is tested.
+_MIN_CHANGE = 0.4  # In log-odds.
+
+
+class Effect(NamedTuple):
+    """The rows of one class, in each group of a column's values and each stretch of time."""
+
+    groups: list[str]
+    label: int  # The class.
+    hits: np.ndarray  # Of shape (n_groups, n_stretches), as `totals` is.
+    totals: np.ndarray
+    pair: tuple[int, int]  # The two groups that differ most.
+    trend: Trend
+    extremes: tuple[int, int]  # Two stretches that show the trend, in order of time.
+
+
+def column_effect(history: History, column: Column, bounds: np.ndarray) -> Effect | None:
+    """Return the column's clearest effect, or None if its rows cannot be put in a few groups."""
+    codes = history.data.codes
+    groups = _groups(column, codes == history.rarest)
+    least = max(_MIN_ROWS, _MIN_SHARE * len(codes))
+    groups = {name: rows for name, rows in groups.items() if rows.sum() >= least}
+    if len(groups) < 2:
+        return None
+    members = np.array(list(groups.values()))
+    labels = [history.rarest] if len(history.counts) == 2 else range(len(history.counts))
+    totals = np.add.reduceat(members, bounds[:-1], axis=1, dtype=np.int64)
+    hits = {
+        label: np.add.reduceat(members & (codes == label), bounds[:-1], axis=1, dtype=np.int64)
+        for label in labels
+    }
+    contrasts = {
+        (label, pair): _log_odds_ratios(hits[label][list(pair)], totals[list(pair)])
+        for label, pair in itertools.product(labels, itertools.combinations(range(len(groups)), 2))
+    }
+    label, pair = max(contrasts, key=lambda key: contrasts[key][0] ** 2 @ contrasts[key][1])
+    ratios, weights = contrasts[label, pair]
+    if not weights.any():  # The groups never meet, as with the months of one year.
+        return None
+    measured = np.flatnonzero(weights)
+    trend, telling = _trend(ratios[measured], weights[measured])
+    early, late = sorted(measured[telling].tolist())
+    return Effect(list(groups), label, hits[label], totals, pair, trend, (early, late))
+
+
+def _groups(column: Column, rare: np.ndarray) -> dict[str, np.ndarray]:
+    """Return which rows hold each of a few levels, or each third of the numbers."""
+    values, gaps = column.values, np.isnan(column.values)
+    present, groups = values[~gaps], {}
+    distinct, counts = np.unique(present, return_counts=True)
+    if column.kind == "category":
+        # The commonest levels may hold next to none of a rare class.
+        rare_counts = np.bincount(np.searchsorted(distinct, present), rare[~gaps])
+        prominence = counts / max(len(present), 1) + rare_counts / rare.sum()
+        for code in distinct[np.argsort(-prominence, kind="stable")[:_MAX_LEVELS]]:
+            groups[f"'{column.levels[int(code)]}'"] = values == code
+    elif column.kind == "date":
+        groups["dated"] = ~gaps
+    elif len(distinct) <= _MAX_LEVELS:
+        groups = {f"{value:g}": values == value for value in distinct}
+    else:
+        thirds = np.quantile(present, [1 / 3, 2 / 3], method="lower")
+        low, high = np.minimum(thirds, distinct[-2])
+        start, stop = (
+            np.format_float_positional(v, 4, fractional=False, trim="-") for v in (low, high)
+        )
+        groups[f"up to {start}"] = values <= low
+        groups[f"{start} to {stop}"] = (values > low) & (values <= high)
+        groups[f"over {stop}"] = values > high
+    return groups | {"missing": gaps} if gaps.mean() > 0.1 else groups
+
+
+def _log_odds_ratios(hits: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return two groups' log odds ratio in each stretch, and its inverse variance (Woolf's)."""
+    yes, no = hits + 0.5, totals - hits + 0.5
+    log_odds = np.log(yes / no)
+    informative = (totals.min(axis=0) > 0) & (hits.sum(axis=0) > 0)
+    return log_odds[0] - log_odds[1], informative / (1 / yes + 1 / no).sum(axis=0)
+
+
+def _trend(ratios: np.ndarray, weights: np.ndarray) -> tuple[Trend, list[int]]:
+    """Return how the log odds ratios run over time, and the places of two that show it."""
+    mean = np.average(ratios, weights=weights)
+    departures, scores = (ratios - mean) * np.sqrt(weights), ratios * np.sqrt(weights)
+    cochran_q = departures @ departures
+    if np.ptp(ratios) < _MIN_CHANGE or stats.chi2.sf(cochran_q, len(ratios) - 1) > 1e-4:
+        return "steady" if abs(mean) * np.sqrt(weights.sum()) > _CLEAR else "faint", [0, -1]
+    # An effect has not reversed if it flips again and again, or only for one stretch of many.
+    signs = np.sign(scores[abs(scores) > _CLEAR])
+    n_flips, n_fewer = np.count_nonzero(np.diff(signs)), min(np.sum(signs > 0), np.sum(signs < 0))
+    if n_flips == 1 or (n_flips == 2 and n_fewer > len(ratios) / 6):
+        return "reversed", [int(scores.argmin()), int(scores.argmax())]
+    if len(ratios) > 2:
+        line = stats.linregress(np.arange(len(ratios)), ratios * np.sign(mean))
+        if line.pvalue < 0.05:
+            return "stronger" if line.slope > 0 else "weaker", [0, -1]
+    return "varies", [int(departures.argmin()), int(departures.argmax())]

@@ -1,0 +1,170 @@
+"""The table as the report uses it: the rows that have a label and a time, oldest first."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._report.columns import Column, read_columns
+from skdrift._schema.cells import disguise
+from skdrift._schema.tables import take_rows
+from skdrift.evaluate._adapters import Data
+from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
+from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns
+from skdrift.evaluate._text import counted
+from skdrift.evaluate._times import Times, read_times
+
+MAX_PERIODS = 400  # Of the back-test.
+
+_MIN_ROWS = 20
+_FEW_ROWS = 1000
+_FEW_OF_A_CLASS = 10
+
+
+class History(NamedTuple):
+    """Rows in order of time."""
+
+    data: Data
+    columns: list[Column]
+    time: Times  # Row numbers, where the table has no time.
+    arrival: np.ndarray
+    target_name: str | None
+    time_name: str | None  # None where the table has no time.
+    notes: list[str]  # What a reader should know about the table.
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of rows of each class."""
+        return np.bincount(self.data.codes)
+
+    @property
+    def rarest(self) -> int:
+        """The position of the rarest class; of two equals, the later, as True is."""
+        return len(self.counts) - 1 - int(self.counts[::-1].argmin())
+
+    @property
+    def delay_depends_on_class(self) -> bool:
+        """Whether one class's labels often come far sooner than another's, by a gap that counts."""
+        waits, codes = self.arrival - self.time.values, self.data.codes
+        known = ~np.isnan(waits)
+        short = [
+            np.quantile(waits[known & (codes == code)].astype(float), 0.25)
+            for code in np.flatnonzero(np.bincount(codes[known]) >= _FEW_OF_A_CLASS)
+        ]
+        period = np.ptp(self.time.values).astype(float) / MAX_PERIODS
+        return len(short) > 1 and bool(np.ptp(short) > max(min(short), period))
+
+    @property
+    def declared(self) -> list[bool]:
+        """The columns to declare as categories, or each of many models would warn of them."""
+        return [bool(column.disguised) for column in self.columns]
+
+    def stretches(self, most: int, first: int = 0) -> np.ndarray:
+        """Return the bounds of stretches of rows from `first` on, each long enough to measure."""
+        n_rows = len(self.data.codes)
+        outside_majority = n_rows - first - np.bincount(self.data.codes[first:]).max()
+        n_stretches = np.clip(outside_majority // 25, 3, most)
+        rows = np.linspace(first, n_rows, n_stretches, endpoint=False).astype(np.int64)
+        # Rows of one time stay together.
+        starts = np.searchsorted(self.time.values, self.time.values[rows]).clip(first)
+        return np.unique([*starts, n_rows])
+
+    def middles(self, bounds: np.ndarray) -> np.ndarray:
+        """Return the local time of the middle row of each stretch."""
+        return self.time.take((bounds[:-1] + bounds[1:]) // 2).local()
+
+
+def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any) -> History:
+    """Check the arguments of `drift_report`, and put the rows in order."""
+    X, given = split_columns(indexable(frame), target=target, time=time, label_time=label_time)
+    if target is None:
+        raise ValueError("target is required: the name of the column to predict, or its values.")
+    if time is None and label_time is not None:
+        raise ValueError("label_time needs time, to say when each row had to be predicted.")
+    columns = read_columns(X)
+    n_rows = count_rows(X, **given)
+    try:
+        classes, codes = encode_labels(given["target"], allow_missing=True)
+    except ValueError as error:
+        raise ValueError(f"The target must be a column of classes. {error}") from None
+    times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
+    label_times = None if label_time is None else read_times("label_time", given["label_time"])
+    arrival = label_arrivals(times, label_times, delay)
+
+    unlabelled, untimed = codes < 0, np.isnan(times.values) & (codes >= 0)
+    notes = [
+        f"Left out: {counted(rows.sum(), 'row')} with no {what}."
+        for what, rows in (("label", unlabelled), ("time", untimed))
+        if rows.any()
+    ]
+    # Rows of one time are shuffled: an export may have sorted them, which would look like drift.
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~(unlabelled | untimed)))
+    rows = rows[np.argsort(times.values[rows], kind="stable")]
+    present, codes = np.unique(codes[rows], return_inverse=True)
+    history = History(
+        Data(take_rows(X, rows), classes[present], codes),
+        [column._replace(values=column.values[rows]) for column in columns],
+        times.take(rows),
+        arrival[rows],
+        target if isinstance(target, str) else None,
+        None if time is None else time if isinstance(time, str) else "time",
+        notes,
+    )
+    _refuse_if_unusable(history)
+    return history._replace(notes=notes + _cautions(history))
+
+
+def _refuse_if_unusable(history: History) -> None:
+    _, classes, codes, _ = history.data
+    if len(codes) < _MIN_ROWS:
+        raise ValueError(
+            f"A report needs at least {_MIN_ROWS} rows with a label"
+            f"{' and a time' if history.time_name else ''}; there are {len(codes)}."
+        )
+    if len(classes) < 2:
+        raise ValueError(f"The target has only one class, {classes.tolist()[0]!r}.")
+    if np.median(history.counts) < 2 and len(classes) > _FEW_OF_A_CLASS:
+        raise ValueError(
+            f"The target has {len(classes):,} different values in {len(codes):,} rows, so it looks "
+            f"like a column of ids or measurements. It must be a column of classes."
+        )
+    if history.time.values[0] == history.time.values[-1]:
+        raise ValueError("Every row has the same time. Leave time out to take the rows in order.")
+    if history.time_name is None and np.count_nonzero(np.diff(codes)) < len(classes):
+        raise ValueError(
+            "The rows are sorted by the target, so their order says nothing about drift. "
+            "Name a time column, or give the rows in the order in which they happened."
+        )
+    if problem := unlearnable_class(classes, codes, history.arrival):
+        raise ValueError(problem)
+
+
+def _cautions(history: History) -> list[str]:
+    notes, labels = [], history.data.classes.tolist()
+    dates = [column.name for column in history.columns if column.kind == "date"]
+    if history.time_name is None and dates:
+        notes.append(
+            f"The rows were taken in the order given. To order them by {dates[0]!r}, which holds "
+            f"dates, name it as the time."
+        )
+    if history.time_name is not None and not history.time.are_dates:
+        notes.append(f"{history.time_name!r} holds plain numbers, and they were not read as dates.")
+    notes += [
+        f"{column.name!r} holds text that looks like {disguise(column.disguised[0])}, such as "
+        f"{column.disguised[0]!r}, and was taken as a category. If it is not one, convert it."
+        for column in history.columns
+        if 2 * len(column.disguised) > len(column.levels)
+    ]
+    if len(history.data.codes) < _FEW_ROWS:
+        notes.append("With so few rows only a large drift can show, and the scores are rough.")
+    small = [
+        f"{label!r} has {counted(count, 'row')}"
+        for label, count in zip(labels, history.counts, strict=True)
+        if count < _FEW_OF_A_CLASS
+    ]
+    if small:
+        notes.append(f"Too rare to learn, and perhaps a slip: the class {', '.join(small[:5])}.")
+    spellings: dict[str, Any] = {}
+    for label in labels:
+        if (other := spellings.setdefault(str(label).strip().casefold(), label)) != label:
+            notes.append(f"{other!r} and {label!r} were taken as different classes.")
+    return notes

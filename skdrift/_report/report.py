@@ -1,0 +1,140 @@
+"""The report's public face."""
+
+import os
+import textwrap
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from skdrift._report.findings import Findings, investigate
+from skdrift._report.history import read_history
+from skdrift._report.wording import put_into_words
+from skdrift.evaluate._text import format_table
+
+_LINE_WIDTH = 88
+
+
+class DriftReport:
+    """The outcome of :func:`drift_report`. It prints as a verdict in plain words.
+
+    Attributes
+    ----------
+    drifts : bool
+        Whether the shuffle test found drift.
+    changes : ndarray
+        The times of the latest 100 abrupt changes, or their rows where there is no time. Empty if
+        no drift was found.
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self.drifts = findings.test.drifts
+        self.changes = findings.changes.as_given()
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write the report as one page that needs no other file. It needs the ``report`` extra.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            The file to write.
+
+        Returns
+        -------
+        str or None
+            The page, if there is no `path`.
+        """
+        try:
+            import jinja2
+
+            from skdrift._report import charts
+        except ImportError as error:
+            raise ImportError(
+                "The page needs Jinja2 and matplotlib: install them, or skdrift's `report` extra."
+            ) from error
+        source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+        template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+        page = template.render(
+            words=put_into_words(self._findings),
+            findings=self._findings,
+            chart=lambda name: charts.data_url(getattr(charts, name), self._findings),
+        )
+        if path is None:
+            return page
+        Path(path).write_text(page, encoding="utf-8")
+        return None
+
+    def __repr__(self) -> str:
+        words = put_into_words(self._findings)
+        columns = [
+            _wrap(f"{name} ({share}){trend and ', ' + trend}. {detail}", "- ")
+            for name, share, trend, detail in words.columns.rows[:5]
+        ]
+        paragraphs = [
+            _wrap(words.subject),
+            _wrap(f"{words.verdict} {words.evidence} {words.changes}"),
+            _wrap(f"{words.advice} {words.comparison}"),
+            format_table(words.scores.header, words.scores.rows),
+            _wrap(words.protocol),
+            "\n".join(["The columns that matter most:", *columns]) if columns else "",
+            *(_wrap(f"Note: {note}") for note in words.notes),
+        ]
+        return "\n\n".join(filter(None, paragraphs))
+
+
+def _wrap(text: str, bullet: str = "") -> str:
+    indent = " " * len(bullet)
+    return textwrap.fill(
+        bullet + text, _LINE_WIDTH, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def drift_report(
+    frame: Any,
+    target: Any,
+    *,
+    time: Any = None,
+    label_time: Any = None,
+    delay: Any = None,
+    progress: bool = True,
+) -> DriftReport:
+    """Find out whether a table's concept drifts, and whether following it would help.
+
+    The verdict comes from a shuffle test. The cost comes from a back-test of the majority class,
+    gradient-boosted trees frozen early, the same trees refitted on a schedule, and
+    :class:`~skdrift.DriftEnsembleClassifier`. Rows without a label or a time are left out, and the
+    report says how many.
+
+    Parameters
+    ----------
+    frame : pandas, polars or pyarrow frame, or a 2-D array of numbers
+        The table as it is, with strings, dates and gaps. Every column that is not named below is a
+        feature, so drop those that were not known when the row had to be predicted.
+    target : str, or array-like of shape (n_samples,)
+        The column of labels.
+    time : str, or array-like of shape (n_samples,), default=None
+        When each row had to be predicted. Without it, the rows are taken to be oldest first.
+    label_time : str, or array-like of shape (n_samples,), default=None
+        When each label arrived, as for :func:`backtest`.
+    delay : str, timedelta or number, default=None
+        How long a label takes, as for :func:`backtest`; in rows, where there is no time.
+    progress : bool, default=True
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    DriftReport
+        The verdict, to print or to write as a page.
+
+    Examples
+    --------
+    >>> from skdrift.drift import SwitchingDrift
+    >>> from skdrift.evaluate import drift_report
+    >>> from skdrift.streams import DriftingTeacher
+    >>> X, y = DriftingTeacher(10, SwitchingDrift(period=40), random_state=0).take(800)
+    >>> report = drift_report(X, y, progress=False)
+    >>> report.drifts, report.changes.round(-2)
+    (True, array([400]))
+    """
+    history = read_history(frame, target, time, label_time, delay)
+    return DriftReport(investigate(history, progress))

@@ -1,0 +1,1 @@
+"""The one reader: from arrays, frames and dicts to rows."""

@@ -1,0 +1,203 @@
+"""A table, read against the columns that have been learnt."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skdrift._engine.runner import MAX_NARROW, NO_LEVELS, Rows
+from skdrift._jit.arrays import Floats, Integers
+from skdrift._schema import cells
+from skdrift._schema.cells import Kind
+from skdrift._schema.columns import Cells, Columns, Key, moment_parts, places_of
+from skdrift._schema.tables import Table
+
+
+class Block(NamedTuple):
+    """Checked rows."""
+
+    matrix: Rows  # Their numbers.
+    keys: Sequence[Key]  # Those of the matrix's columns.
+    has_gaps: bool  # Whether the matrix may hold NaN.
+    levels: dict[Key, np.ndarray]
+    new: list[Key]  # Columns that had not been learnt when the rows were read.
+    # For columns that were unsettled, unless they hold numbers: the kind, and which rows show it.
+    kinds: dict[Key, tuple[Kind, np.ndarray]]
+
+    @property
+    def n_rows(self) -> int:
+        return self.matrix.shape[0]
+
+    def take(self, rows: slice | Integers) -> "Block":
+        if isinstance(rows, slice) and rows.indices(self.n_rows) == (0, self.n_rows, 1):
+            return self
+        return self._replace(
+            matrix=self.matrix[rows],
+            levels={key: levels[rows] for key, levels in self.levels.items()},
+            kinds={key: (kind, real[rows]) for key, (kind, real) in self.kinds.items()},
+        )
+
+    def first_row(self) -> Cells:
+        if isinstance(self.matrix, np.ndarray):
+            keys, values = self.keys, self.matrix[0]
+        else:
+            entries = slice(self.matrix.indptr[1])
+            keys = [self.keys[j] for j in self.matrix.indices[entries].tolist()]
+            values = self.matrix.data[entries]
+        return Cells(
+            dict(zip(keys, values.astype(float).tolist(), strict=True)),
+            {key: levels[0] for key, levels in self.levels.items()},
+            self.new,
+            {key: kind for key, (kind, real) in self.kinds.items() if real[0]},
+        )
+
+
+def read_block(
+    columns: Columns, table: Table, keys: Sequence[Key] | None, weights: Floats | None
+) -> Block:
+    """Check a table whose columns have these `keys`, or else are known by position.
+
+    Without `weights` the rows are only to be predicted, so that they settle nothing.
+    """
+    new = [] if keys is None else [key for key in keys if not columns.knows(key)]
+    number_keys = table.numeric if keys is None else [keys[j] for j in table.numeric]
+    if not table.lists:
+        return Block(table.matrix, number_keys, table.has_gaps, {}, new, {})
+
+    numbers: dict[Key, Any] = {}
+    levels, kinds = {}, {}
+    for position in table.lists:
+        key = position if keys is None else keys[position]
+        kind = columns.kind(key)
+        if kind is None:
+            declared = key in columns.declared or position in table.categorical
+            kind, real = _first_kind(table, position, declared, weights)
+            if kind != cells.NUMBERS:
+                numbers[key] = np.full(len(real), math.nan)
+            if kind not in (None, cells.NUMBERS):
+                kinds[key] = kind, real
+        if kind is None:
+            continue
+        known = columns.categories[key].codes if key in columns.categories else ()
+        values = table.convert(position, functools.partial(cells.read, kind=kind), kind, known)
+        if kind.name in cells.CATEGORIES:
+            levels[key] = np.fromiter(values, object, len(values))
+        elif kind.name in cells.MOMENTS:
+            parts = np.reshape(values, (-1, len(cells.MOMENT_PARTS)))
+            numbers |= zip(moment_parts(key), parts.T, strict=True)
+        else:
+            numbers[key] = values
+
+    matrix, has_gaps = table.matrix, table.has_gaps
+    if numbers:
+        more = np.array(list(numbers.values()), float).T
+        has_gaps |= bool(np.isnan(more).any())
+        if isinstance(matrix, np.ndarray):
+            matrix = np.hstack([matrix, more])
+        else:
+            matrix = sparse.hstack([matrix, sparse.csr_array(more)], format="csr")
+    return Block(matrix, [*number_keys, *numbers], has_gaps, levels, new, kinds)
+
+
+def _first_kind(
+    table: Table, position: int, declared: bool, weights: Floats | None
+) -> tuple[Kind | None, np.ndarray]:
+    """Return the kind of a column's first real value to be learnt, and which values are real."""
+    kinds = table.kinds(position, declared)
+    real = np.array([kind is not None for kind in kinds], bool)
+    if weights is None:  # A number needs no settling, and is predicted as it would be in an array.
+        return (cells.NUMBERS if set(kinds) == {cells.NUMBERS} else None), real
+    learnt = np.flatnonzero(real & (weights > 0))
+    return (kinds[learnt[0]] if len(learnt) else None), real
+
+
+def is_plain(columns: Columns, block: Block) -> bool:
+    """Return whether rows are just the numbers that the learner takes, and can change nothing."""
+    settled = columns.started and not columns.unsettled
+    return settled and not block.has_gaps and _is_in_place(columns, block)
+
+
+def _is_in_place(columns: Columns, block: Block) -> bool:
+    """Return whether each column of the matrix is already at its place among the numbers."""
+    return isinstance(block.keys, range) and block.keys == columns.numbers
+
+
+def count_steady_rows(columns: Columns, block: Block, learnt: np.ndarray) -> int:
+    """Return how many rows come before the first to be `learnt` that may change the inputs."""
+    stop = block.n_rows
+
+    def first(found: np.ndarray) -> int:
+        found = found[:stop] & learnt[:stop]
+        return int(found.argmax()) if found.any() else stop
+
+    if not (columns.started and all(map(columns.knows, block.new))):
+        return first(learnt)
+    for key, (_, real) in block.kinds.items():
+        stop = stop if key in columns.kinds else first(real)
+    if columns.unsettled:
+        places = [j for j, key in enumerate(block.keys) if key in columns.unsettled]
+        stop = first(_gaps_in_rows(block.matrix[:stop, places]) < len(places))
+    if block.has_gaps and columns.notes_gaps:
+        matrix = block.matrix[:stop]
+        if isinstance(matrix, np.ndarray):
+            gapped = np.flatnonzero(np.isnan(matrix).any(axis=0))
+        else:
+            gapped = np.unique(matrix.indices[np.isnan(matrix.data)])
+        places = [j for j in gapped.tolist() if columns.lacks_gap_input(block.keys[j])]
+        stop = first(_gaps_in_rows(matrix[:, places]) > 0) if places else stop
+    for key, known in columns.categories.items():
+        if known.is_small:
+            levels = block.levels[key][:stop].tolist() if key in block.levels else [None] * stop
+            if not known.codes.keys() >= set(levels):
+                stop = first(~np.fromiter(map(known.codes.__contains__, levels), bool, stop))
+    return stop
+
+
+def _gaps_in_rows(matrix: Rows) -> Integers:
+    if isinstance(matrix, np.ndarray):
+        return np.isnan(matrix).sum(axis=1)
+    return np.diff(np.append(0, np.isnan(matrix.data).cumsum())[matrix.indptr])
+
+
+def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[Rows, Integers]:
+    """Return the numbers and the levels' codes of rows that change no inputs, for the learner.
+
+    The levels of rows that are to be `learnt` are given codes if they have none.
+    """
+    matrix, n_numbers = block.matrix, columns.layout.n_numbers
+    if not _is_in_place(columns, block):
+        matrix = _placed(matrix, places_of(block.keys, columns.numbers), n_numbers)
+    if not columns.categories:
+        return matrix, NO_LEVELS
+    codes = np.empty((block.n_rows, len(columns.categories)), np.int64)
+    for category, (key, known) in enumerate(columns.categories.items()):
+        levels = block.levels[key].tolist() if key in block.levels else [None] * block.n_rows
+        codes[:, category] = list(map(known.codes.get, levels, itertools.repeat(-1)))
+        if learnt is not None:
+            rows = np.flatnonzero(codes[:, category] < 0).tolist()
+            codes[rows, category] = [
+                known.add(levels[row]) if learnt[row] else known.codes.get(levels[row], -1)
+                for row in rows
+            ]
+    return matrix, codes
+
+
+def _placed(matrix: Rows, places: Integers, n_numbers: int) -> Rows:
+    """Move each column of a matrix to its place among the numbers, or drop it if that is −1."""
+    kept, n_rows = places >= 0, matrix.shape[0]
+    if isinstance(matrix, np.ndarray) and n_numbers <= 2 * len(places) + MAX_NARROW:
+        rows = np.zeros((n_rows, n_numbers))
+        rows[:, places[kept]] = matrix[:, kept]
+        return rows
+    if isinstance(matrix, np.ndarray):  # A few of very many numbers.
+        order = np.argsort(places)[np.count_nonzero(~kept) :]
+        indices, starts = np.tile(places[order], n_rows), np.arange(n_rows + 1) * len(order)
+        return sparse.csr_array((matrix[:, order].ravel(), indices, starts), (n_rows, n_numbers))
+    entries = sparse.coo_array(matrix.astype(float))
+    wanted = kept[entries.col]
+    where = entries.row[wanted], places[entries.col[wanted]]
+    return sparse.csr_array((entries.data[wanted], where), shape=(n_rows, n_numbers))

@@ -1,0 +1,219 @@
+"""What one value of a table means: its kind, and the numbers or the level that stand for it."""
+
+import calendar
+import datetime as dt
+import hashlib
+import math
+import re
+import sys
+import uuid
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+NUMBER = "numbers"
+TEXT = "text"
+ID = "numeric ids"  # A category whose levels are numbers.
+DATE = "dates with no time zone"
+ZONED_DATE = "dates with a time zone"
+TIME = "times of day"
+DURATION = "durations"
+CATEGORIES = (TEXT, ID)
+MOMENTS = (DATE, ZONED_DATE, TIME)
+IN_SECONDS = (DATE, ZONED_DATE, DURATION)
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MOMENT_PARTS = (
+    *(f"{wave} of the {cycle}" for cycle in ("day", "half-day", "year") for wave in ("cos", "sin")),
+    *WEEKDAYS,
+)
+
+# In a column of text these are levels like any other, since NA may be Namibia.
+_GAP_WORDS = frozenset(
+    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "?", "-"]
+)
+_LONGEST_LEVEL = 100
+_NUMERAL = re.compile(r"\s*[-+−$€£]*\s*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*[%€]?\s*")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATES = (
+    r"\d{1,4}([-/.])\d{1,2}\2\d{2,4}",
+    rf"\d\d?[- ]{_MONTH}[- ]\d{{2,4}}",
+    rf"{_MONTH} \d\d?, \d{{4}}",
+)
+_CALENDAR = re.compile(rf"\s*((?:{'|'.join(_DATES)})([ T].*)?|\d\d?:\d\d(:[\d.]+)?)\s*")
+
+
+class Kind(NamedTuple):
+    """What a column holds."""
+
+    name: str
+    zone: dt.tzinfo | None = None  # Zoned dates are read by the clock of the column's first.
+    declared: bool = False  # Whether the user has called it a category.
+
+
+NUMBERS = Kind(NUMBER)
+
+
+class BadCell(ValueError, TypeError):
+    """A value that cannot be read. Whoever knows its row and column words the message."""
+
+
+class Infinite(BadCell):
+    """A number that is infinite, or would be as a float."""
+
+
+class Misfit(BadCell):
+    """A value of another kind than its column's."""
+
+
+def is_missing(value: Any) -> bool:
+    """Return whether a value is None, NaN, or one of numpy's or pandas' markers."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(value))
+    pandas = sys.modules.get("pandas")
+    return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
+
+
+def kind_of(value: Any, declared: bool = False) -> Kind | None:
+    """Return the kind of column that a value suggests, or None if it plainly means a gap."""
+    if isinstance(value, str):
+        return None if value.strip().lower() in _GAP_WORDS else Kind(TEXT, declared=declared)
+    if is_missing(value):
+        return None
+    if isinstance(value, uuid.UUID):
+        return Kind(TEXT, declared=True)
+    if isinstance(value, dt.datetime) and value.tzinfo is not None:
+        kind = Kind(ZONED_DATE, value.tzinfo)
+    elif isinstance(value, dt.date | np.datetime64) or hasattr(value, "start_time"):  # A Period.
+        kind = Kind(DATE)
+    elif isinstance(value, dt.time):
+        kind = Kind(TIME)
+    elif isinstance(value, dt.timedelta | np.timedelta64):
+        kind = Kind(DURATION)
+    elif declared and isinstance(value, Hashable) and not hasattr(value, "__float__"):
+        kind = Kind(TEXT)
+    elif math.isnan(to_number(value)):
+        return None
+    else:
+        return Kind(ID, declared=True) if declared else NUMBERS
+    return Kind(TEXT, declared=True) if declared else kind
+
+
+def kind_of_level(value: Any) -> Kind | None:
+    """Return `kind_of` a value whose dtype is a category, in which "none" is a level too."""
+    if isinstance(value, str) and value.strip():
+        return Kind(TEXT, declared=True)
+    return kind_of(value, declared=True)
+
+
+def read(value: Any, kind: Kind) -> Any:
+    """Return a value of a column of this kind: a level, a float, or a tuple of `MOMENT_PARTS`."""
+    if kind.name == TEXT and isinstance(value, str):
+        return _to_level(value)
+    own = kind_of(value, kind.declared)
+    if own is None:
+        if kind.name in CATEGORIES:
+            return None
+        return (math.nan,) * len(MOMENT_PARTS) if kind.name in MOMENTS else math.nan
+    if own.name != kind.name:
+        raise Misfit
+    if kind.name == NUMBER:
+        return to_number(value)
+    if kind.name == TEXT:
+        return _to_level(_to_text(value))
+    if kind.name == ID:
+        return int(value) if value == int(value) else float(value)
+    if kind.name == DURATION:
+        is_numpy = isinstance(value, np.timedelta64)
+        return float(value / np.timedelta64(1, "s")) if is_numpy else value.total_seconds()
+    return _moment_parts(value.astimezone(kind.zone) if kind.zone else value)
+
+
+def magnitude(value: Any, kind: Kind) -> float:
+    """Return a value of a column of numbers, or of a kind `IN_SECONDS`, as one number."""
+    parts = read(value, kind)
+    if kind.name not in MOMENTS:
+        return parts
+    if math.isnan(parts[0]):
+        return math.nan
+    moment = value.astimezone(dt.UTC).replace(tzinfo=None) if kind.zone else value
+    return np.datetime64(getattr(moment, "start_time", moment), "us").astype(float) / 1e6
+
+
+def to_number(value: Any) -> float:
+    """Return a number as a finite float or NaN."""
+    try:
+        if isinstance(value, np.complexfloating | np.bytes_):
+            raise TypeError
+        number = math.ldexp(value, 0)  # float() would read bytes too.
+    except OverflowError:
+        raise Infinite from None
+    except (TypeError, ValueError):
+        raise BadCell from None
+    if math.isinf(number):
+        raise Infinite
+    return number
+
+
+def disguise(level: Any) -> str | None:
+    """Return what a piece of text looks like, if that is "numbers" or "dates"."""
+    if not isinstance(level, str):
+        return None
+    return (
+        "dates" if _CALENDAR.fullmatch(level) else "numbers" if _NUMERAL.fullmatch(level) else None
+    )
+
+
+def explain(error: BadCell, value: Any, kind: Kind | None) -> str:
+    """Return the end of the message for a refused value, which says what to do about it."""
+    if isinstance(error, Infinite):
+        return "Use NaN or None for a value that is missing."
+    if isinstance(error, Misfit) and kind is not None:
+        return (
+            f"The column's first values were {kind.name}. Convert the column to one type, and use "
+            f"None for a value that is missing."
+        )
+    return (
+        f"Each argument must be a string, a number, a date, a time, a duration or None, not a "
+        f"{type(value).__name__}."
+    )
+
+
+def _to_text(value: Any) -> str:
+    """Spell a value that has been called a category, in one way for every library's dates."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, dt.timedelta):
+        return f"{value.total_seconds():.15g} s"
+    if isinstance(value, dt.datetime):
+        value = value.astimezone(dt.UTC) if value.tzinfo else value
+        return dt.datetime.isoformat(value, " ").removesuffix(" 00:00:00")
+    return str(value)
+
+
+def _to_level(text: str) -> str | None:
+    if len(text) > _LONGEST_LEVEL:  # Free text must not fill the memory.
+        digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+        return f"{text[:20]}…{digest}"
+    return str.__str__(text) if text.strip() else None
+
+
+def _moment_parts(value: Any) -> tuple[float, ...]:
+    value = getattr(value, "start_time", value)
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+        if not isinstance(value, dt.date):  # Beyond the year 9999.
+            raise BadCell
+    day = 0.0
+    if isinstance(value, dt.datetime | dt.time):
+        day = math.tau * (value.hour + value.minute / 60 + value.second / 3600) / 24
+    parts = [math.cos(day), math.sin(day), math.cos(2 * day), math.sin(2 * day)] + [0.0] * 9
+    if isinstance(value, dt.date):
+        days = value.toordinal() - dt.date(value.year, 1, 1).toordinal()
+        year = math.tau * days / (365 + calendar.isleap(value.year))
+        parts[4:6] = math.cos(year), math.sin(year)
+        parts[6 + value.weekday()] = 1.0
+    return tuple(parts)

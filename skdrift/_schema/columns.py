@@ -1,0 +1,383 @@
+"""What each of the user's columns holds, and which of a learner's inputs it feeds.
+
+A column is known by its key: a position, or a key of river's dicts. It starts as one number, and
+its kind is settled by its first real value. A date then becomes several numbers, and a category
+none: its inputs are derived from its level. Columns grow a row at a time, and only by rows that
+are learnt, so that neither batches nor predictions can matter.
+"""
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skdrift._engine.encoder import GAP, INDICATOR, LEVEL, NUMBER, SHARE, TARGET, Layout
+from skdrift._engine.runner import MAX_NARROW
+from skdrift._experts.nonlinear.bins import MAX_LEVELS
+from skdrift._jit.arrays import Integers
+from skdrift._schema import cells
+from skdrift._schema.cells import Kind
+from skdrift._schema.levels import MAX_INDICATORS, Levels
+
+Key = Hashable
+Feature = tuple[int, Key, int]  # As in `Layout`, with a key for the source.
+
+
+class Cells(NamedTuple):
+    """One row, read."""
+
+    numbers: dict[Key, float]  # An absent one is 0.
+    levels: dict[Key, Hashable]  # An absent one is a gap.
+    new: list[Key]  # Keys that may not have been learnt yet.
+    kinds: dict[Key, Kind]  # What its values say of columns that may be unsettled, unless numbers.
+
+
+def part(key: Key, name: str, separator: str = ": ") -> Key:
+    """Return the key of something that is made from a column, such as a date's weekday."""
+    return key, separator, name
+
+
+def moment_parts(key: Key) -> list[Key]:
+    """Return the keys of the numbers that stand for a date or a time."""
+    return [part(key, name) for name in cells.MOMENT_PARTS]
+
+
+def owner(key: Key) -> Key:
+    """Return the user's column from which a part is made."""
+    return key[0] if type(key) is tuple and len(key) == 3 and key[1] in (": ", "=") else key
+
+
+def places_of(keys: Iterable[Key], numbers: dict[Key, int] | range) -> Integers:
+    """Return the place of each key among some numbers, or −1."""
+    if isinstance(numbers, range):
+        return np.array([key if key in numbers else -1 for key in keys], np.int64)
+    return np.array([numbers.get(key, -1) for key in keys], np.int64)
+
+
+class Columns:
+    """The columns that have been learnt.
+
+    Attributes
+    ----------
+    numbers : dict or range
+        The place of each number in a row. A range stands in while each is at its own position.
+    kinds : dict
+        The kind of each settled column, unless it is a plain number.
+    unsettled : set
+        The columns that have had nothing but gaps.
+    gaps : dict
+        Its keys are the numbers that have an input to say whether they are missing.
+    table : dict or None
+        Its keys are the features that trees see, if any do.
+    one_hot : dict
+        For a category of format 1, which has a number for every level, the keys of those.
+    """
+
+    def __init__(self, n_columns: int, declared: Iterable[Key], *, notes_gaps: bool) -> None:
+        self.declared, self.notes_gaps, self.started = list(declared), notes_gaps, False
+        self.numbers: Any = range(n_columns)
+        self.kinds: dict[Key, Kind] = {}
+        self.unsettled: set[Key] = set()
+        self.categories: dict[Key, Levels] = {}
+        self.gaps: dict[Key, None] = {}
+        self.table: dict[Feature, None] | None = None
+        self.one_hot: dict[Key, list[Key]] = {}
+        self.reads_ticks = False  # Format 1 took a polars date for its number of ticks.
+        self.layout = Layout(n_columns)
+        self.warned: dict[Key, None] = {}  # Of levels that look like something else.
+        # Warned of for values of two kinds. It is not saved, since a prediction may add to it.
+        self.mixed: set[Key] = set()
+        self._placed: tuple[Any, list[Feature]] = self.numbers, []
+
+    def kind(self, key: Key) -> Kind | None:
+        """Return what a column holds, or None if that is not settled."""
+        if key in self.kinds:
+            return self.kinds[key]
+        settled = self.started and key in self.numbers and key not in self.unsettled
+        return cells.NUMBERS if settled else None
+
+    def keys(self) -> list[Key]:
+        """Return the user's columns."""
+        return list(dict.fromkeys(map(owner, [*self.numbers, *self.kinds])))
+
+    def knows(self, key: Key) -> bool:
+        return key in self.numbers or key in self.kinds or key in self.one_hot
+
+    def lacks_gap_input(self, key: Key) -> bool:
+        """Return whether a gap in this number would be given an input of its own."""
+        if not self.notes_gaps or key in self.gaps or key not in self.numbers:
+            return False
+        if owner(key) != key and key != part(owner(key), cells.MOMENT_PARTS[0]):
+            return False
+        return len(self.numbers) + len(self.gaps) < MAX_NARROW
+
+    def grows_by(self, row: Cells) -> bool:
+        """Return whether learning this row may change the inputs."""
+        if row.new or row.kinds or not self.started:
+            return True
+        for key, levels in self.categories.items():
+            if row.levels.get(key) not in levels.codes and levels.is_small:
+                return True
+        values = row.numbers
+        if any(not math.isnan(values[key]) for key in self.unsettled.intersection(values)):
+            return True
+        if not (self.notes_gaps and math.isnan(sum(values.values()))):
+            return False
+        return any(map(self.lacks_gap_input, _missing(values)))
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that undoes any growth from now on.
+
+        Text brings new numbers in every row, and so those are not copied but cut back.
+        """
+        saved, n_numbers = dict(vars(self)), len(self.numbers)
+        for name in "kinds", "unsettled", "gaps", "table", "warned":
+            saved[name] = copy.copy(saved[name])
+        saved["one_hot"] = {key: list(parts) for key, parts in self.one_hot.items()}
+        saved["categories"] = {
+            key: levels.copy() if levels.is_small else levels
+            for key, levels in self.categories.items()
+        }
+
+        def undo() -> None:
+            while len(saved["numbers"]) > n_numbers:
+                saved["numbers"].popitem()
+            self.__dict__ = saved
+
+        return undo
+
+    def grow(self, row: Cells) -> bool:
+        """Take in what is new in a row; return whether more than plain numbers were added."""
+        before, n_features = self._summary(), len(self.table or ())
+        fresh = [] if self.started else self.numbers
+        new = [key for key in row.new if key not in self.numbers and key not in self.kinds]
+        self._add_numbers(new)
+        missing = set(_missing(row.numbers))
+        self.unsettled |= {key for key in missing if key in fresh} | missing.intersection(new)
+        self.started = True
+        for key in new:
+            if owner(key) in self.one_hot and owner(key) != key:
+                self.one_hot[owner(key)].append(key)
+
+        real = self.unsettled.intersection(row.numbers) - missing
+        self.unsettled -= real
+        if self.table is not None:
+            settled = set(fresh).union(new, real) - self.unsettled
+            self._add_to_table(key for key in self.numbers if key in settled)
+        for key, kind in row.kinds.items():
+            if key not in self.kinds:
+                self._settle(key, kind)
+        for key, levels in self.categories.items():
+            if levels.is_small:
+                levels.add(row.levels.get(key))
+        for key in filter(missing.__contains__, self.numbers if missing else ()):
+            if self.lacks_gap_input(key):
+                self.gaps[key] = None
+        self._sort_table(n_features)
+        return before != self._summary()
+
+    def encode_large_categories(self) -> bool:
+        """Let trees see the encodings of each category that has too many levels to split on.
+
+        An encoding changes with every label, so a tree can overfit it: other categories are better
+        off without. Return whether any was added.
+        """
+        n_features = len(self.table or ())
+        large = (key for key, levels in self.categories.items() if levels.n_codes > MAX_LEVELS)
+        self._add_to_table(large, SHARE)
+        self._sort_table(n_features)
+        return len(self.table or ()) > n_features
+
+    def lay_out(self, n_classes: int, *, sparse: bool) -> Integers | None:
+        """Bring `layout` up to date; return each input's old place or −1, or None if none moved."""
+        old, (old_numbers, old_derived) = self.layout, self._placed
+        n_numbers = len(self.numbers)
+        if sparse and isinstance(self.numbers, dict):
+            # Spare numbers cost a sparse row nothing, and adding any copies them all.
+            n_numbers = old.n_numbers if n_numbers <= old.n_numbers else 3 * n_numbers // 2
+        classes = range(n_classes) if n_classes > 2 else [1]
+        derived: list[Feature] = []
+        for key, levels in self.categories.items():
+            derived += [(INDICATOR, key, code) for code in range(levels.n_indicators)]
+            if not levels.is_small:
+                derived += [(TARGET, key, code) for code in classes]
+        derived += [(GAP, key, 0) for key in self.gaps]
+        if self.table is not None:
+            encoded = [key for kind, key, _ in self.table if kind == SHARE]
+            self.table |= dict.fromkeys((TARGET, key, code) for key in encoded for code in classes)
+
+        category = {key: place for place, key in enumerate(self.categories)}
+
+        def placed(features: Iterable[Feature]) -> list[tuple[int, int, int]]:
+            return [
+                (kind, self.numbers[key] if kind in (NUMBER, GAP) else category[key], detail)
+                for kind, key, detail in features
+            ]
+
+        n_levels = [levels.capacity for levels in self.categories.values()]
+        self.layout = Layout(n_numbers, placed(derived), placed(self.table or ()), n_levels)
+        self._placed = self.numbers, derived
+        if self.numbers is old_numbers and n_numbers == old.n_numbers and derived == old_derived:
+            return None
+        sources = np.arange(n_numbers)
+        if self.numbers is not old_numbers:
+            sources.fill(-1)
+            sources[: len(self.numbers)] = places_of(self.numbers, old_numbers)
+        sources[sources >= old.n_numbers] = -1
+        old_places = {feature: old.n_numbers + place for place, feature in enumerate(old_derived)}
+        return np.append(sources, [old_places.get(f, -1) for f in derived]).astype(np.int64)
+
+    def stop_deriving(self, *, gaps: bool) -> None:
+        """Give up the table, and the gaps' inputs too if asked."""
+        self.table = None
+        if gaps:
+            self.notes_gaps, self.gaps = False, {}
+
+    def lacks_room(self) -> bool:
+        """Return whether some category has more codes than `layout` has room for."""
+        pairs = zip(self.categories.values(), self.layout.n_levels, strict=True)
+        return any(levels.capacity != n_levels for levels, n_levels in pairs)
+
+    def most_inputs(self, new: Sequence[Key], kinds: dict[Key, Kind], n_classes: int) -> int:
+        """Return how many inputs there can be with these columns, leaving aside the gaps'."""
+        widths = dict.fromkeys(cells.CATEGORIES, MAX_INDICATORS + n_classes)
+        widths |= dict.fromkeys(cells.MOMENTS, len(cells.MOMENT_PARTS))
+        n_derived = len(self.categories) * widths[cells.TEXT]
+        n_derived += sum(widths.get(kind.name, 0) for kind in kinds.values())
+        return len(self.numbers) + len(new) + n_derived
+
+    def inputs(self, labels: Sequence[Any]) -> Iterator[tuple[int, Key, str]]:
+        """Yield the place of each input but the gaps', its column, and the rest of its name."""
+        for place, key in enumerate(self.numbers):
+            yield place, owner(key), "" if owner(key) == key else f"{key[1]}{key[2]}"
+        for place, (kind, key, detail) in enumerate(self._placed[1], self.layout.n_numbers):
+            if kind == INDICATOR:
+                level = list(self.categories[key].codes)[detail]
+                yield place, owner(key), ": missing" if level is None else f"={level}"
+            elif kind == TARGET:
+                label = labels[detail] if detail < len(labels) else "another class"
+                yield place, owner(key), f": log-odds of {label}"
+
+    def exclusive_inputs(self) -> Iterator[tuple[Integers, int | None]]:
+        """Yield the places of inputs of which at most one is set, and their category, if any."""
+        derived = np.array(self.layout.derived, np.int64).reshape(-1, 3)
+        for category in range(len(self.categories)):
+            places = np.flatnonzero((derived[:, :2] == (INDICATOR, category)).all(axis=1))
+            if len(places):
+                yield self.layout.n_numbers + places, category
+        for key, kind in self.kinds.items():
+            if kind.name in cells.MOMENTS:
+                yield places_of([part(key, day) for day in cells.WEEKDAYS], self.numbers), None
+
+    def owners(self, *, of_table: bool) -> list[Key]:
+        """Return the column behind each input, or behind each column of the table."""
+        if of_table:
+            return [owner(key) for _, key, _ in self.table or ()]
+        spare = [None] * (self.layout.n_numbers - len(self.numbers))
+        return [*map(owner, self.numbers), *spare, *(owner(key) for _, key, _ in self._placed[1])]
+
+    def suspicions(self, names: Sequence[Any] | None, *, of_large: bool = False) -> Iterator[str]:
+        """Yield a warning, once, for each category whose latest levels look like something else."""
+        for key, levels in self.categories.items():
+            trusted = self.kinds[key].declared or owner(key) != key or key in self.warned
+            if trusted or not (of_large or levels.is_small):
+                continue
+            latest = itertools.islice(reversed(levels.codes), MAX_INDICATORS)
+            texts = [level for level in latest if level is not None]
+            suspects = list(filter(cells.disguise, texts))
+            may_be_a_grade = len(texts) == len(suspects) == 1 and len(str(texts[0])) == 1
+            if 2 * len(suspects) > len(texts) and not may_be_a_grade:
+                self.warned[key] = None
+                name = key if names is None else names[key]  # type: ignore[call-overload]
+                yield (
+                    f"The column {name!r} holds text that looks like "
+                    f"{cells.disguise(suspects[0])}, such as {suspects[0]!r}, and is taken as a "
+                    f"category. Convert it or, if it is one, name it in categorical_features."
+                )
+
+    def export(self) -> dict[str, Any]:
+        """Return the columns as plain values."""
+        return {
+            "declared": list(self.declared),
+            "notes_gaps": self.notes_gaps,
+            "started": self.started,
+            "numbers": list(self.numbers) if isinstance(self.numbers, dict) else len(self.numbers),
+            "n_numbers": self.layout.n_numbers,
+            "kinds": {key: kind._asdict() for key, kind in self.kinds.items()},
+            "unsettled": [key for key in self.numbers if key in self.unsettled]
+            if self.unsettled
+            else [],
+            "categories": {key: vars(levels.copy()) for key, levels in self.categories.items()},
+            "gaps": list(self.gaps),
+            "table": None if self.table is None else list(self.table),
+            "one_hot": {key: list(parts) for key, parts in self.one_hot.items()},
+            "reads_ticks": self.reads_ticks,
+            "warned": list(self.warned),
+        }
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any], n_classes: int, *, sparse: bool) -> Self:
+        """Undo `export`."""
+        columns = cls(saved["n_numbers"], saved["declared"], notes_gaps=saved["notes_gaps"])
+        if isinstance(saved["numbers"], list):
+            columns.numbers = {key: place for place, key in enumerate(saved["numbers"])}
+        columns.started, columns.reads_ticks = saved["started"], saved["reads_ticks"]
+        columns.kinds = {key: Kind(**kind) for key, kind in saved["kinds"].items()}
+        columns.unsettled, columns.gaps = set(saved["unsettled"]), dict.fromkeys(saved["gaps"])
+        columns.categories = {
+            key: Levels(**levels).copy() for key, levels in saved["categories"].items()
+        }
+        columns.table = None if saved["table"] is None else dict.fromkeys(saved["table"])
+        columns.one_hot = {key: list(parts) for key, parts in saved["one_hot"].items()}
+        columns.warned = dict.fromkeys(saved.get("warned", ()))
+        columns.lay_out(n_classes, sparse=sparse)
+        return columns
+
+    def _summary(self) -> tuple[int, ...]:
+        n_codes = sum(levels.n_codes for levels in self.categories.values())
+        return len(self.kinds), len(self.gaps), len(self.table or ()), n_codes
+
+    def _add_numbers(self, keys: list[Key]) -> None:
+        if keys and isinstance(self.numbers, range):
+            self.numbers = dict(zip(self.numbers, self.numbers, strict=True))
+        for key in keys:
+            self.numbers[key] = len(self.numbers)
+
+    def _add_to_table(self, keys: Iterable[Key], kind: int = NUMBER) -> None:
+        if self.table is not None:
+            self.table |= dict.fromkeys((kind, key, 0) for key in keys)
+
+    def _sort_table(self, start: int) -> None:
+        """Sort the features that have just been added, so that a dict's order cannot matter."""
+        if self.table is not None and len(self.table) > start:
+            features = list(self.table)
+            self.table = dict.fromkeys(features[:start] + sorted(features[start:], key=_rank))
+
+    def _settle(self, key: Key, kind: Kind) -> None:
+        self.kinds[key] = kind
+        self.unsettled.discard(key)
+        if kind.name == cells.DURATION:
+            self._add_to_table([key])
+            return
+        kept = [other for other in self.numbers if other != key]
+        self.numbers = {other: place for place, other in enumerate(kept)}
+        self.gaps.pop(key, None)
+        if kind.name in cells.CATEGORIES:
+            self.categories[key] = Levels()
+            self._add_to_table([key], LEVEL)
+        else:
+            self._add_numbers(moment_parts(key))
+            self._add_to_table(moment_parts(key))
+
+
+def _rank(feature: Feature) -> tuple[float, str, str]:
+    """Order features by their column's position or, failing that, by its key."""
+    column = owner(feature[1])
+    return column if isinstance(column, int) else math.inf, repr(column), repr(feature[1])
+
+
+def _missing(numbers: dict[Key, float]) -> list[Key]:
+    return [key for key, value in numbers.items() if value != value]

@@ -1,0 +1,132 @@
+"""One of river's dicts, read against the columns that have been learnt."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from skdrift._engine.runner import NO_LEVELS, Rows, SparseRow
+from skdrift._jit.arrays import Integers
+from skdrift._schema import cells
+from skdrift._schema.cells import BadCell, Infinite, Kind
+from skdrift._schema.columns import Cells, Columns, Key, moment_parts, part
+
+
+def read_dict(
+    columns: Columns, x: Mapping[Any, Any], settling: dict[Key, Kind] | None, place: str = ""
+) -> Cells:
+    """Check a row. `settling` has the kinds that earlier rows of its batch will have settled.
+
+    It is None for a row that is only to be predicted, whose unknown keys are then left out.
+    """
+    if not hasattr(x, "items"):
+        raise TypeError(f"x must be a dict from feature name to value; got {type(x).__name__}.")
+    row = Cells({}, {}, [], {})
+    numbers, kinds, unsettled = columns.numbers, columns.kinds, columns.unsettled
+    categories = columns.categories
+    for key, value in x.items():
+        if type(value) in (float, int) and -1e300 < value < 1e300:
+            if key in numbers and not (key in kinds or key in unsettled):
+                row.numbers[key] = value
+                continue
+        elif type(value) is str and key in categories and value in categories[key].codes:
+            row.levels[key] = value
+            continue
+        if settling is None and not columns.knows(key):
+            continue
+        try:
+            _read_value(columns, row, key, value, settling)
+        except Infinite:
+            message = f"Feature {key!r}{place} is infinity. Use None for a missing value."
+            raise ValueError(message) from None
+        except BadCell as error:
+            advice = cells.explain(error, value, columns.kind(key) or (settling or {}).get(key))
+            raise ValueError(f"Feature {key!r}{place} is {value!r}. {advice}") from None
+    return row
+
+
+def _read_value(
+    columns: Columns, row: Cells, key: Key, value: Any, settling: dict[Key, Kind] | None
+) -> None:
+    if key in columns.one_hot and _read_one_hot(columns, row, key, value):
+        return
+    kind = columns.kind(key)
+    if kind is None:
+        if not columns.knows(key):
+            row.new.append(key)
+        row.numbers[key] = math.nan
+        own = cells.kind_of(value, key in columns.declared)
+        if own is None and (settling is None or key not in settling):
+            return
+        kind = own if settling is None else settling.setdefault(key, own)  # type: ignore[arg-type]
+        if kind is None or (settling is None and kind != cells.NUMBERS):
+            return
+        if kind != cells.NUMBERS:
+            row.kinds[key] = kind
+    try:
+        read = cells.read(value, kind)
+    except cells.Misfit:
+        _read_misfit(columns, row, key, value, kind, settling)
+        return
+    if kind.name in cells.CATEGORIES:
+        row.levels[key] = read
+    elif kind.name in cells.MOMENTS:
+        row.numbers.update(zip(moment_parts(key), read, strict=True))
+    else:
+        row.numbers[key] = read
+
+
+def _read_misfit(
+    columns: Columns, row: Cells, key: Key, value: Any, kind: Kind, settling: dict[Key, Kind] | None
+) -> None:
+    """Take text among numbers, or the reverse, as a feature apart; refuse any other mixture."""
+    own = cells.kind_of(value)
+    if own is None or {kind.name, own.name} - {cells.NUMBER, *cells.CATEGORIES}:
+        raise cells.Misfit
+    if key not in columns.mixed:
+        columns.mixed.add(key)
+        warnings.warn(
+            f"Feature {key!r} is {value!r}, but its first values were {kind.name}. It is taken as "
+            f"another feature. Convert the values to one type, and use None for a missing one.",
+            stacklevel=6,
+        )
+    row.numbers.pop(key, None)
+    if settling is not None or columns.knows(part(key, own.name)):
+        _read_value(columns, row, part(key, own.name), value, settling)
+
+
+def _read_one_hot(columns: Columns, row: Cells, key: Key, value: Any) -> bool:
+    """Read a value as format 1 did a category's, unless it is for the key's own number."""
+    if isinstance(value, str):
+        key, value = part(key, str(value), "="), 1.0
+    elif cells.is_missing(value):
+        row.numbers.update(dict.fromkeys(columns.one_hot[key], math.nan))
+        return key not in columns.numbers
+    else:
+        value = cells.to_number(value)
+    row.numbers[key] = value
+    if key not in columns.numbers:
+        row.new.append(key)
+    return True
+
+
+def arrange(columns: Columns, row: Cells, sparse: bool, learnt: bool) -> tuple[Rows, Integers]:
+    """Return the numbers and the levels' codes of a row that changes no inputs, for the learner."""
+    numbers, n_numbers = columns.numbers, columns.layout.n_numbers
+    entries = {numbers[key]: value for key, value in row.numbers.items() if key in numbers}
+    if sparse:
+        places = sorted(entries)
+        values = np.array([entries[place] for place in places], float)
+        rows: Rows = SparseRow(values, np.array([0, len(places)]), np.array(places), (1, n_numbers))
+    else:
+        rows = np.zeros((1, n_numbers))
+        rows.put(list(entries), list(entries.values()))
+    if not columns.categories:
+        return rows, NO_LEVELS
+    codes = [
+        known.add(row.levels.get(key)) if learnt else known.codes.get(row.levels.get(key), -1)
+        for key, known in columns.categories.items()
+    ]
+    return rows, np.array([codes], np.int64)

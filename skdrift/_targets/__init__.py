@@ -1,0 +1,1 @@
+"""What is predicted: checking labels, coding them, and their likelihood."""

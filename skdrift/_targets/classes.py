@@ -1,0 +1,91 @@
+"""The classes of a model: their codes inside it, and their order outside."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skdrift._jit.arrays import Floats
+from skdrift._targets.labels import Targets, unseen_odds
+
+_NOVELTY_RATE = 0.25
+
+
+@dataclass
+class Classes:
+    """A class gets its code at the first row that has it, whether or not it was declared.
+
+    That is what makes every way of feeding a stream give one model.
+    """
+
+    ordered: bool  # Whether `listed` is sorted, or in order of appearance.
+    listed: np.ndarray = field(default_factory=lambda: np.empty(0))  # Seen or declared.
+    declared: bool = False
+    codes: dict[Any, int] = field(default_factory=dict)
+    # The share of the last few batches' rows whose class was unseen when they were predicted.
+    novelty: float = 0.0
+
+    def add(self, label: Any) -> None:
+        """Give the next code to a listed class."""
+        listed = self.listed.tolist()
+        self.codes[listed[listed.index(label)]] = len(self.codes)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that takes back the codes given from now on."""
+        return functools.partial(setattr, self, "codes", dict(self.codes))
+
+    def note_batch(self, targets: Targets) -> None:
+        """Count the rows of unseen classes in a batch that was predicted whole."""
+        if len(self.codes) > 1 and targets.weights.any():
+            unseen = np.array([label not in self.codes for label in targets.labels])
+            share = unseen[targets.positions[targets.weights > 0]].mean()
+            self.novelty += _NOVELTY_RATE * (float(share) - self.novelty)
+
+    def suspicions(self, label: Any) -> Iterator[str]:
+        """Yield a warning if a new class is probably an old one in another type."""
+        for other in self.codes:
+            if isinstance(label, str) != isinstance(other, str):
+                text, value = (label, other) if isinstance(label, str) else (other, label)
+                spellings = {str(value).lower(), f"{value}.0", str(value).removesuffix(".0")}
+                if text.strip().lower() in spellings:
+                    yield (
+                        f"The labels {other!r} and {label!r} are taken as two classes. If they are "
+                        f"one, convert the labels to one type."
+                    )
+
+    def probabilities(self, by_code: Floats, n_learnt: Any) -> Floats:
+        """Arrange a learner's probabilities as `listed`, leaving a little for unseen classes."""
+        codes = self.listed_codes()
+        if codes == [0, 1]:
+            return by_code
+        if len(codes) == by_code.shape[1] and -1 not in codes:
+            return by_code.take(codes, 1)
+        seen = np.array(codes) >= 0
+        odds = by_code.take(codes, 1) * seen
+        if seen.any():
+            odds /= odds.sum(axis=1, keepdims=True)
+        recent = self.novelty / (1.01 - self.novelty) / max((~seen).sum(), 1)
+        odds[:, ~seen] = np.reshape(np.maximum(unseen_odds(n_learnt, seen.sum()), recent), (-1, 1))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def scores(self, by_code: Floats, unseen_gap: float) -> Floats:
+        """Arrange scores as `listed`, with unseen classes below the mean of the others."""
+        codes = np.array(self.listed_codes())
+        seen = codes >= 0
+        if not seen.any():
+            return np.zeros((len(by_code), 1 if len(codes) <= 2 else len(codes)))
+        if len(codes) <= 2:
+            return by_code[:, [codes[1] if len(codes) == 2 else 1]]
+        scores = by_code[:, codes]
+        scores[:, ~seen] = scores[:, seen].mean(axis=1, keepdims=True) - unseen_gap
+        return scores
+
+    def listed_codes(self) -> list[int]:
+        """Return the code of each listed class, or −1 if it has none yet."""
+        codes = list(map(self.codes.get, self.listed.tolist(), itertools.repeat(-1)))
+        if len(codes) == 2 and len(self.codes) == 1:
+            return [abs(code) for code in codes]  # The second code can only be the other class's.
+        return codes
