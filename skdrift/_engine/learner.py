@@ -101,7 +101,10 @@ class Learner:
             learns.append((pool.learn, state.mixing.pool, scratch))
             learns.append((changes.learn, state.mixing.detector, ()))
             served = scratch.served
-        routines = Routines(predicts, *loop.PREDICT_TYPES), Routines(learns, *loop.LEARN_TYPES)
+        routines = (
+            Routines(predicts, *loop.PREDICT_EXAMPLES),
+            Routines(learns, *loop.LEARN_EXAMPLES),
+        )
         arrays = Arrays(
             stream=state.stream,
             class_shares=state.class_shares,

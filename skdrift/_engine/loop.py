@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from skdrift._engine import scaler
@@ -24,10 +23,10 @@ BLANK_SLOT = 1  # In the sparse layout, stands for every input that has not been
 
 EXPERT = record_type(start=np.int64, stop=np.int64, learns_from_forecast=np.bool_)
 
-# The types of the arguments of the routines, after their state and their scratch space.
+# Examples of the arguments of the routines, after their state and their scratch space.
 _ROW = Row(np.zeros(1, STREAM_STATS)[0], np.zeros(1), np.zeros(1, np.int64), np.zeros(1), False)
-PREDICT_TYPES = numba.typeof(_ROW), numba.float64[:, ::1]
-LEARN_TYPES = *PREDICT_TYPES, numba.int64, numba.float64
+PREDICT_EXAMPLES = _ROW, np.zeros((1, 1))
+LEARN_EXAMPLES = *PREDICT_EXAMPLES, 0, 0.0
 
 
 class Arrays(NamedTuple):

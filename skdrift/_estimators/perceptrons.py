@@ -5,14 +5,13 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
-from numba.core.errors import NumbaError
-
 from skdrift import rules
 from skdrift._engine.design import Design
 from skdrift._engine.encoder import Layout
 from skdrift._engine.learner import Learner
 from skdrift._estimators.linear import LinearClassifier
 from skdrift._experts.perceptron import Perceptron, check_rule
+from skdrift._jit.compiling import CompileError
 from skdrift._model.settings import Settings, check_settings
 from skdrift._numerics import MAX_ORDER
 from skdrift._parameters import check_integer, check_number
@@ -85,7 +84,7 @@ def _try_out(expert: Perceptron) -> None:
     design = Design((expert,), False, (), Layout(1))
     try:
         Learner.new(design, standardize=False, fit_intercept=False).runner  # noqa: B018
-    except NumbaError as error:
+    except CompileError as error:
         raise TypeError(
             f"{type(expert.rule).__name__}.modulation cannot be compiled. It may use arithmetic, "
             f"the math module, plain functions that do the same, and the rule's numeric "

@@ -20,13 +20,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import errors, event
 from numba.extending import register_jitable
 
 from skdrift._jit import references
 from skdrift._jit.linking import StepCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+CompileError = errors.NumbaError
 
 _STEP_OPTIONS = {
     "error_model": "numpy",

@@ -26,8 +26,11 @@ _compiled: dict[Callable[..., None], Any] = {}
 class Routines:
     """Functions that take the same further arguments, each bound to its arrays."""
 
-    def __init__(self, bindings: Sequence[tuple[Any, Any, Any]], *argument_types: Any) -> None:
-        """A binding is (function, state, scratch). A function's types must never change."""
+    def __init__(self, bindings: Sequence[tuple[Any, Any, Any]], *examples: Any) -> None:
+        """A binding is (function, state, scratch). A function's types must never change.
+
+        Its further arguments have the types of `examples`.
+        """
         self.records: Records = np.zeros(len(bindings), _ROUTINE)
         self._keep_alive: list[Any] = [bindings]
         for record, (function, *arrays) in zip(self.records, bindings, strict=True):
@@ -36,7 +39,7 @@ class Routines:
                 continue
             if function not in _compiled:
                 bound_types = map(references.reference_to, arrays)
-                _compiled[function] = c_function(function, *bound_types, *argument_types)
+                _compiled[function] = c_function(function, *bound_types, *map(numba.typeof, examples))
             tables = list(map(references.table_of, arrays))
             record.function = _compiled[function].address
             record.state, record.scratch = (table.ctypes.data for table in tables)
