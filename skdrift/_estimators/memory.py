@@ -45,7 +45,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     n_samples_seen_: int
     _rows: Stored
     _n_waiting = 0  # So many of them, the latest, enter the window only when it next moves.
-    _reads_ticks = False  # Format 1 took a polars date for its number of ticks.
+    _reads_ticks = False  # Whether a polars or pyarrow date stands for its count of ticks.
     _codes: np.ndarray  # The place in `classes_` of each row's label.
     _weights: np.ndarray
     _memo: list[Hypothesis]  # Empty until the hypothesis is needed.
@@ -108,13 +108,13 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             table = self._rows.read_table(X)
             self._check_width(table.n_columns)
             return self._rows.convert(X, table, settle=to_learn)
-        rows = check_rows(np.asarray(X) if self._reads_ticks and hasattr(X, "schema") else X)
+        rows = check_rows(X, dates_as_numbers=self._reads_ticks)
         self._check_width(rows.shape[1])
         return rows
 
     def _accept(self, batch: Batch) -> None:
         if batch.first:
-            self.__dict__.pop("_reads_ticks", None)
+            self._reads_ticks = False
             self._record_columns(batch.rows.shape[1], batch.names)
         self._declared, self.classes_ = batch.targets.declared, batch.targets.classes
 
@@ -212,8 +212,6 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         super().__setstate__(state)
         if "_rows" in state:
             self._memo = []
-            if state["format"] < 2:
-                self._reads_ticks = True
             if isinstance(self._rows, tuple):
                 shape = len(self._codes), self.n_features_in_
                 self._rows = sparse.csr_array(tuple(map(np.array, self._rows)), shape=shape)

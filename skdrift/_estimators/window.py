@@ -102,7 +102,6 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
     True
     """
 
-    refit_every = 1  # For a subclass whose __init__ does not know of it.
     _template: Any  # The seeded clone of `estimator`, as it was when the window last moved.
 
     def __init__(

@@ -21,10 +21,8 @@ class PositionalModel(Model):
     def read(self, X: Any) -> Table:
         """Read rows."""
         columns = self.columns
-        if columns.reads_ticks and hasattr(X, "schema"):
-            X = np.asarray(X)
         listed: list[Any] = [*columns.kinds, *columns.declared]
-        return read_table(X, listed)
+        return read_table(X, listed, dates_as_numbers=columns.reads_ticks)
 
     def predict_row(self, X: Any) -> Floats | None:
         """Return the probabilities if X is one plain, dense row."""

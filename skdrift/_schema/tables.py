@@ -109,8 +109,12 @@ def check_names(X: Any, expected: np.ndarray | None, owner: str) -> None:
             raise ValueError(f"The feature names should be {expected.tolist()}; got {names}.")
 
 
-def read_table(X: Any, listed: Collection[int] = ()) -> Table:
-    """Read anything with rows and columns. The positions `listed` become lists even if numeric."""
+def read_table(X: Any, listed: Collection[int] = (), dates_as_numbers: bool = False) -> Table:
+    """Read anything with rows and columns. The positions `listed` become lists even if numeric.
+
+    With `dates_as_numbers`, a polars or pyarrow frame is read as the array that it converts to,
+    where a date among numbers is its count of ticks.
+    """
     if type(X) is np.ndarray:
         return _from_array(X, listed)
     if isinstance(X, Table):
@@ -119,6 +123,8 @@ def read_table(X: Any, listed: Collection[int] = ()) -> Table:
         return _from_matrix(_to_csr(X), listed)
     if nw.dependencies.is_pandas_dataframe(X):
         return _from_pandas(X, listed)
+    if dates_as_numbers and hasattr(X, "schema"):
+        return _from_array(np.asarray(X), listed)
     if hasattr(type(X), "column_names") and hasattr(X, "__arrow_c_array__"):  # A RecordBatch.
         X = nw.from_arrow(X, backend="pyarrow")
     frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -127,12 +133,12 @@ def read_table(X: Any, listed: Collection[int] = ()) -> Table:
     return _from_array(_to_array(X, exact=bool(listed)), listed)._replace(names=column_names(X))
 
 
-def check_rows(X: Any) -> Rows:
+def check_rows(X: Any, dates_as_numbers: bool = False) -> Rows:
     """Return X as a 2-D numeric array or a canonical CSR matrix, in which NaN means missing.
 
     A column of dates or durations is given in seconds.
     """
-    table = read_table(X)
+    table = read_table(X, dates_as_numbers=dates_as_numbers)
     if not table.lists:
         return table.matrix
     rows = np.empty((table.matrix.shape[0], table.n_columns))
