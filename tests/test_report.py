@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -18,14 +19,14 @@ from scipy.special import expit
 from sklearn import metrics
 
 from skdrift import DriftEnsembleClassifier
+from skdrift._report.backtest import FROZEN, MAJORITY, OURS, REFITTED
 from skdrift._report.charts import _calibration_curve
-from skdrift._report.contest import FROZEN, MAJORITY, OURS, REFITTED
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.findings import KeyColumn
 from skdrift._report.history import read_history
 from skdrift._report.shuffle import shuffle_test
 from skdrift._report.trees import RecentTrees
-from skdrift.evaluate import DriftReport, backtest, drift_report
+from skdrift.evaluate import DriftReport, drift_report
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -54,14 +55,14 @@ def flat(report):
     return " ".join(str(report).split())
 
 
-def swapped(contest, rival):
-    """Return the contest as if our model and a rival had each done as the other did."""
+def swapped(backtest, rival):
+    """Return the back-test as if our model and a rival had each done as the other did."""
 
     def swap(by_model):
         return by_model | {OURS: by_model[rival], rival: by_model[OURS]}
 
-    scores = {name: swap(by_model) for name, by_model in contest.scores.items()}
-    return contest._replace(scores=scores, losses=swap(contest.losses))
+    scores = {name: swap(by_model) for name, by_model in backtest.scores.items()}
+    return backtest._replace(scores=scores, losses=swap(backtest.losses))
 
 
 @pytest.fixture(scope="module")
@@ -85,13 +86,13 @@ def test_a_reversal_is_found_dated_and_explained(report):
 
 
 def test_the_scores_are_those_of_a_back_test(report):
-    frame, contest = customers(), report._findings.contest
-    assert str(contest.every) == "week"
+    frame, backtest = customers(), report._findings.backtest
+    assert str(backtest.every) == "week"
     model = {OURS: DriftEnsembleClassifier()}
     result = backtest(model, frame, "y", time="time", delay="1D", every="1W", progress=False)
     given, left = (
-        result.probabilities[OURS][contest.first :, 0],
-        frame["y"][contest.first :] == CHURNED,
+        result.probabilities[OURS][backtest.first :, 0],
+        frame["y"][backtest.first :] == CHURNED,
     )
     expected = [
         metrics.log_loss(left, given),
@@ -99,9 +100,9 @@ def test_the_scores_are_those_of_a_back_test(report):
         metrics.average_precision_score(left, given),
         metrics.accuracy_score(left, given > 0.5),
     ]
-    assert_allclose([scores[OURS] for scores in contest.scores.values()], expected, rtol=1e-3)
-    assert contest.curves["AUC"][FROZEN][0] > 0.9 > 0.3 > contest.curves["AUC"][FROZEN][-1]
-    assert contest.scores["log-loss"][REFITTED] < contest.scores["log-loss"][FROZEN]
+    assert_allclose([scores[OURS] for scores in backtest.scores.values()], expected, rtol=1e-3)
+    assert backtest.curves["AUC"][FROZEN][0] > 0.9 > 0.3 > backtest.curves["AUC"][FROZEN][-1]
+    assert backtest.scores["log-loss"][REFITTED] < backtest.scores["log-loss"][FROZEN]
 
 
 @pytest.mark.parametrize(
@@ -112,8 +113,8 @@ def test_the_scores_are_those_of_a_back_test(report):
     ],
 )
 def test_it_says_so_when_ours_is_not_the_best(report, rival, sentence):
-    contest = swapped(report._findings.contest, rival)
-    text = flat(DriftReport(report._findings._replace(contest=contest)))
+    backtest = swapped(report._findings.backtest, rival)
+    text = flat(DriftReport(report._findings._replace(backtest=backtest)))
     assert sentence in text
     assert "It is behind" in text
 
@@ -126,7 +127,7 @@ def test_a_loss_to_delays_that_depend_on_the_class_comes_with_its_remedy(report,
     frame, findings = customers(), report._findings
     frame["known"] = frame["time"] + pd.to_timedelta(np.where(frame["y"] == CHURNED, *waits))
     findings = findings._replace(history=read_history(frame, "y", "time", "known", None))
-    lost = findings._replace(contest=swapped(findings.contest, MAJORITY))
+    lost = findings._replace(backtest=swapped(findings.backtest, MAJORITY))
     assert ("holding the early labels back" in flat(DriftReport(lost))) == advised
     assert "holding the early labels back" not in flat(DriftReport(findings))
 
@@ -300,3 +301,8 @@ def test_real_data_drifts_and_a_shuffled_copy_does_not(name):
     assert drifts(frame, "target", "time" if "time" in frame else None)
     frame = frame.drop(columns="time", errors="ignore")
     assert not drifts(frame.sample(5000, random_state=0), "target")
+
+
+@pytest.mark.parametrize("module", ["report", "history"])
+def test_a_module_of_the_report_can_be_the_first_import(module):
+    subprocess.run([sys.executable, "-c", f"import skdrift._report.{module}"], check=True)

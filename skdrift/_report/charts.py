@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from skdrift._plotting import label_dates, literal, mark
-from skdrift._report.contest import FROZEN, MAJORITY, MODELS, OURS, REFITTED
+from skdrift._report.backtest import FROZEN, MAJORITY, MODELS, OURS, REFITTED
 from skdrift._report.findings import Findings
 from skdrift._report.history import History
 from skdrift._report.measures import AUC, LOG_LOSS
@@ -60,11 +60,11 @@ def data_url(chart: Callable[[Findings], Figure], findings: Findings) -> str:
 
 def scores_over_time(findings: Findings) -> Figure:
     """Draw each model's log-loss and AUC."""
-    contest, figure = findings.contest, Figure(figsize=(_WIDTH, 5.2))
-    times = findings.history.middles(contest.bounds)
+    backtest, figure = findings.backtest, Figure(figsize=(_WIDTH, 5.2))
+    times = findings.history.middles(backtest.bounds)
     top, bottom = figure.subplots(2, sharex=True)
     for ax, name, better in ((top, LOG_LOSS, "lower"), (bottom, AUC, "higher")):
-        for model, curve in contest.curves[name].items():
+        for model, curve in backtest.curves[name].items():
             if (name, model) != (AUC, MAJORITY):  # It ranks nothing.
                 _draw_model(ax, times, curve, model)
         ax.set_title(f"{name} ({better} is better)")
@@ -95,7 +95,7 @@ def importances_over_time(findings: Findings) -> Figure:
     """Draw each key column's importance as a row of shades."""
     history, columns = findings.history, findings.key_columns
     figure = Figure(figsize=(_WIDTH, 0.9 + 0.28 * len(columns)))
-    ax, bounds = figure.subplots(), findings.contest.bounds
+    ax, bounds = figure.subplots(), findings.backtest.bounds
     edges = history.time.take(bounds.clip(max=bounds[-1] - 1)).local()
     shades = [column.importances for column in columns]
     mesh = ax.pcolormesh(edges, np.arange(len(columns) + 1), shades, cmap="Blues", vmin=0)
@@ -132,11 +132,11 @@ def effects_over_time(findings: Findings) -> Figure:
 
 def calibration(findings: Findings) -> Figure:
     """Draw how often a thing happened against the probability that it was given."""
-    history, contest = findings.history, findings.contest
-    figure, codes = Figure(figsize=(_WIDTH, 3.8)), history.data.codes[contest.first :]
+    history, backtest = findings.history, findings.backtest
+    figure, codes = Figure(figsize=(_WIDTH, 3.8)), history.data.codes[backtest.first :]
     ax, binary = figure.subplots(), len(history.counts) == 2
     for model in (FROZEN, REFITTED, OURS):
-        given = contest.probabilities[model]
+        given = backtest.probabilities[model]
         chosen = np.full(len(codes), history.rarest) if binary else given.argmax(axis=1)
         stated = given[np.arange(len(codes)), chosen]
         _draw_model(ax, *_calibration_curve(stated, codes == chosen), model)

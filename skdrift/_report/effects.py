@@ -97,7 +97,7 @@ def _log_odds_ratios(hits: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _trend(ratios: np.ndarray, weights: np.ndarray) -> tuple[Trend, list[int]]:
-    """Return how the log odds ratios run over time, and the places of two that show it."""
+    """Return how the log odds ratios run over time, and the positions of two that show it."""
     mean = np.average(ratios, weights=weights)
     departures, scores = (ratios - mean) * np.sqrt(weights), ratios * np.sqrt(weights)
     cochran_q = departures @ departures

@@ -1,4 +1,4 @@
-"""The report's public face."""
+"""The report's public class and function."""
 
 import os
 import textwrap

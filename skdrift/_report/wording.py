@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._report.contest import FROZEN, MAJORITY, MODELS, OURS, REFITTED, Contest
+from skdrift._report.backtest import FROZEN, MAJORITY, MODELS, OURS, REFITTED, Backtest
 from skdrift._report.findings import Findings, KeyColumn
 from skdrift._report.history import History
 from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, PRECISION
@@ -24,8 +24,8 @@ _MAX_CHANGES_SHOWN = 10
 _MAX_CHANGES_KEPT = 100  # By the classifier.
 
 
-class Table(NamedTuple):
-    """Cells as text, and the places of those to stress."""
+class TextTable(NamedTuple):
+    """Cells as text, and the positions of those to stress."""
 
     header: list[str]
     rows: list[list[str]]
@@ -41,25 +41,25 @@ class Words(NamedTuple):
     advice: str
     comparison: str
     protocol: str
-    scores: Table
+    scores: TextTable
     changes: str
-    columns: Table
+    columns: TextTable
     notes: list[str]
 
 
 def put_into_words(findings: Findings) -> Words:
     """Return the text of the report."""
-    history, contest = findings.history, findings.contest
+    history, backtest = findings.history, findings.backtest
     return Words(
         _subject(history),
         _verdict(findings.test),
         _evidence(findings.test),
-        _advice(contest),
-        _comparison(history, contest, findings.test.drifts),
-        _protocol(history, contest),
-        _scores(contest),
+        _advice(backtest),
+        _comparison(history, backtest, findings.test.drifts),
+        _protocol(history, backtest),
+        _scores(backtest),
         _changes(findings),
-        Table(
+        TextTable(
             ["column", "importance", "effect", "detail"],
             [_column_row(findings, column) for column in findings.key_columns],
         ),
@@ -115,20 +115,20 @@ def _evidence(test: ShuffleTest) -> str:
     )
 
 
-def _advice(contest: Contest) -> str:
-    best, second, *_ = contest.ranking()
+def _advice(backtest: Backtest) -> str:
+    best, second, *_ = backtest.ranking()
     if best == MAJORITY:
         return f"{OURS} is not the best here: on log-loss, no model beat the majority class."
     if best != OURS:
-        lead = "better" if contest.differ(best, OURS) else "better, by no more than chance"
+        lead = "better" if backtest.differ(best, OURS) else "better, by no more than chance"
         return f"{OURS} is not the best here: {_IN_A_SENTENCE[best]} did {lead}."
-    if not contest.differ(OURS, second):
+    if not backtest.differ(OURS, second):
         return f"{OURS} did best, but {_IN_A_SENTENCE[second]} came within chance of it."
     return f"{OURS} did best."
 
 
-def _comparison(history: History, contest: Contest, drifts: bool) -> str:
-    loss = contest.scores[LOG_LOSS]
+def _comparison(history: History, backtest: Backtest, drifts: bool) -> str:
+    loss = backtest.scores[LOG_LOSS]
 
     def against(other: str) -> str:
         change = loss[OURS] / max(loss[other], 1e-9) - 1
@@ -137,21 +137,21 @@ def _comparison(history: History, contest: Contest, drifts: bool) -> str:
 
     sentences = [
         f"The log-loss of {OURS} is {against(REFITTED)} than that of gradient-boosted trees "
-        f"refitted every {_span(history, contest.refit_every)}, and {against(FROZEN)} than that of "
-        f"the same trees frozen early."
+        f"refitted every {_span(history, backtest.refit_every)}, and {against(FROZEN)} than that "
+        f"of the same trees frozen early."
     ]
     leads: dict[str, list[str]] = {}
     for name in (AUC, PRECISION, ACCURACY):
-        best = contest.ranking(name)[0]
-        if _cell(name, contest.scores[name][best]) != _cell(name, contest.scores[name][OURS]):
+        best = backtest.ranking(name)[0]
+        if _cell(name, backtest.scores[name][best]) != _cell(name, backtest.scores[name][OURS]):
             leads.setdefault(_IN_A_SENTENCE[best], []).append(name)
     sentences += [f"It is behind {best} on {_listed(names)}." for best, names in leads.items()]
-    if not drifts and loss[OURS] < loss[FROZEN] and contest.differ(OURS, FROZEN):
+    if not drifts and loss[OURS] < loss[FROZEN] and backtest.differ(OURS, FROZEN):
         sentences.append(
             "Without drift, its lead over the frozen trees comes from more rows or another kind of "
             "model."
         )
-    if contest.ranking()[0] != OURS and history.delay_depends_on_class:
+    if backtest.ranking()[0] != OURS and history.delay_depends_on_class:
         sentences.append(
             f"One class's labels arrive sooner than another's, which can mislead {OURS}: try "
             f"holding the early labels back until they have waited as long as the others."
@@ -171,8 +171,8 @@ def _span(history: History, span: Span) -> str:
     return f"{span.number:.12g} of {history.time_name!r}"
 
 
-def _protocol(history: History, contest: Contest) -> str:
-    start = format_time(history, history.time.take(np.array([contest.first])).local()[0])
+def _protocol(history: History, backtest: Backtest) -> str:
+    start = format_time(history, history.time.take(np.array([backtest.first])).local()[0])
     if np.array_equal(history.arrival, history.time.values):
         arrival = "The labels were taken to arrive with no delay."
     else:
@@ -181,8 +181,8 @@ def _protocol(history: History, contest: Contest) -> str:
         arrival += f"; {percent(never.mean())} never did." if never.any() else "."
     return (
         f"Each row was predicted before its label was learnt, and the "
-        f"{len(history.data.codes) - contest.first:,} rows from {start} on are scored. {OURS} was "
-        f"updated every {_span(history, contest.every)}. The trees were fitted on at most the "
+        f"{len(history.data.codes) - backtest.first:,} rows from {start} on are scored. {OURS} was "
+        f"updated every {_span(history, backtest.every)}. The trees were fitted on at most the "
         f"latest {WINDOW:,} rows. {arrival}"
     )
 
@@ -193,16 +193,16 @@ def _cell(name: str, value: float) -> str:
     return format(value, {ACCURACY: ".1%", LOG_LOSS: ".4f"}.get(name, ".3f"))
 
 
-def _scores(contest: Contest) -> Table:
-    scores = contest.scores
+def _scores(backtest: Backtest) -> TextTable:
+    scores = backtest.scores
     rows = [[model, *(_cell(name, scores[name][model]) for name in scores)] for model in MODELS]
     best = frozenset(
         (row, column)
         for column, name in enumerate(scores, start=1)
         for row in range(len(MODELS))
-        if rows[row][column] == _cell(name, scores[name][contest.ranking(name)[0]]) != "n/a"
+        if rows[row][column] == _cell(name, scores[name][backtest.ranking(name)[0]]) != "n/a"
     )
-    return Table(["model", *scores], rows, best)
+    return TextTable(["model", *scores], rows, best)
 
 
 def _changes(findings: Findings) -> str:
@@ -255,7 +255,7 @@ def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
 
 
 def _leak_warning(findings: Findings) -> list[str]:
-    scores = findings.contest.scores[AUC]
+    scores = findings.backtest.scores[AUC]
     if not (findings.key_columns and min(scores[FROZEN], scores[OURS]) > 0.995):
         return []
     return [

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift.evaluate._replay import Turn
+from skdrift.evaluate._replay import Step
 from skdrift.evaluate._times import Span, Times, read_span
 
 _MAX_PERIODS = 1_000_000
@@ -28,12 +28,12 @@ class Calendar(NamedTuple):
         """Return the periods that have rows."""
         return np.flatnonzero(np.diff(self.n_before))
 
-    def turns(self) -> Iterator[Turn]:
-        """Yield a turn for each period."""
+    def steps(self) -> Iterator[Step]:
+        """Yield a step for each period."""
         learnt = 0
         for period, known in enumerate(self.n_known.tolist()):
             rows = self.rows_of(period)
-            yield Turn(self.by_arrival[learnt:known], rows, len(rows), self.refits[period])
+            yield Step(self.by_arrival[learnt:known], rows, len(rows), self.refits[period])
             learnt = known
 
     def refitting(self, every: Span) -> "Calendar":

@@ -37,21 +37,21 @@ def predict_then_learn(
     model, batch = accept_batch(estimator, X, y, classes, sample_weight)
     with model.lock:
         if schedule.batch_size > 1 and model.settings.delay == "auto":
-            answers = _turn_by_turn(model, batch, schedule, advance)
+            answers = _step_by_step(model, batch, schedule, advance)
         else:
             answers = _interleaved(model, batch, schedule, advance)
     model.warn()
     return np.concatenate(answers)
 
 
-def _turn_by_turn(
+def _step_by_step(
     model: Model, batch: Batch, schedule: Any, advance: Callable[[int], Any]
 ) -> list[np.ndarray]:
     answers = []
-    for turn in schedule.turns():
-        model.learn(batch.take(turn.learn))
-        answers.append(model.predict(batch.block.take(turn.predict)))
-        advance(turn.n_predicted)
+    for step in schedule.steps():
+        model.learn(batch.take(step.learn))
+        answers.append(model.predict(batch.block.take(step.predict)))
+        advance(step.n_predicted)
     return answers
 
 

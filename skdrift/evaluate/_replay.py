@@ -8,7 +8,7 @@ from skdrift.evaluate._compiled import predict_then_learn, runs_compiled
 from skdrift.evaluate._inputs import Selection
 
 
-class Turn(NamedTuple):
+class Step(NamedTuple):
     """The rows to learn, in order, and the rows to predict after that."""
 
     learn: Selection
@@ -20,8 +20,8 @@ class Turn(NamedTuple):
 class Schedule(Protocol):
     """Says which labels are known when each row is predicted."""
 
-    def turns(self) -> Iterator[Turn]:
-        """Yield the turns in order. Each row is predicted in exactly one."""
+    def steps(self) -> Iterator[Step]:
+        """Yield the steps in order. Each row is predicted in exactly one."""
 
 
 class RowSchedule(NamedTuple):
@@ -31,15 +31,15 @@ class RowSchedule(NamedTuple):
     batch_size: int
     delay: int
 
-    def turns(self) -> Iterator[Turn]:
-        """Yield a turn for each batch, and then turns that learn the labels still to come."""
+    def steps(self) -> Iterator[Step]:
+        """Yield a step for each batch, and then steps that learn the labels still to come."""
         n_rows, size, learnt = self.n_rows, self.batch_size, 0
         for start in range(0, n_rows, size):
             known, stop = max(start - self.delay, 0), min(start + size, n_rows)
-            yield Turn(slice(learnt, known), slice(start, stop), stop - start)
+            yield Step(slice(learnt, known), slice(start, stop), stop - start)
             learnt = known
         for start in range(learnt, n_rows, size):
-            yield Turn(slice(start, min(start + size, n_rows)), slice(0, 0), 0)
+            yield Step(slice(start, min(start + size, n_rows)), slice(0, 0), 0)
 
 
 def replay(
@@ -58,9 +58,9 @@ def replay(
         return Answers(probabilities.argmax(axis=1), probabilities), model
 
     adapter = adapter_for(model)(model, data)
-    for turn in schedule.turns():
-        adapter.learn(turn.learn, turn.refit)
-        if turn.n_predicted:
-            adapter.predict(turn.predict)
-            advance(turn.n_predicted)
+    for step in schedule.steps():
+        adapter.learn(step.learn, step.refit)
+        if step.n_predicted:
+            adapter.predict(step.predict)
+            advance(step.n_predicted)
     return adapter.answers, adapter.model

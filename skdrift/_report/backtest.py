@@ -46,7 +46,7 @@ _DATE_SPANS = [
 ]
 
 
-class Contest(NamedTuple):
+class Backtest(NamedTuple):
     """How each model did on the rows from `first` on."""
 
     first: int
@@ -75,14 +75,14 @@ class Contest(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The calendar of the contest, and the first period that is scored."""
+    """The calendar of the back-test, and the first period that is scored."""
 
     calendar: Calendar
     every: Span
     start: int
 
 
-def plan_contest(history: History) -> Plan:
+def plan_backtest(history: History) -> Plan:
     """Choose the periods, or refuse labels that arrive too late to be learnt."""
     codes = history.data.codes
     every = _round_span(history.time.local(), int(np.clip(len(codes) // 20, 10, MAX_PERIODS)))
@@ -99,20 +99,20 @@ def plan_contest(history: History) -> Plan:
     return Plan(calendar, every, int(periods[calendar.n_known[periods] >= needed][0]))
 
 
-def run_contest(history: History, plan: Plan, advance: Callable[[int], Any]) -> Contest:
+def run_backtest(history: History, plan: Plan, advance: Callable[[int], Any]) -> Backtest:
     """Back-test the four models."""
     first, codes = int(plan.calendar.n_before[plan.start]), history.data.codes
     given, refit_every = _run_batch_models(history, plan, advance)
     given[OURS], importances = _run_ours(history, plan.calendar, advance)
     bounds = history.stretches(30, first)
     stretches = list(map(slice, bounds[:-1], bounds[1:]))
-    # For each row, the place of its period among those that have rows.
-    places = np.searchsorted(np.unique(plan.calendar.n_before), np.arange(len(codes)), "right") - 1
+    # For each row, the position of its period among those that have rows.
+    period = np.searchsorted(np.unique(plan.calendar.n_before), np.arange(len(codes)), "right") - 1
 
     def score(name: str, model: str, rows: slice) -> float:
         return measure(name, given[model][rows], codes[rows], history.rarest)
 
-    return Contest(
+    return Backtest(
         first=first,
         every=plan.every,
         refit_every=refit_every,
@@ -127,7 +127,7 @@ def run_contest(history: History, plan: Plan, advance: Callable[[int], Any]) -> 
             name: {model: np.array([score(name, model, s) for s in stretches]) for model in MODELS}
             for name in (LOG_LOSS, AUC)
         },
-        importances=np.array([importances[places[rows]].mean(axis=0) for rows in stretches]),
+        importances=np.array([importances[period[rows]].mean(axis=0) for rows in stretches]),
     )
 
 
