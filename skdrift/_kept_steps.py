@@ -19,11 +19,11 @@ _MIN_ROWS_PER_LEVEL = 10
 
 def shortfall(step: Any, n_rows: int) -> str | None:
     """Say how the rows that a step has just been fitted on were too few, or return None."""
-    parts = [part for part in _fitted_parts(step) if _learns_from_values(part)]
+    learners = [part for part in _fitted_parts(step) if _learns_from_values(part)]
     batch = f"a first batch of {n_rows:,} row{'s' * (n_rows != 1)}"
-    if parts and n_rows < _MIN_ROWS:
+    if learners and n_rows < _MIN_ROWS:
         return batch
-    for part in parts:
+    for part in learners:
         if isinstance(getattr(part, "categories", None), str) and hasattr(part, "categories_"):
             n_levels = max(map(len, part.categories_), default=0)
             if n_rows < _MIN_ROWS_PER_LEVEL * n_levels:
@@ -31,20 +31,23 @@ def shortfall(step: Any, n_rows: int) -> str | None:
     return None
 
 
+def parts(step: Any) -> Iterator[Any]:
+    """Yield the estimators that fitting `step` changes, looking inside those that fit in place."""
+    if isinstance(step, Pipeline | FeatureUnion):
+        for _, member in step.steps if isinstance(step, Pipeline) else step.transformer_list:
+            yield from parts(member)
+    elif not isinstance(step, FrozenEstimator | str | None):
+        yield step
+
+
 def _fitted_parts(step: Any) -> Iterator[Any]:
-    """Yield the single estimators that fitting `step` has fitted."""
-    if isinstance(step, Pipeline):
-        members = [member for _, member in step.steps]
-    elif isinstance(step, FeatureUnion):
-        members = [member for _, member in step.transformer_list]
-    elif isinstance(step, ColumnTransformer):
-        members = [member for _, member, _ in step.transformers_]
-    else:
-        members = []
-        if not isinstance(step, FrozenEstimator | str | None):
-            yield step
-    for member in members:
-        yield from _fitted_parts(member)
+    """Yield the single estimators that fitting `step` has fitted, clones included."""
+    for part in parts(step):
+        if isinstance(part, ColumnTransformer):
+            for _, member, _ in part.transformers_:
+                yield from _fitted_parts(member)
+        else:
+            yield part
 
 
 def _learns_from_values(part: Any) -> bool:

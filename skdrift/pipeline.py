@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._kept_steps import shortfall
+from skdrift._kept_steps import parts, shortfall
+from skdrift._schema.arrays import expose_gaps
+from skdrift._targets.labels import list_classes
 
 __all__ = ["StreamingPipeline", "make_streaming_pipeline"]
 
@@ -96,7 +98,7 @@ class StreamingPipeline(Pipeline):
 
     def fit(self, X: Any, y: ArrayLike | None = None, **params: Any) -> Self:
         """As in ``Pipeline``: forget everything, then fit each step on all the rows."""
-        super().fit(X, y, **params)
+        super().fit(X, self._labels(y), **_with_gaps_exposed(params))
         self._held_classes = ()
         return self
 
@@ -134,9 +136,10 @@ class StreamingPipeline(Pipeline):
         self._check_streamable()
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
-        if self._held_classes:
-            classes = list(self._with_held(classes))
-        routes = self._route(classes, params)
+        if classes is not None or self._held_classes:
+            given = [] if classes is None else list_classes(classes)
+            classes = list(dict.fromkeys([*self._held_classes, *given]))
+        y, routes = self._labels(y), self._route(classes, _with_gaps_exposed(params))
         X = list(X) if isinstance(X, Iterator) else X
         n_rows = _count_rows(X)
         final_name, final = self.steps[-1]
@@ -145,7 +148,7 @@ class StreamingPipeline(Pipeline):
             if y is not None and _count_rows(y):
                 raise ValueError(f"X has 0 rows and y has {_count_rows(y)}.")
             if classes is not None:
-                self._held_classes = self._with_held(classes)
+                self._held_classes = tuple(classes)
             return self
         learning = self._steps_that_learn()
         # Nothing can fail after the final step, so it needs no copy if it undoes its own failures.
@@ -223,6 +226,10 @@ class StreamingPipeline(Pipeline):
             router.add(method_mapping=mapping, **{_route_name(name): step})
         return router
 
+    def _labels(self, y: Any) -> Any:
+        """Give other libraries' estimators NaN for a gap; ours take None, and so keep integers."""
+        return expose_gaps(y, exact=any(_refuses_atomically(step) for _, step in self.steps[-1:]))
+
     def _check_streamable(self) -> None:
         if not self.steps:
             raise ValueError("The pipeline has no steps.")
@@ -238,12 +245,6 @@ class StreamingPipeline(Pipeline):
                 )
         if self.transform_input is not None:
             raise ValueError("partial_fit does not support transform_input; set it to None.")
-
-    def _with_held(self, classes: Any) -> tuple[Any, ...]:
-        """Return the held classes and these, each once."""
-        if classes is not None and (isinstance(classes, str) or not np.iterable(classes)):
-            raise ValueError(f"classes must be a list of labels; got {classes!r}.")
-        return tuple(dict.fromkeys([*self._held_classes, *(() if classes is None else classes)]))
 
     def _route(self, classes: ArrayLike | None, params: dict[str, Any]) -> _Routes:
         """Share the arguments of `partial_fit` among the steps."""
@@ -315,6 +316,11 @@ def _active(steps: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return [(name, step) for name, step in steps if step not in (None, "passthrough")]
 
 
+def _with_gaps_exposed(params: dict[str, Any]) -> dict[str, Any]:
+    """Keep another library's step from reading a missing weight as a real one."""
+    return {k: expose_gaps(v) if k.endswith("sample_weight") else v for k, v in params.items()}
+
+
 def _count_rows(X: Any) -> int | None:
     """Return the number of rows, or None if X, such as a lazy frame, cannot tell it cheaply."""
     if shape := getattr(X, "shape", None):
@@ -365,22 +371,13 @@ def _refuses_atomically(step: Any) -> bool:
     return _is_incremental(step) and step.partial_fit.__module__.startswith("skdrift.")
 
 
-def _parts(step: Any) -> Iterator[Any]:
-    """Yield the estimators that fitting `step` changes, looking inside those that fit in place."""
-    if isinstance(step, Pipeline | FeatureUnion):
-        for _, member in step.steps if isinstance(step, Pipeline) else step.transformer_list:
-            yield from _parts(member)
-    elif not isinstance(step, FrozenEstimator | str | None):
-        yield step
-
-
 def _parts_that_learn(steps: Iterable[Any]) -> Iterator[Any]:
     """Yield the estimators that change when each of `steps` learns from a batch."""
     for step in steps:
         if isinstance(step, StreamingPipeline) and _is_incremental(step):
             yield from _parts_that_learn(step._steps_that_learn().values())
         else:
-            yield from _parts(step)
+            yield from parts(step)
 
 
 def _has_learnt(step: Any) -> bool:
@@ -388,7 +385,7 @@ def _has_learnt(step: Any) -> bool:
 
     `check_is_fitted` alone would pass any stateless step, and any pipeline that ends in one.
     """
-    for part in _parts(step):
+    for part in parts(step):
         if hasattr(part, "__sklearn_tags__") and get_tags(part).requires_fit:
             try:
                 check_is_fitted(part)

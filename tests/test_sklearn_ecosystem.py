@@ -11,6 +11,7 @@ from river.datasets import Bananas
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression
@@ -137,6 +138,19 @@ def test_calibration_comes_near_a_batch_fit(classifier, method, frozen):
     assert_allclose(probabilities.sum(axis=1), 1)
     best = log_loss(y[6_000:], batch.predict_proba(X[6_000:]))
     assert log_loss(y[6_000:], probabilities) < best + 0.1
+
+
+def test_selectors_pick_the_right_columns_by_their_importances(classifier, orders):
+    frame, y = orders
+    options = {"importance_getter": "feature_importances_"}
+    frame = frame[["shop", "placed", "items", "amount"]]
+    selector = SelectFromModel(classifier, **options).fit(frame, y)
+    assert selector.get_feature_names_out().tolist() == ["shop", "amount"]
+
+    coded = frame.assign(shop=frame["shop"].factorize()[0]).astype(float)
+    classifier.set_params(categorical_features=[0])
+    selector = RFE(classifier, n_features_to_select=2, **options).fit(coded, y)
+    assert selector.get_feature_names_out().tolist() == ["shop", "amount"]
 
 
 def test_routed_weights_reach_fit_through_cross_validation(classifier, teacher_rows):

@@ -10,8 +10,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from skdrift._persistence import stamp, unstamp
-from skdrift._schema.tables import check_names
-from skdrift._targets.labels import Targets
+from skdrift._schema.arrays import expose_gaps, to_array
+from skdrift._schema.names import are_positions, are_strings, check_names
+from skdrift._targets.labels import Targets, check_label, check_weights
 
 
 class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -20,6 +21,10 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     classes_: np.ndarray
     feature_names_in_: np.ndarray
     n_features_in_: int
+    # What `feature_names_in_` has no room for: a first frame's names that are not strings, or else
+    # that they were just the columns' positions.
+    _other_names: list[Any] | None = None
+    _named_by_position = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, then learn the rows once, in order.
@@ -72,14 +77,40 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self._learn(X, y, classes, sample_weight, whole=False)
         return self
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of :meth:`predict`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of which none may be missing.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are predicted correctly.
+        """
+        labels = to_array(y)
+        if labels.dtype == object:  # scikit-learn would only fail to sort a gap.
+            for label in dict.fromkeys(labels.flat):
+                check_label(label, "in y")
+        weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
+        return super().score(X, y=expose_gaps(y), sample_weight=weights)
+
     @abstractmethod
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
         """Check a batch and learn it, after forgetting everything if it is the `whole` stream."""
 
     def _check_names(self, X: Any) -> None:
-        expected = self.__dict__.get("feature_names_in_")
-        if expected is not None or type(X) is not np.ndarray:
-            check_names(X, expected, type(self).__name__)
+        if "feature_names_in_" in self.__dict__:
+            check_names(X, self.feature_names_in_.tolist(), type(self).__name__)
+        elif self._other_names or type(X) is not np.ndarray:
+            positions = list(range(self.n_features_in_)) if self._named_by_position else None
+            check_names(X, self._other_names or positions, type(self).__name__)
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns != self.n_features_in_:
@@ -88,11 +119,16 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 f"{self.n_features_in_} features as input."
             )
 
-    def _record_columns(self, n_columns: int, names: np.ndarray | None) -> None:
+    def _record_columns(self, n_columns: int, names: list[Any] | None) -> None:
         self.n_features_in_ = n_columns
-        self.__dict__.pop("feature_names_in_", None)
-        if names is not None:
-            self.feature_names_in_ = names
+        for attribute in "feature_names_in_", "_other_names", "_named_by_position":
+            self.__dict__.pop(attribute, None)
+        if names and are_strings(names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        elif names and are_positions(names):
+            self._named_by_position = True
+        elif names:
+            self._other_names = names
 
     def _not_fitted(self) -> NotFittedError:
         return NotFittedError(

@@ -17,7 +17,8 @@ from skdrift._model import Batch, Settings
 from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
 from skdrift._model.settings import check_class_weight
-from skdrift._schema.tables import Table, feature_names, read_table
+from skdrift._schema.names import feature_names
+from skdrift._schema.tables import Table, read_table
 from skdrift._targets.labels import Targets
 
 _SORTED_BATCHES = 3  # So many running, all in one order, are no accident.
@@ -128,7 +129,7 @@ class CompiledClassifier(OnlineClassifier):
     def _predict(self, X: Any, *, scores: bool) -> Floats:
         with self._fitted_model().lock:
             model = self._model
-            unnamed = not scores and "feature_names_in_" not in self.__dict__
+            unnamed = not (scores or self._other_names or "feature_names_in_" in self.__dict__)
             if unnamed and (proba := model.predict_row(X)) is not None:
                 return proba
             return model.predict(check_query(model, self._read(model, X)), X, scores=scores)
@@ -174,7 +175,8 @@ class CompiledClassifier(OnlineClassifier):
 
     def _is_routine(self, classes: Any) -> bool:
         """Return whether a call needs no check of column names, parameters or classes."""
-        if "feature_names_in_" in self.__dict__ or not are_same(self._checked, parameters(self)):
+        named = self._other_names or "feature_names_in_" in self.__dict__
+        if named or not are_same(self._checked, parameters(self)):
             return False
         if classes is None:
             return True

@@ -68,7 +68,7 @@ class IntervalTracker(MemoryClassifier[_Box]):
     array([0, 1])
     """
 
-    _positive: int | None  # The place of the positive class in `classes_`, once it is there.
+    _positive: int | None  # The index of the positive class in `classes_`, once it is there.
 
     def __init__(
         self,

@@ -18,6 +18,8 @@ class LinearClassifier(CompiledClassifier):
         """The weights in the units of X: one row for two classes, and else a row for each.
 
         There is a column for each of ``coef_names_``, which for numeric X are its own columns.
+        For any other X, give scikit-learn's feature selectors
+        ``importance_getter="feature_importances_"``, since by default they read this.
         """
         model = self._fitted_model()
         with model.lock:

@@ -10,8 +10,9 @@ from scipy import sparse
 from skdrift._engine.design import MAX_BYTES
 from skdrift._estimators.base import OnlineClassifier, check_whole
 from skdrift._parameters import check_integer, check_number
+from skdrift._schema.names import feature_names
 from skdrift._schema.stored_frame import StoredFrame
-from skdrift._schema.tables import check_rows, feature_names
+from skdrift._schema.tables import check_rows
 from skdrift._targets.labels import Targets, check_length, check_targets, to_vector
 from skdrift.theory._pac import pac_window
 
@@ -24,7 +25,7 @@ class Batch(NamedTuple):
 
     rows: Stored
     targets: Targets
-    names: np.ndarray | None  # `feature_names_in_`, on a first batch.
+    names: list[Any] | None  # Of the columns of a first batch.
     first: bool  # Whether to forget everything before learning it.
 
 
@@ -46,7 +47,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     _rows: Stored
     _n_waiting = 0  # So many of them, the latest, enter the window only when it next moves.
     _reads_ticks = False  # Whether a polars or pyarrow date stands for its count of ticks.
-    _codes: np.ndarray  # The place in `classes_` of each row's label.
+    _codes: np.ndarray  # The position in `classes_` of each row's label.
     _weights: np.ndarray
     _memo: list[Hypothesis]  # Empty until the hypothesis is needed.
 
@@ -123,23 +124,23 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         first, targets = batch.first, batch.targets
         is_sparse = self._stores_sparse(batch.rows) if first else sparse.issparse(self._rows)
         size = self._window_size(batch.rows.shape[1], is_sparse)
-        place = {label: code for code, label in enumerate(targets.classes.tolist())}
+        code_of = {label: code for code, label in enumerate(targets.classes.tolist())}
 
         def codes_of(labels: list[Any]) -> np.ndarray:
             # A label that has come only with weight 0 is no class, and its rows are not kept.
-            return np.array([place.get(label, -1) for label in labels], dtype=np.int64)
+            return np.array([code_of.get(label, -1) for label in labels], dtype=np.int64)
 
         learnt = np.flatnonzero(targets.weights)
         n_before, n_old = (0, 0) if first else (self.n_samples_seen_, len(self._codes))
         n_seen = n_before + len(learnt)
         moved = first or self._last_move(n_seen) > n_before
         n_waiting = n_seen - self._last_move(n_seen) if moved else self._n_waiting + len(learnt)
-        # Places among the old rows and then the new. A waiting row that is a whole window back
-        # would be too old at the next move.
+        # The rows to keep, counting the old and then the new. A waiting row that is a whole window
+        # back would be too old at the next move.
         total = n_old + len(learnt)
         end = total - n_waiting
-        places = np.r_[max(end - size, 0) : end, max(end, total - size) : total]
-        old, new = places[places < n_old], learnt[places[places >= n_old] - n_old]
+        kept = np.r_[max(end - size, 0) : end, max(end, total - size) : total]
+        old, new = kept[kept < n_old], learnt[kept[kept >= n_old] - n_old]
 
         rows = _as_stored(batch.rows[new], is_sparse)
         codes, weights = codes_of(targets.labels)[targets.positions[new]], targets.weights[new]
@@ -149,7 +150,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             weights = np.concatenate([self._weights[old], weights])
         stale = (
             moved
-            or (size, len(place)) != (self.window_, len(self.classes_))
+            or (size, len(code_of)) != (self.window_, len(self.classes_))
             or getattr(rows, "columns", None) != getattr(self._rows, "columns", None)
         )
         self._accept(batch)

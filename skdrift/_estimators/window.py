@@ -26,7 +26,7 @@ class _Fit(NamedTuple):
 
     estimator: Any
     form: Form
-    codes: np.ndarray  # The place in the tracker's `classes_` of each of the estimator's classes.
+    codes: np.ndarray  # Where each of the estimator's classes is in the tracker's `classes_`.
 
 
 def _has_probabilities(tracker: "SlidingWindowClassifier") -> bool:

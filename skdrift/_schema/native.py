@@ -1,7 +1,4 @@
-"""pandas, polars and pyarrow columns, built from plain arrays.
-
-narwhals cannot make an unordered category with given levels, so each library has a builder.
-"""
+"""The dtype of a pandas, polars or pyarrow column as plain values, and columns built from it."""
 
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -31,78 +28,81 @@ class Column(NamedTuple):
         return self.is_numeric or self.kind == cells.ID
 
 
-def to_series(library: str, column: Column, values: np.ndarray, levels: list[Any] | None) -> Any:
-    """Return a new column, which is a category if it has `levels`."""
-    build = {"pandas": _pandas_series, "polars": _polars_series, "pyarrow": _arrow_array}[library]
-    return build(column, values, levels)
+def describe(series: nw.Series[Any], kind: str, is_category: bool) -> Column:
+    """Describe a series whose first real value is of this kind."""
+    dtype = series.dtype
+    if is_category:
+        return Column(kind, True, order=() if nw.is_ordered_categorical(series) else None)
+    if kind == cells.NUMBER and not (dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean):
+        return Column(kind)
+    arguments = [getattr(dtype, a) for a in ("time_unit", "time_zone") if hasattr(dtype, a)]
+    return Column(kind, False, (type(dtype).__name__, *arguments), _pandas_dtype(series))
 
 
-def to_frame(library: str, series: dict[Hashable, Any]) -> Any:
-    """Return a frame of these columns."""
+def _pandas_dtype(series: nw.Series[Any]) -> str | None:
+    """Return the name of a dtype, unless pandas cannot read it back, as with some time zones."""
+    if not series.implementation.is_pandas():
+        return None
+    name = str(series.to_native().dtype)
+    try:
+        nw.get_native_namespace(series).api.types.pandas_dtype(name)
+    except (TypeError, NotImplementedError):
+        return None
+    return name
+
+
+def to_frame(library: str, columns: dict[Hashable, tuple[Column, np.ndarray, Any]]) -> Any:
+    """Return a frame, given each column's description, its values, and its levels or None."""
     module = nw.Implementation.from_string(library).to_native_namespace()
+    series = {}
+    for name, (column, values, levels) in columns.items():
+        if levels is not None:
+            series[name] = _category(module, values, levels, ordered=column.order is not None)
+        else:
+            series[name] = (_numbers if column.is_numeric else _objects)(module, column, values)
     return module.table(series) if library == "pyarrow" else module.DataFrame(series)
 
 
-def _as_dtype(column: Column, values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return numbers in their column's dtype, and their gaps; or None if that would alter any."""
-    name = column.dtype[0].lower().replace("boolean", "bool") if column.dtype else ""
-    if name not in np.sctypeDict:
-        return None
-    gaps = values != values
-    present = np.where(gaps, 0, values)
-    try:
-        with np.errstate(all="ignore"):
-            cast = present.astype(name)
-    except OverflowError:
-        return None
-    return (cast, gaps) if (cast == present).all() else None
+def _category(module: Any, values: np.ndarray, levels: list[Any], *, ordered: bool) -> Any:
+    # narwhals cannot make an unordered category with given levels.
+    if module.__name__ == "pandas":
+        return module.Categorical(values, levels, ordered=ordered)
+    if module.__name__ == "polars":
+        dtype = module.Enum(list(map(str, levels))) if ordered else module.Categorical()
+        return module.Series([None if v is None else str(v) for v in values], dtype=dtype)
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = module.array(map(code_of.get, values), "int32")
+    return module.DictionaryArray.from_arrays(codes, levels, ordered=ordered)
 
 
-def _pandas_series(column: Column, values: np.ndarray, levels: list[Any] | None) -> Any:
-    import pandas as pd
-
-    if levels is not None:
-        return pd.Series(pd.Categorical(values, levels, ordered=column.order is not None))
-    if not column.is_numeric:
+def _objects(module: Any, column: Column, values: np.ndarray) -> Any:
+    if module.__name__ == "pandas":
         # NaN, and not None, is what read_csv gives and SimpleImputer looks for.
-        return pd.Series([np.nan if v is None else v for v in values], dtype=column.pandas_dtype)
-    if (typed := _as_dtype(column, values)) is None:
-        return pd.Series(values.astype(float))
-    series = pd.Series(typed[0], dtype=column.pandas_dtype)
-    if not typed[1].any():
-        return series
-    # NumPy's booleans have no gap, and masking them would give objects.
-    return (series.astype(float) if series.dtype == bool else series).mask(typed[1])
-
-
-def _polars_series(column: Column, values: np.ndarray, levels: list[Any] | None) -> Any:
-    import polars as pl
-
-    if levels is not None:
-        dtype = pl.Categorical() if column.order is None else pl.Enum(list(map(str, levels)))
-        return pl.Series([None if v is None else str(v) for v in values], dtype=dtype)
-    if not column.is_numeric:
-        return _through_narwhals(column, values, "polars")
-    if (typed := _as_dtype(column, values)) is None:
-        return pl.Series(values.astype(float), nan_to_null=True)
-    return pl.Series(typed[0]).scatter(np.flatnonzero(typed[1]), None)
-
-
-def _arrow_array(column: Column, values: np.ndarray, levels: list[Any] | None) -> Any:
-    import pyarrow as pa
-
-    if levels is not None:
-        place = {level: code for code, level in enumerate(levels)}
-        codes = pa.array(map(place.get, values), pa.int32())
-        return pa.DictionaryArray.from_arrays(codes, levels, ordered=column.order is not None)
-    if not column.is_numeric:
-        return _through_narwhals(column, values, "pyarrow")
-    if (typed := _as_dtype(column, values)) is None:
-        return pa.array(values.astype(float), from_pandas=True)
-    return pa.array(typed[0], mask=typed[1])
-
-
-def _through_narwhals(column: Column, values: np.ndarray, library: Any) -> Any:
+        gappy = [np.nan if value is None else value for value in values]
+        return module.Series(gappy, dtype=column.pandas_dtype)
     name, *arguments = column.dtype or ["Unknown"]
     dtype = None if name in ("Unknown", "Object") else getattr(nw, name)(*arguments)
-    return nw.new_series("", values.tolist(), dtype, backend=library).to_native()
+    return nw.new_series("", values.tolist(), dtype, backend=module).to_native()
+
+
+def _numbers(module: Any, column: Column, values: np.ndarray) -> Any:
+    """Return numbers in their column's dtype, or as floats if that would alter any."""
+    gaps = values != values
+    present = np.where(gaps, 0, values)
+    name = column.dtype[0].lower().replace("boolean", "bool") if column.dtype else "float64"
+    try:
+        with np.errstate(all="ignore"):
+            typed = present.astype(name)
+        fits = (typed == present).all()
+    except (OverflowError, TypeError):  # Too large a number, or a dtype that numpy lacks.
+        fits = False
+    typed = typed if fits else present.astype(float)
+    if module.__name__ == "pyarrow":
+        return module.array(typed, mask=gaps)
+    if module.__name__ == "polars":
+        return module.Series(typed).scatter(np.flatnonzero(gaps), None)
+    series = module.Series(typed, dtype=column.pandas_dtype if fits else None)
+    if not gaps.any():
+        return series
+    # NumPy's booleans have no gap, and masking them would give objects.
+    return (series.astype(float) if series.dtype == bool else series).mask(gaps)

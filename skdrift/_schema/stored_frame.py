@@ -11,8 +11,9 @@ from scipy import sparse
 
 from skdrift._schema import cells
 from skdrift._schema.cells import Kind
-from skdrift._schema.native import Column, to_frame, to_series
-from skdrift._schema.tables import Table, column_names, read_table
+from skdrift._schema.names import column_names
+from skdrift._schema.native import Column, describe, to_frame
+from skdrift._schema.tables import Table, read_table
 
 _EXACT_INTEGERS = 2**53
 
@@ -35,12 +36,10 @@ class StoredFrame:
 
     def after(self, older: "StoredFrame") -> Self:
         """Return the rows of `older` and then these, which were read in its layout."""
-        values = [
-            np.concatenate([old if before.kind or now.is_numeric else _no_objects(len(old)), new])
-            for before, now, old, new in zip(
-                older.columns, self.columns, older.values, self.values, strict=True
-            )
-        ]
+        values = []
+        for j, column in enumerate(self.columns):
+            old = older.values[j] if older.columns[j].kind else _gaps(column, older.shape[0])
+            values.append(np.concatenate([old, self.values[j]]))
         return replace(self, values=values)
 
     def read_table(self, X: Any) -> Table:
@@ -59,22 +58,21 @@ class StoredFrame:
         A column that has had only gaps takes the kind of its first real values if `settle`, and
         is otherwise left empty.
         """
-        matrix = table.matrix.toarray() if sparse.issparse(table.matrix) else table.matrix
-        numbers = dict(zip(table.numeric, np.asarray(matrix, dtype=float).T, strict=True))
+        numbers = dict(zip(table.numeric, np.asarray(table.dense(), dtype=float).T, strict=True))
         frame = _as_narwhals(X)
         columns, values = [], []
-        for position, column in enumerate(self.columns):
-            if settle and column.kind is None:
-                column = _settled(table, position, numbers.get(position), frame)
-            if column.order is not None:
-                column = _with_order(column, frame, position)
+        for j, column in enumerate(self.columns):
+            if settle and column.kind is None and (kind := table.kind(j)):
+                column = Column(kind.name)
+                if frame is not None:
+                    column = describe(frame[:, j], kind.name, j in table.categorical)
+            if column.order is not None and frame is not None:
+                column = _with_order(column, frame[:, j])
             columns.append(column)
             if column.kind is None:
-                values.append(np.full(len(matrix), np.nan))
-            elif position in numbers:
-                values.append(numbers[position])
+                values.append(_gaps(column, table.matrix.shape[0]))
             else:
-                values.append(_read_list(table, position, column))
+                values.append(numbers[j] if j in numbers else _read_list(table, j, column))
         return replace(self, columns=columns, values=values)
 
     def numbers(self) -> np.ndarray:
@@ -95,10 +93,10 @@ class StoredFrame:
 
     def without_numbers(self) -> Self:
         """Turn all that passes for a number into a gap."""
-        values = list(self.values)
-        for j, column in enumerate(self.columns):
-            if column.passes_for_numbers:
-                values[j] = np.full(len(values[j]), np.nan if column.is_numeric else None)
+        values = [
+            _gaps(column, len(own)) if column.passes_for_numbers else own
+            for column, own in zip(self.columns, self.values, strict=True)
+        ]
         return replace(self, values=values)
 
     def levels(self, *, of_text: bool) -> dict[int, list[Any]]:
@@ -114,11 +112,11 @@ class StoredFrame:
 
         A value outside them becomes a further level, so that the others keep their codes.
         """
-        series = {}
+        columns = {}
         for j, (column, values) in enumerate(zip(self.columns, self.values, strict=True)):
             own = _extended(levels[j], values) if j in levels else None
-            series[self.names[j]] = to_series(library, column, values, own)
-        return to_frame(library, series)
+            columns[self.names[j]] = column, values, own
+        return to_frame(library, columns)
 
     def to_state(self) -> dict[str, Any]:
         """Return plain values and arrays, for a pickle."""
@@ -153,49 +151,9 @@ def _as_narwhals(X: Any) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _series(frame: nw.DataFrame[Any], position: int) -> nw.Series[Any]:
-    return frame.get_column(frame.columns[position])
-
-
-def _settled(
-    table: Table, position: int, numbers: np.ndarray | None, frame: nw.DataFrame[Any] | None
-) -> Column:
-    """Describe a column by its first real value, if it has one."""
-    is_category = position in table.categorical
-    if numbers is not None:
-        kind = None if np.isnan(numbers).all() else cells.NUMBERS
-    else:
-        kind_of = partial(cells.kind_of, declared=is_category)
-        kinds = (table.at(row, position, kind_of, None) for row in range(table.matrix.shape[0]))
-        kind = next(filter(None, kinds), None)
-    if kind is None or frame is None:
-        return Column(kind and kind.name)
-
-    series = _series(frame, position)
-    dtype = series.dtype
-    order = () if is_category and nw.is_ordered_categorical(series) else None
-    is_number = dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean
-    if is_category or (kind == cells.NUMBERS and not is_number):
-        return Column(kind.name, is_category, order=order)
-    arguments = [
-        getattr(dtype, name) for name in ("time_unit", "time_zone") if hasattr(dtype, name)
-    ]
-    pandas_dtype = _pandas_name(series.to_native()) if frame.implementation.is_pandas() else None
-    return Column(kind.name, False, (type(dtype).__name__, *arguments), pandas_dtype)
-
-
-def _pandas_name(series: Any) -> str | None:
-    """Return the name of a dtype, unless pandas cannot read it back, as with some time zones."""
-    try:
-        type(series)(dtype=str(series.dtype))
-    except (TypeError, NotImplementedError):
-        return None
-    return str(series.dtype)
-
-
-def _with_order(column: Column, frame: nw.DataFrame[Any] | None, position: int) -> Column:
+def _with_order(column: Column, series: nw.Series[Any]) -> Column:
     """Take a batch's order of levels if it has all those known, or else add its new ones."""
-    if frame is None or not nw.is_ordered_categorical(series := _series(frame, position)):
+    if not nw.is_ordered_categorical(series):
         return column
     known, given = column.order or (), series.cat.get_categories().to_list()
     order = given if set(given).issuperset(known) else dict.fromkeys([*known, *given])
@@ -226,8 +184,8 @@ def _kept_value(value: Any, kind: Kind) -> Any:
     return value
 
 
-def _no_objects(n_rows: int) -> np.ndarray:
-    return np.full(n_rows, None, dtype=object)
+def _gaps(column: Column, n_rows: int) -> np.ndarray:
+    return np.full(n_rows, np.nan if column.is_numeric else None)
 
 
 def _extended(levels: Sequence[Any], values: np.ndarray) -> list[Any]:

@@ -1,24 +1,26 @@
-"""Arrays, sparse matrices, frames and lists of dicts, as one kind of table.
+"""Arrays, sparse matrices and frames, as one kind of table.
 
 scikit-learn's own checks cost a hundred times more than learning a narrow row, so they are called
-only to word an error or a warning in the familiar way.
+only to word an error in the familiar way.
 """
 
+import datetime as dt
 import math
 import sys
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
-from skdrift._engine.runner import MAX_NARROW, Rows
+from skdrift._engine.runner import Rows
 from skdrift._schema import cells
+from skdrift._schema.arrays import to_array
 from skdrift._schema.cells import BadCell, Infinite, Kind
+from skdrift._schema.names import column_names
 
 _NUMERIC_KINDS = "fiub"
 
@@ -40,28 +42,45 @@ class Table(NamedTuple):
     def name(self, position: int) -> Hashable:
         return position if self.names is None else self.names[position]
 
+    def dense(self) -> np.ndarray:
+        """Return the matrix as an array."""
+        return self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix
+
     def kind(self, position: int, declared: bool = False) -> Kind | None:
         """Return what a column holds, by its first real value, or None if it has only gaps."""
-        if position not in self.lists:
-            return cells.NUMBERS
-        return next(filter(None, self.kinds(position, declared)), None)
+        if position in self.lists:
+            kind_of, rows = self._kind_of(position, declared), range(len(self.lists[position]))
+            return next(filter(None, (self.at(row, position, kind_of, None) for row in rows)), None)
+        n_gaps = 0
+        if self.has_gaps:
+            column = self.matrix[:, [self.numeric.index(position)]]
+            n_gaps = np.isnan(column.data if sparse.issparse(column) else column).sum()
+        return cells.NUMBERS if n_gaps < self.matrix.shape[0] else None
 
     def kinds(self, position: int, declared: bool = False) -> list[Kind | None]:
         """Return the kind that each value of a listed column suggests, or None for a gap."""
-        if position not in self.categorical:
-            return self.convert(position, partial(cells.kind_of, declared=declared), None)
-        return self.convert(position, cells.kind_of_level, None)
+        return self.convert(position, self._kind_of(position, declared), None)
+
+    def _kind_of(self, position: int, declared: bool) -> Callable[[Any], Kind | None]:
+        if position in self.categorical:
+            return cells.kind_of_level
+        return partial(cells.kind_of, declared=declared)
 
     def convert(
         self, position: int, function: Callable[[Any], Any], kind: Kind | None, fixed: Any = ()
     ) -> list[Any]:
-        """Apply a function of `cells` to a listed column, and name the place of what it refuses.
+        """Apply a function of `cells` to a listed column, and name the row of what it refuses.
 
-        The values in the dict `fixed` are known to stay as they are.
+        It is called once for each distinct value, but for those in the dict `fixed`, which are
+        known to stay as they are.
         """
         values = self.lists[position]
         try:
-            results = {value: function(value) for value in set(values).difference(fixed)}
+            distinct = set(values).difference(fixed)
+            if keys := _finer_keys(values, distinct):
+                results = {key: function(key[0]) for key in set(keys)}
+                return list(map(results.get, keys))
+            results = {value: function(value) for value in distinct}
             return list(map(results.get, values, values)) if results else values
         except TypeError:  # A bad cell, or one that cannot be hashed.
             return [self.at(row, position, function, kind) for row in range(len(values))]
@@ -72,41 +91,27 @@ class Table(NamedTuple):
         try:
             return function(value)
         except BadCell as error:
-            place = f"row {row}, column {self.name(position)!r}"
+            where = f"row {row}, column {self.name(position)!r}"
             found = f"text, {str(value)!r}," if isinstance(value, str) else f"{value!r}"
             start = "X contains infinity" if isinstance(error, Infinite) else f"X has {found}"
             # scikit-learn's checks expect a TypeError for a value such as a dict.
             raised = TypeError if type(error) is BadCell else ValueError
-            raise raised(f"{start} in {place}. {cells.explain(error, value, kind)}") from None
+            raise raised(f"{start} in {where}. {cells.explain(error, value, kind)}") from None
 
 
-def column_names(X: Any) -> list[Any] | None:
-    """Return the column names of a frame, or None for anything else."""
-    names: Any = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
-    return None if names is None else names.tolist() if hasattr(names, "tolist") else list(names)
+def _finer_keys(values: list[Any], distinct: set[Any]) -> list[tuple[Any, ...]] | None:
+    """Return a key for each value, led by the value, if equal values may mean different things.
 
-
-def feature_names(X: Any) -> np.ndarray | None:
-    """Return the names that scikit-learn would record for X."""
-    names = column_names(X)
-    if names is None or all(type(name) is str for name in names):
-        return None if names is None else np.array(names, dtype=object)
-    probe = BaseEstimator()
-    validate_data(probe, X, skip_check_array=True)
-    return getattr(probe, "feature_names_in_", None)
-
-
-def check_names(X: Any, expected: np.ndarray | None, owner: str) -> None:
-    """Refuse, or warn of, column names other than those seen first, as scikit-learn does."""
-    names = column_names(X)
-    if names != (None if expected is None else expected.tolist()):
-        # Without n_features_in_, this checks the names alone.
-        probe = type(owner, (BaseEstimator,), {})()
-        probe.__dict__.update({} if expected is None else {"feature_names_in_": expected})
-        validate_data(probe, X, reset=False, skip_check_array=True, ensure_2d=False)
-        if expected is not None and names and all(type(name) is str for name in names):
-            # Some versions miss a pyarrow table's.
-            raise ValueError(f"The feature names should be {expected.tolist()}; got {names}.")
+    1 equals True, a moment equals itself in another zone, and 02:30 equals the 02:30 that follows
+    it when the clocks go back.
+    """
+    if len(values) == 1 or all(type(v) is str or cells.is_missing(v) for v in distinct):
+        return None
+    if any(isinstance(v, dt.datetime | dt.time) and v.tzinfo for v in distinct):
+        return [(v, type(v), id(getattr(v, "tzinfo", 0)), getattr(v, "fold", 0)) for v in values]
+    if len(set(map(type, values)) - {type(None)}) > 1:
+        return list(zip(values, map(type, values), strict=True))
+    return None
 
 
 def read_table(X: Any, listed: Collection[int] = (), dates_as_numbers: bool = False) -> Table:
@@ -123,14 +128,15 @@ def read_table(X: Any, listed: Collection[int] = (), dates_as_numbers: bool = Fa
         return _from_matrix(_to_csr(X), listed)
     if nw.dependencies.is_pandas_dataframe(X):
         return _from_pandas(X, listed)
+    names = column_names(X)
     if dates_as_numbers and hasattr(X, "schema"):
-        return _from_array(np.asarray(X), listed)
+        return _from_array(to_array(X), listed)
     if hasattr(type(X), "column_names") and hasattr(X, "__arrow_c_array__"):  # A RecordBatch.
         X = nw.from_arrow(X, backend="pyarrow")
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return _from_frame(frame, listed)
-    return _from_array(_to_array(X, exact=bool(listed)), listed)._replace(names=column_names(X))
+    return _from_array(_to_array(X, exact=bool(listed)), listed)._replace(names=names)
 
 
 def check_rows(X: Any, dates_as_numbers: bool = False) -> Rows:
@@ -142,62 +148,15 @@ def check_rows(X: Any, dates_as_numbers: bool = False) -> Rows:
     if not table.lists:
         return table.matrix
     rows = np.empty((table.matrix.shape[0], table.n_columns))
-    rows[:, table.numeric] = (
-        table.matrix.toarray() if sparse.issparse(table.matrix) else table.matrix
-    )
+    rows[:, table.numeric] = table.dense()
     for position in table.lists:
-        kinds = (table.at(row, position, cells.kind_of, None) for row in range(len(rows)))
-        kind = next(filter(None, kinds), cells.NUMBERS)
-        kind = kind if kind.name in cells.IN_SECONDS else cells.NUMBERS
+        kind = table._replace(categorical=()).kind(position)  # A category of dates is dates.
+        kind = kind if kind and kind.name in cells.IN_SECONDS else cells.NUMBERS
         rows[:, position] = table.convert(position, partial(cells.magnitude, kind=kind), kind)
     return rows
 
 
-def from_records(records: Sequence[Mapping[Any, Any]], listed: Collection[Hashable]) -> Table:
-    """Read river's rows, in which an absent number is 0, and any other absent value is a gap.
-
-    A key with both text and numbers makes a column of each.
-    """
-    found: dict[Hashable, dict[int, Any]] = {}
-    for row, record in enumerate(records):
-        for key, value in record.items():
-            found.setdefault(key, {})[row] = value
-    names: list[Hashable] = []
-    lists: dict[int, list[Any]] = {}
-    numeric, rows, columns, values = (list[Any]() for _ in range(4))
-    for key, column in found.items():
-        plain = {row: v for row, v in column.items() if _is_number(v)}
-        others = {row: v for row, v in column.items() if row not in plain}
-        if key in listed or any(isinstance(v, str) and cells.kind_of(v) for v in others.values()):
-            plain = {} if key in listed else {r: v for r, v in plain.items() if v == v}
-            lists[len(names)] = [None if r in plain else column.get(r) for r in range(len(records))]
-            names.append(key)
-        elif others:
-            absent = 0.0 if any(v == v for v in plain.values()) else None
-            lists[len(names)], plain = [column.get(r, absent) for r in range(len(records))], {}
-            names.append(key)
-        if plain:
-            rows.extend(plain)
-            values.extend(plain.values())
-            columns.extend([len(numeric)] * len(plain))
-            numeric.append(len(names))
-            names.append(key)
-    shape = len(records), len(numeric)
-    matrix = sparse.csr_array((np.array(values, np.float64), (rows, columns)), shape=shape)
-    if shape[1] <= MAX_NARROW or 2 * matrix.nnz >= math.prod(shape):
-        matrix = matrix.toarray()
-    return _checked(matrix, numeric, lists, names)
-
-
-def _is_number(value: Any) -> bool:
-    # numpy counts its durations among the integers.
-    return (
-        isinstance(value, int | float | np.floating | np.integer)
-        and type(value) is not np.timedelta64
-    )
-
-
-def _checked(
+def checked_table(
     matrix: Rows,
     numeric: Sequence[int],
     lists: dict[int, list[Any]],
@@ -229,12 +188,12 @@ def _checked(
 
 def _from_matrix(matrix: Rows, listed: Collection[int]) -> Table:
     if not listed:
-        return _checked(matrix, range(matrix.shape[1]), {})
+        return checked_table(matrix, range(matrix.shape[1]), {})
     is_listed = np.isin(np.arange(matrix.shape[1]), list(listed))
     part, numeric = matrix[:, is_listed], np.flatnonzero(~is_listed)
     columns = (part.toarray() if sparse.issparse(part) else part).T.tolist()
     lists = dict(zip(np.flatnonzero(is_listed).tolist(), columns, strict=True))
-    return _checked(matrix[:, numeric], numeric.tolist(), lists)
+    return checked_table(matrix[:, numeric], numeric.tolist(), lists)
 
 
 def _from_array(rows: np.ndarray, listed: Collection[int]) -> Table:
@@ -262,7 +221,7 @@ def _from_pandas(X: Any, listed: Collection[int]) -> Table:
     others = sorted(set(range(len(names))).difference(numeric))
     lists = {j: X.iloc[:, j].tolist() for j in others}
     categorical = [j for j in others if str(dtypes[j]).startswith(("category", "dictionary"))]
-    return _checked(matrix, numeric, lists, names, categorical)
+    return checked_table(matrix, numeric, lists, names, categorical)
 
 
 def _sparse_columns(frame: Any) -> Rows:
@@ -296,16 +255,13 @@ def _from_frame(frame: nw.DataFrame[Any], listed: Collection[int]) -> Table:
     matrix = np.empty((len(frame), len(numeric)))
     for j, array in enumerate(arrays):
         matrix[:, j] = array
-    return _checked(matrix, numeric, lists, frame.columns, categorical)
+    return checked_table(matrix, numeric, lists, frame.columns, categorical)
 
 
 def _to_array(X: Any, *, exact: bool) -> np.ndarray:
-    """If `exact`, integers in a list stay so beside floats, which would round large ids."""
-    if isinstance(X, np.ma.MaskedArray):
-        gap = np.nan if X.dtype.kind in _NUMERIC_KINDS else None
-        return np.where(np.ma.getmaskarray(X), gap, X.data)  # type: ignore[arg-type]
+    """If `exact`, integers beside floats or gaps stay so, since a float would round an id."""
     try:
-        rows = np.asarray(X)
+        rows = to_array(X)
     except ValueError:
         widths = [np.size(row) for row in X]
         for row, width in enumerate(widths):
@@ -313,9 +269,7 @@ def _to_array(X: Any, *, exact: bool) -> np.ndarray:
                 message = f"X has {width} values in row {row}, but {widths[0]} in row 0."
                 raise ValueError(message) from None
         raise
-    # One string in a list turns all of it to strings.
-    changed = rows.dtype.kind in "US" or (exact and rows.dtype.kind == "f" and type(X) is list)
-    return np.asarray(X, dtype=object) if changed else rows
+    return to_array(X, exact=True) if exact and rows.dtype.kind == "f" else rows
 
 
 def _to_csr(X: Any) -> Rows:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from decimal import Decimal
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from skdrift._jit.arrays import Floats, Integers
+from skdrift._schema.arrays import expose_gaps, refuse_lazy, to_array
 from skdrift._schema.cells import is_missing
 
 MAX_CLASSES = 1000
@@ -18,7 +20,7 @@ class Targets(NamedTuple):
     """The checked labels and weights of a batch, and the classes once it is accepted."""
 
     labels: list[Any]  # The distinct labels.
-    positions: Integers  # For each row, the place of its label in `labels`.
+    positions: Integers  # For each row, the position of its label in `labels`.
     weights: Floats
     classes: np.ndarray
     declared: bool  # Whether a label outside `classes` is refused.
@@ -73,8 +75,9 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
         weights = np.empty(n_rows)
         weights.fill(1.0)
         return weights
+    refuse_lazy(sample_weight, "sample_weight")
     try:
-        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+        weights = np.array(np.asarray(expose_gaps(sample_weight)), dtype=np.float64)
     except (TypeError, ValueError):
         weights = np.array([_weight_of(value) for value in sample_weight])
     if weights.ndim == 0:
@@ -136,18 +139,25 @@ def first_rows(positions: Integers, n_labels: int, weights: Floats | None = None
     return first
 
 
-def check_label(label: Any, place: str) -> Any:
-    """Return a label as a Python value, or refuse it; `place` says where it was found."""
-    if is_missing(label):
-        raise ValueError(f"The label {place} is missing ({label}); NaN or None cannot be a class.")
+def check_label(label: Any, where: str) -> Any:
+    """Return a label as a Python value, or refuse it, saying `where` it was found."""
+    if is_missing(label) or (isinstance(label, Decimal) and label.is_nan()):
+        raise ValueError(f"The label {where} is missing ({label}); NaN or None cannot be a class.")
     if isinstance(label, np.generic):
         label = label.item()
-    if isinstance(label, Real) and not isinstance(label, Integral) and float(label) % 1:
+    if isinstance(label, Number) and not _is_whole(label):
         raise ValueError(
-            f"Unknown label type: continuous. The label {place} is {label}, but a class is a "
+            f"Unknown label type: continuous. The label {where} is {label}, but a class is a "
             f"string, a boolean or a whole number."
         )
     return label
+
+
+def _is_whole(number: Any) -> bool:
+    try:
+        return bool(number == int(number))
+    except (OverflowError, TypeError):  # It is infinite, or complex.
+        return False
 
 
 def check_class_count(n_classes: int) -> None:
@@ -187,25 +197,28 @@ def to_vector(y: Any) -> np.ndarray:
         return y
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    # Left to itself, numpy would turn [1, "a"] or ["a", nan] into strings.
-    vector = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
-        vector = np.array(y.tolist(), object)
-    elif vector.dtype.kind == "f" and vector.ndim == 1 and np.isnan(vector).any():
-        # They may be integers with gaps.
-        vector = np.array(y.to_pylist() if hasattr(y, "to_pylist") else list(y), object)
+    vector = to_array(y, exact=True)
     if vector.ndim == 2 and vector.shape[1] == 1:
         column_or_1d(np.zeros((1, 1)), warn=True)
         return vector[:, 0]
     if vector.ndim != 1:
+        refuse_lazy(y, "y")
         raise ValueError(f"y should be a 1d array of one label a row; got shape {vector.shape}.")
     return vector
 
 
+def list_classes(classes: Any) -> list[Any]:
+    """Return the labels in the argument `classes`, whatever its container."""
+    if hasattr(classes, "__array__"):
+        if (array := to_array(classes, exact=True)).ndim == 1:
+            return array.tolist()
+    elif np.iterable(classes) and not isinstance(classes, str):
+        return list(classes)
+    raise ValueError(f"classes must be a list of labels; got {classes!r}.")
+
+
 def _with_declared(known: np.ndarray, classes: Any) -> np.ndarray:
-    if isinstance(classes, str) or not np.iterable(classes):
-        raise ValueError(f"classes must be a list of labels; got {classes!r}.")
-    listed = classes.tolist() if isinstance(classes, np.ndarray) else list(classes)
+    listed = list_classes(classes)
     union = set(known.tolist())
     if union.issuperset(listed):
         return known

@@ -15,7 +15,8 @@ from sklearn.utils import get_tags
 
 from skdrift._estimators.compiled import CompiledClassifier, settings_of
 from skdrift._estimators.window import SlidingWindowClassifier
-from skdrift._schema.tables import Table, from_records
+from skdrift._schema.records import from_records
+from skdrift._schema.tables import Table
 
 _MAX_DENSE_COLUMNS = 1024
 

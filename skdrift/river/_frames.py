@@ -8,7 +8,8 @@ import numpy as np
 
 from skdrift._schema.cells import Misfit
 from skdrift._schema.columns import Columns
-from skdrift._schema.tables import Table, column_names, read_table
+from skdrift._schema.names import column_names
+from skdrift._schema.tables import Table, read_table
 
 
 def keys(X: Any) -> list[Hashable]:

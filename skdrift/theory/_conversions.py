@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skdrift._parameters import check_number
+from skdrift._schema.arrays import expose_gaps
 from skdrift.theory._quadrature import Array
 
 
@@ -148,7 +149,7 @@ def check_values(
 ) -> Array:
     """Return `values` as floats, each required to lie in the interval."""
     try:
-        array = np.asarray(values, dtype=np.float64)
+        array = np.asarray(expose_gaps(values), dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a number or an array of them; got {values!r}.") from None
     if array.size:
