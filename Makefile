@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-all lint docs
 
 # make demo CSV=path/to/file.csv runs it on your own table, which has a `target` column.
 demo: $(VENV)/.demo
 	$(BIN)/python -m benchmarks.demo $(if $(CSV),"$(CSV)")
 
 test: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup -m "not slow"
+
+test-all: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup
 
 lint: $(VENV)/.dev

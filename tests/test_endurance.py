@@ -23,6 +23,8 @@ from tests.support import (
     text_rows,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=LINEAR, ids=repr)
 def model(request):

@@ -11,6 +11,10 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from skdrift._jit.digest import shapes_all_code
+
+shapes_all_code()
+
 
 class _LinkOnlyLibrary(JITCodeLibrary):
     """Holds a step's code for its callers to link."""

@@ -11,18 +11,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
+from numba import extending, types
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import (
-    NativeValue,
-    infer_getattr,
-    lower_getattr_generic,
-    models,
-    register_model,
-    unbox,
-)
 
 from skdrift._jit.arrays import leaves
+from skdrift._jit.digest import shapes_all_code
+
+shapes_all_code()
 
 
 class Reference(types.Type):
@@ -48,6 +43,13 @@ def table_of(value: Any) -> np.ndarray:
     """Return the address and the shape of each array. They must be C-contiguous, and kept alive."""
     words = [word for array in leaves(value) for word in (array.ctypes.data, *array.shape)]
     return np.array(words, np.uintp)
+
+
+def address_type(reference: Reference) -> type:
+    """Return a kind of integer, for a table's address, that numba takes for this reference."""
+    kind = type("Address", (int,), {})
+    extending.typeof_impl.register(kind)(lambda value, context: reference)
+    return kind
 
 
 def _n_words(numba_type: Any) -> int:
@@ -78,13 +80,13 @@ def _read(context: Any, builder: Any, numba_type: Any, table: Any, start: int) -
     return array._getvalue()
 
 
-@register_model(Reference)
-class _ReferenceModel(models.PrimitiveModel):
+@extending.register_model(Reference)
+class _ReferenceModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, manager[types.intp].get_value_type().as_pointer())
 
 
-@infer_getattr
+@extending.infer_getattr
 class _Fields(AttributeTemplate):
     key = Reference
 
@@ -92,14 +94,14 @@ class _Fields(AttributeTemplate):
         return reference.fields.get(name)
 
 
-@lower_getattr_generic(Reference)
+@extending.lower_getattr_generic(Reference)
 def _get_field(context: Any, builder: Any, reference: Reference, table: Any, name: str) -> Any:
     earlier = list(reference.fields.values())[: list(reference.fields).index(name)]
     return _read(context, builder, reference.fields[name], table, sum(map(_n_words, earlier)))
 
 
-@unbox(Reference)
+@extending.unbox(Reference)
 def _from_address(reference: Reference, address: Any, unboxing: Any) -> Any:
     pointer = unboxing.pyapi.long_as_voidptr(address)
     table_type = unboxing.context.get_value_type(reference)
-    return NativeValue(unboxing.builder.bitcast(pointer, table_type))
+    return extending.NativeValue(unboxing.builder.bitcast(pointer, table_type))

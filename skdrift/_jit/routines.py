@@ -9,14 +9,17 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
 from skdrift._jit import references
 from skdrift._jit.arrays import Record, Records, record_type
-from skdrift._jit.compiling import c_function, primitive
+from skdrift._jit.cache import compiled
+from skdrift._jit.digest import shapes_all_code
+from skdrift._jit.notice import notice_if_compiling
+from skdrift._jit.steps import primitive
 
+shapes_all_code()
 _WORD = object if numba.config.DISABLE_JIT else np.uintp
 _ROUTINE = record_type(function=_WORD, state=_WORD, scratch=_WORD)
 
@@ -38,12 +41,20 @@ class Routines:
                 record.function, record.state, record.scratch = function, *arrays
                 continue
             if function not in _compiled:
-                bound_types = map(references.reference_to, arrays)
-                _compiled[function] = c_function(function, *bound_types, *map(numba.typeof, examples))
+                _compiled[function] = _compile(function, arrays, examples)
             tables = list(map(references.table_of, arrays))
-            record.function = _compiled[function].address
+            record.function, _ = _compiled[function]
             record.state, record.scratch = (table.ctypes.data for table in tables)
             self._keep_alive.append(tables)
+
+
+def _compile(function: Any, arrays: list[Any], examples: tuple[Any, ...]) -> tuple[int, Any]:
+    """Return the address of a routine's code, and what keeps it alive."""
+    arguments = *map(references.reference_to, arrays), *map(numba.typeof, examples)
+    with notice_if_compiling():
+        dispatcher = compiled(function, arguments, types.none, _nrt=False, no_cpython_wrapper=True)
+    code = dispatcher.overloads[arguments]
+    return code.library.get_pointer_to_function(code.fndesc.llvm_func_name), dispatcher
 
 
 @primitive
@@ -64,6 +75,11 @@ def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     function, *tables = (builder.load(builder.gep(words, [word(k)])) for k in range(3))
     values = [builder.inttoptr(table, word.as_pointer()) for table in tables]
     values += [builder.extract_value(further, k) for k in range(len(signature.args[1]))]
-    function_type = ir.FunctionType(context.get_value_type(types.none), [v.type for v in values])
-    builder.call(builder.inttoptr(function, function_type.as_pointer()), values)
+    # numba's own convention returns a status, by which an exception passes to the caller.
+    convention, kinds = context.call_conv, (*[types.CPointer(types.uintp)] * 2, *signature.args[1])
+    pointer = convention.get_function_type(types.none, kinds).as_pointer()
+    callee = builder.inttoptr(function, pointer)
+    status, _ = convention.call_function(builder, callee, types.none, kinds, values)
+    with builder.if_then(status.is_error, likely=False):
+        convention.return_status_propagate(builder, status)
     return context.get_dummy_value()

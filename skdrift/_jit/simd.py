@@ -18,8 +18,10 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from skdrift._jit.compiling import primitive
+from skdrift._jit.digest import shapes_all_code
+from skdrift._jit.steps import primitive
 
+shapes_all_code()
 LANES = 8
 Vector = Any
 
