@@ -32,8 +32,8 @@ def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
         from skdrift._model.format1 import upgrade
 
         state = upgrade(state)
-    if version < 2 and "_rows" in state:  # A tracker.
-        state["_reads_ticks"] = True
+    if version < 3 and "_rows" in state:  # A tracker.
+        state.setdefault("_dates_as_numbers", state.pop("_reads_ticks", version < 2))
     if hasattr(owner, "get_params"):  # A parameter added since has its default.
         for cls in type(owner).__mro__:
             if cls.__module__.startswith("skdrift."):

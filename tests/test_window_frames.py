@@ -312,11 +312,14 @@ def test_an_interval_of_dates_is_in_seconds_whatever_their_unit():
         assert IntervalTracker(10).fit(X, y).lower_.tolist() == [march.timestamp()]
 
 
-def test_a_tracker_of_format_1_goes_on_reading_dates_as_ticks():
+@pytest.mark.parametrize("saved", [{"format": 1}, {"format": 2, "_reads_ticks": True}])
+def test_a_tracker_of_format_1_goes_on_reading_dates_as_ticks(saved):
     days, y = pl.DataFrame({"d": np.arange(6).astype("datetime64[D]"), "x": 1.0}), [0, 0, 1] * 2
     old = IntervalTracker(10).fit(days.cast(pl.Float64), y)
     loaded = IntervalTracker.__new__(IntervalTracker)
-    loaded.__setstate__(old.__getstate__() | {"format": 1})
+    state = old.__getstate__() | saved
+    del state["_dates_as_numbers"]
+    loaded.__setstate__(state)
     assert pickle.loads(pickle.dumps(loaded)).predict(days).tolist() == [0, 0, 1, 1, 1, 1]
     assert loaded.fit(days, y).upper_[0] == 5 * 86_400
 

@@ -46,7 +46,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     n_samples_seen_: int
     _rows: Stored
     _n_waiting = 0  # So many of them, the latest, enter the window only when it next moves.
-    _reads_ticks = False  # Whether a polars or pyarrow date stands for its count of ticks.
+    _dates_as_numbers: bool  # How `read_table` is to read this stream.
     _codes: np.ndarray  # The position in `classes_` of each row's label.
     _weights: np.ndarray
     _memo: list[Hypothesis]  # Empty until the hypothesis is needed.
@@ -109,13 +109,13 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             table = self._rows.read_table(X)
             self._check_width(table.n_columns)
             return self._rows.convert(X, table, settle=to_learn)
-        rows = check_rows(X, dates_as_numbers=self._reads_ticks)
+        rows = check_rows(X, dates_as_numbers=self._dates_as_numbers)
         self._check_width(rows.shape[1])
         return rows
 
     def _accept(self, batch: Batch) -> None:
         if batch.first:
-            self._reads_ticks = False
+            self._dates_as_numbers = False
             self._record_columns(batch.rows.shape[1], batch.names)
         self._declared, self.classes_ = batch.targets.declared, batch.targets.classes
 
