@@ -20,7 +20,7 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_validat
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 
-from skdrift import DriftClassifier
+from skdrift import DriftClassifier, HebbPerceptron
 from skdrift.evaluate import prequential
 from skdrift.pipeline import make_streaming_pipeline
 from skdrift.streams import DriftingTeacher
@@ -140,9 +140,9 @@ def test_calibration_comes_near_a_batch_fit(classifier, method, frozen):
     assert log_loss(y[6_000:], probabilities) < best + 0.1
 
 
-def test_selectors_pick_the_right_columns_by_their_importances(classifier, orders):
+@pytest.mark.parametrize("options", [{}, {"importance_getter": "feature_importances_"}])
+def test_selectors_pick_the_right_columns_beside_a_category(classifier, orders, options):
     frame, y = orders
-    options = {"importance_getter": "feature_importances_"}
     frame = frame[["shop", "placed", "items", "amount"]]
     selector = SelectFromModel(classifier, **options).fit(frame, y)
     assert selector.get_feature_names_out().tolist() == ["shop", "amount"]
@@ -151,6 +151,16 @@ def test_selectors_pick_the_right_columns_by_their_importances(classifier, order
     classifier.set_params(categorical_features=[0])
     selector = RFE(classifier, n_features_to_select=2, **options).fit(coded, y)
     assert selector.get_feature_names_out().tolist() == ["shop", "amount"]
+
+
+def test_a_selector_that_could_go_only_by_a_wider_coef_is_refused(orders):
+    frame, y = orders
+    with pytest.raises(ValueError, match="feature_importances_"):
+        SelectFromModel(HebbPerceptron()).fit(frame, y).get_support()
+    selector = SelectFromModel(DriftClassifier(), importance_getter="coef_").fit(frame, y)
+    with pytest.raises(AttributeError, match="a category or a date has several"):
+        selector.get_support()
+    assert selector.estimator_.coef_.shape[1] == len(selector.estimator_.coef_names_)
 
 
 def test_routed_weights_reach_fit_through_cross_validation(classifier, teacher_rows):

@@ -1,5 +1,7 @@
 """What the linear classifiers have in common: coefficients, and estimates of noise."""
 
+import sys
+
 import numpy as np
 
 from skdrift._estimators.compiled import CompiledClassifier
@@ -18,13 +20,22 @@ class LinearClassifier(CompiledClassifier):
         """The weights in the units of X: one row for two classes, and else a row for each.
 
         There is a column for each of ``coef_names_``, which for numeric X are its own columns.
-        For any other X, give scikit-learn's feature selectors
-        ``importance_getter="feature_importances_"``, since by default they read this.
+        For any other X, scikit-learn's feature selectors go by ``feature_importances_`` instead.
         """
         model = self._fitted_model()
         with model.lock:
             by_code = summary.linear_model(model)[0]
-            return np.ascontiguousarray(model.classes.scores(by_code.T, unseen_gap=0.0).T)
+            weights = np.ascontiguousarray(model.classes.scores(by_code.T, unseen_gap=0.0).T)
+        if weights.shape[1] != self.n_features_in_:
+            # Selectors take any `coef_` to be as wide as X, and no tag can say otherwise.
+            # Only where there is none do they turn to `feature_importances_`.
+            caller = sys._getframe(1).f_globals.get("__name__", "")
+            if caller.startswith("sklearn.feature_selection."):
+                raise AttributeError(
+                    "coef_ cannot rank the columns of X, since a category or a date has several "
+                    'coefficients. Use importance_getter="feature_importances_".'
+                )
+        return weights
 
     @property
     def coef_names_(self) -> np.ndarray:
