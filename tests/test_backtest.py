@@ -1,6 +1,7 @@
 """backtest, against pandas' calendar and a loop written out by hand."""
 
 import datetime as dt
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from sklearn.naive_bayes import BernoulliNB
 
 from skdrift import DriftClassifier, DriftEnsembleClassifier, SlidingWindowClassifier
 from skdrift.evaluate import backtest
+from skdrift.evaluate._times import read_times
 from tests.support import linear_rows, reloaded
 
 N_ROWS = 240
@@ -349,3 +351,64 @@ def test_it_warns_of_labels_that_can_never_be_learnt():
         spied(DAYS, label_time=[DAYS[0], None, DAYS[2]])
     with pytest.warns(UserWarning, match="No label arrives"):
         spied(DAYS, delay="1W")
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (1, 2), (-1, 0), (2, 3), ("a", "b")])
+def test_a_period_of_one_class_is_scored_whatever_the_labels(labels):
+    X, y = np.repeat([[-1.0], [1.0]], 4, axis=0), np.repeat(labels, 4)
+    model = FrozenEstimator(LogisticRegression().fit(X, y))
+    miss = model.predict_proba(X)[0, 1]
+    brier = metrics.make_scorer(
+        metrics.brier_score_loss, response_method="predict_proba", pos_label=labels[1]
+    )
+    scoring = {"brier": brier, "log": "neg_log_loss", "auc": "roc_auc", "mean": "balanced_accuracy"}
+    expected = {"brier": miss**2, "log": np.log(1 - miss), "auc": np.nan, "mean": 1}
+    if labels[0] != "a":
+        scoring["named"], expected["named"] = "neg_brier_score", -(miss**2)
+    scores = run(model, X, y, time=range(8), every=4, scoring=scoring).to_frame()
+    assert_allclose(scores[list(expected)], [list(expected.values())] * 2, rtol=1e-6)
+
+
+TWICE = dt.datetime(2024, 10, 27, 2, 30, tzinfo=ZoneInfo("Europe/Paris"))
+BOTH = pd.Series(pd.to_datetime(["2024-10-27 00:30Z", "2024-10-27 01:30Z"])).dt.tz_convert(
+    TWICE.tzinfo
+)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [TWICE, TWICE.replace(fold=1)],
+        BOTH,
+        BOTH.tolist(),
+        pl.from_pandas(BOTH),
+        pa.array(BOTH),
+        pa.chunked_array([pa.array(BOTH)]),
+        ["2024-10-27 02:30:00 UTC+02:00", "2024-10-27 02:30 GMT+01:00"],
+    ],
+)
+def test_the_hour_that_comes_twice_is_two_hours(times):
+    read = read_times("time", times)
+    assert read.zone is not None
+    assert_array_equal(read.values, np.array(["2024-10-27T00:30", "2024-10-27T01:30"], "M8[us]"))
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize(
+    "spell", [lambda t: t, lambda t: t.dt.strftime("%F %T"), lambda t: t.dt.day]
+)
+def test_the_nulls_of_a_dictionary_array_are_gaps(orders, spell, chunked):
+    def encoded(column):
+        array = pa.array(column.astype("category"))
+        return pa.chunked_array([array[:100], array[100:]]) if chunked else array
+
+    X, y = orders[list("abc")], orders["y"].mask(orders["a"] > 1)
+    time, known = spell(orders["time"]), spell(orders["label_time"])
+    options = {"every": 1 if time.dtype.kind == "i" else "1D"}
+    expected = run(BernoulliNB(), X, y, time=time, label_time=known, **options)
+    result = run(
+        BernoulliNB(), X, encoded(y), time=encoded(time), label_time=encoded(known), **options
+    )
+    assert result.scores == expected.scores
+    with pytest.raises(ValueError, match="time is missing in 27 of the rows"):
+        run(BernoulliNB(), X, y, time=encoded(known), **options)

@@ -11,6 +11,7 @@ from river import (
     dummy,
     ensemble,
     feature_extraction,
+    forest,
     imblearn,
     linear_model,
     multiclass,
@@ -251,6 +252,38 @@ def test_the_weights_of_river_rows_are_used():
         expected = clone(model).fit(X, y, sample_weight=weights).predict_proba(X[:1])
         result = prequential(model, [*items, (rows[0], True, {"w": 0.0})])
         assert_allclose(result.probabilities[-1:], expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        forest.ARFClassifier(n_models=2),
+        ensemble.SRPClassifier(n_models=2),
+        ensemble.BaggingClassifier(forest.ARFClassifier(n_models=2), n_models=2),
+        preprocessing.StandardScaler() | forest.ARFClassifier(n_models=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_river_model_that_would_drop_the_weights_is_refused(model):
+    rows, y = dict_rows(10)
+    with pytest.raises(TypeError, match=r"The rows have weights, and \w+ takes no 'w'"):
+        prequential(model, zip(rows, y, [{"w": 2}] * 10, strict=True))
+
+
+def test_a_river_model_that_passes_the_weights_on_gets_them():
+    rows, y = dict_rows(30)
+    model = ensemble.BaggingClassifier(linear_model.LogisticRegression(), n_models=2, seed=0)
+    result = prequential(model, zip(rows, y, [{"w": 2}] * 30, strict=True))
+    for x, label in zip(rows, y, strict=True):
+        model.learn_one(x, label, w=2)
+    assert result.estimator[0].weights == model[0].weights
+
+
+def test_a_lazy_frame_is_named_as_the_cause():
+    lazy = pl.LazyFrame({"x": [0.0, 1.0]})
+    for arguments in ((lazy, [0, 1]), (lazy,), (lazy.collect(), lazy)):
+        with pytest.raises(TypeError, match="is a lazy frame; collect it"):
+            prequential(BernoulliNB(), *arguments)
 
 
 def test_options_of_a_row_are_never_dropped_in_silence():

@@ -1,6 +1,7 @@
 """One way to teach and to ask for each kind of model: incremental, batch, frozen and river's."""
 
 import contextlib
+import copy
 import inspect
 import math
 import sys
@@ -20,6 +21,8 @@ from skdrift._targets.labels import sort_classes, unseen_odds
 from skdrift.evaluate._compiled import runs_compiled
 from skdrift.evaluate._inputs import Selection, as_dicts, encode_labels, holds_dicts, select_rows
 from skdrift.evaluate._records import rows_for
+
+_TRIAL_ROWS = 50  # Of each class, since a model that resamples may skip many.
 
 
 class Data(NamedTuple):
@@ -115,7 +118,9 @@ class IncrementalAdapter(ScikitLearnAdapter):
         self.ready = _is_fitted(model)
         declares = _accepts(model.partial_fit, "classes")
         self.options = {"classes": data.classes} if declares else {}
-        self.weighs = _weighs(model, model.partial_fit, "sample_weight", data.weights)
+        self.weighs = _has_weights(data)
+        if self.weighs and not _accepts(model.partial_fit, "sample_weight"):
+            raise _takes_no_weights(model, "sample_weight")
 
     def learn(self, rows: Selection, refit: bool) -> None:
         options, weights = self.options, self.data.weights
@@ -171,7 +176,25 @@ class RiverAdapter(Adapter):
         # A pipeline takes any keyword, and drops those that its last step does not know.
         steps = getattr(model, "steps", None)
         last = list(steps.values())[-1] if isinstance(steps, dict) else model
-        self.weighs = not self.frozen and _weighs(last, last.learn_one, "w", data.weights)
+        self.weighs = not self.frozen and _has_weights(data)
+        if self.weighs and not (_accepts(last.learn_one, "w") and self._uses_weights(last)):
+            raise _takes_no_weights(last, "w")
+
+    def _uses_weights(self, last: Any) -> bool:
+        """Of the models that take any keyword, some pass `w` on and some drop it.
+
+        No signature says which, so a copy is given a weight that is no number: to use it fails.
+        """
+        if "w" in inspect.signature(last.learn_one).parameters:
+            return True
+        trial, codes = copy.deepcopy(self.model), self.data.codes
+        try:
+            for code in np.unique(codes):
+                for row in np.flatnonzero(codes == code)[:_TRIAL_ROWS]:
+                    trial.learn_one(self.rows[row], self.labels[code], w=object())
+        except Exception:  # One that has another cause comes again in the real run.
+            return True
+        return False
 
     def learn(self, rows: Selection, refit: bool) -> None:
         weights = self.data.weights
@@ -276,13 +299,13 @@ def _accepts(method: Any, keyword: str) -> bool:
     return any(p.name == keyword or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
-def _weighs(model: Any, method: Any, keyword: str, weights: np.ndarray | None) -> bool:
+def _has_weights(data: Data) -> bool:
     """Return whether to pass weights on. Those of 0 and 1 need none: a row is skipped or learnt."""
-    if weights is None or np.isin(weights, (0, 1)).all():
-        return False
-    if not _accepts(method, keyword):
-        raise TypeError(f"The rows have weights, and {type(model).__name__} takes no {keyword!r}.")
-    return True
+    return data.weights is not None and not np.isin(data.weights, (0, 1)).all()
+
+
+def _takes_no_weights(model: Any, keyword: str) -> TypeError:
+    return TypeError(f"The rows have weights, and {type(model).__name__} takes no {keyword!r}.")
 
 
 def _is_fitted(model: Any) -> bool:

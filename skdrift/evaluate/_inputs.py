@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from skdrift._schema.arrays import refuse_lazy
 from skdrift._schema.cells import is_missing
 from skdrift._schema.tables import Table, take_rows
 from skdrift._targets.labels import (
@@ -28,7 +29,7 @@ def indexable(X: Any) -> Any:
     """Return X in a form that `take_rows` can select from, with its names and dtypes."""
     if sparse.issparse(X):
         return X.tocsr()
-    if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
+    if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):  # Dask's and DuckDB's too.
         raise TypeError("X is a lazy frame; collect it first.")
     if hasattr(X, "shape") or isinstance(X, list):
         return X
@@ -41,6 +42,7 @@ def count_rows(X: Any, **columns: Any) -> int:
     """Return the number of rows of X, which each of the named columns must have too."""
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     for name, column in columns.items():
+        refuse_lazy(column, name)
         if isinstance(column, str) or not isinstance(column, Sized):
             raise TypeError(f"{name} must hold one value for each row; got {column!r}.")
         if len(column) != n_rows or not n_rows:
@@ -118,6 +120,7 @@ def encode_labels(y: Any, *, allow_missing: bool = False) -> tuple[np.ndarray, n
 
 def read_dataset(dataset: Any) -> tuple[Any, list[Any], np.ndarray | None]:
     """Return the rows, labels and weights, if any, of ``(x, y)`` or ``(x, y, {"w": w})`` items."""
+    refuse_lazy(dataset, "X")
     if is_endless(dataset):
         raise ValueError("This stream has no end. Pass a part of it, from `stream.take(n)`.")
     rows, labels, options = [], [], []

@@ -21,16 +21,19 @@ class _Recorded(ClassifierMixin, BaseEstimator):
     def __init__(self, answers: Answers, classes: np.ndarray) -> None:
         self.answers = answers
         self.classes = self.classes_ = classes
+        self.gave_scores = False
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         return self.classes[self.answers.codes[rows]]
 
     @available_if(lambda self: self.answers.probabilities is not None)
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
+        self.gave_scores = True
         return np.asarray(self.answers.probabilities)[rows]
 
     @available_if(lambda self: self.answers.decisions is not None)
     def decision_function(self, rows: np.ndarray) -> np.ndarray:
+        self.gave_scores = True
         decisions = np.asarray(self.answers.decisions)[rows]
         return decisions[:, 1] if len(self.classes) == 2 else decisions
 
@@ -69,21 +72,24 @@ def score(
     rows, model = rows[codes[rows] >= 0], _Recorded(answers, classes)
     if not len(rows):
         return math.nan
+    absent, value = np.setdiff1d(np.arange(len(classes)), codes[rows]), math.nan
     with warnings.catch_warnings(action="ignore"):  # A short period sets off many.
         try:
-            return float(scorer(model, rows, classes[codes[rows]]))
+            value = float(scorer(model, rows, classes[codes[rows]]))
+            if not (len(absent) and model.gave_scores):
+                return value
         except AttributeError:
             if answers.probabilities is not None:
                 raise
             return math.nan
         except ValueError:
-            absent = np.setdiff1d(np.arange(len(classes)), codes[rows])
             if not len(absent):
                 raise
-        # Log-loss and its like count the classes in y, so show them the others, with no weight.
+        # A metric infers from y which class each probability is of, and with one absent it fails
+        # or guesses wrong. So show it the others, with no weight.
         y = classes[np.concatenate([codes[rows], absent])]
         weights = np.repeat([1.0, 0.0], [len(rows), len(absent)])
         try:
             return float(scorer(model, np.resize(rows, len(y)), y, sample_weight=weights))
         except (TypeError, ValueError):
-            return math.nan
+            return value

@@ -1,5 +1,6 @@
 """Times and lengths of time, from whatever library they came."""
 
+import contextlib
 import datetime as dt
 import math
 import re
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
-from skdrift._schema.cells import is_missing
+from skdrift._schema import cells
+from skdrift._schema.arrays import to_array
+from skdrift._schema.tables import read_table
 from skdrift.evaluate._text import counted
 
 _DATES = "datetime64[us]"
@@ -138,53 +141,47 @@ def _parse_span(value: Any) -> Span | None:
 def read_times(name: str, column: Any) -> Times:
     """Return dates, ISO 8601 strings or numbers as `Times`; errors call the column `name`."""
     series = nw.from_native(column, series_only=True, pass_through=True)
+    # As an array, a column would lose its time zone.
     if isinstance(series, nw.Series):
-        # As an array, a column would lose its time zone.
         naive = series.dtype == nw.Datetime and not getattr(series.dtype, "time_zone", None)
         column = series.to_numpy() if naive else series.to_list()
-    values = np.array(column, dtype=object) if isinstance(column, list) else np.asarray(column)
+    values = to_array(column.to_pylist() if hasattr(column, "to_pylist") else column, exact=True)
     if values.ndim != 1:
         raise ValueError(f"{name} must hold one time a row; got shape {values.shape}.")
     if values.dtype.kind == "M":
         return Times(values.astype(_DATES))
 
-    cells = {
-        row: _read_cell(name, row, cell)
-        for row, cell in enumerate(values.tolist())
-        if not (is_missing(cell) or cell == "" or cell != cell)  # NaT is unequal to itself.
-    }
-    first_rows: dict[str, int] = {}
-    for row, cell in cells.items():
-        zoned = getattr(cell, "tzinfo", None) is not None
-        first_rows.setdefault("zoned" if zoned else type(cell).__name__, row)
-    if len(first_rows) > 1:
-        examples = " and ".join(f"{values[row]!r} in row {row}" for row in first_rows.values())
+    times = [_read_cell(name, row, cell) for row, cell in enumerate(values.tolist())]
+    table = read_table(np.array(times, dtype=object)[:, None])
+    kind = table.kind(0) or cells.Kind(cells.DATE)
+    names = [own and own.name for own in table.kinds(0)]
+    if others := set(names) - {None, kind.name}:
+        rows = names.index(kind.name), min(map(names.index, others))
         raise ValueError(
-            f"{name} mixes {examples}. Use numbers throughout, or dates that all have a time "
-            f"zone or all have none."
+            f"{name} mixes {' and '.join(f'{values[row]!r} in row {row}' for row in rows)}. Use "
+            f"numbers throughout, or dates that all have a time zone or all have none."
         )
-    zone = cells[first_rows["zoned"]].tzinfo if "zoned" in first_rows else None
-    if zone is not None:
-        cells = {row: cell.astimezone(dt.UTC).replace(tzinfo=None) for row, cell in cells.items()}
-    times = np.full(len(values), None, dtype=float if "float" in first_rows else _DATES)
-    times[list(cells)] = list(cells.values())
-    return Times(times, zone)
+    if kind.zone:
+        times = [time and time.astimezone(dt.UTC).replace(tzinfo=None) for time in times]
+    return Times(np.array(times, dtype=float if kind == cells.NUMBERS else _DATES), kind.zone)
 
 
 def _read_cell(name: str, row: int, cell: Any) -> Any:
-    """Return a float or a `datetime`."""
+    """Return a float, a `datetime`, or None for a gap."""
+    if cells.is_missing(cell) or cell == "":
+        return None
     cell = getattr(cell, "start_time", cell)  # Of one of pandas' periods.
-    try:
+    with contextlib.suppress(ValueError):
         if isinstance(cell, str):
-            return dt.datetime.fromisoformat(re.sub(r"^(\d{4}-\d\d)$", r"\1-01", cell.strip()))
+            # The message below suggests pandas, which would read UTC+01:00 as -01:00.
+            text = re.sub(r" ?(?:UTC|GMT)(?=[-+])", "", cell.strip())
+            return dt.datetime.fromisoformat(re.sub(r"^(\d{4}-\d\d)$", r"\1-01", text))
         if isinstance(cell, dt.datetime):
-            return dt.datetime.combine(cell.date(), cell.timetz())
+            return dt.datetime.combine(cell.date(), cell.timetz()).replace(fold=cell.fold)
         if isinstance(cell, dt.date | np.datetime64):
             return np.array(cell, dtype=_DATES).item()
         if isinstance(cell, Real) and not isinstance(cell, bool) and math.isfinite(cell):
             return float(cell)
-    except ValueError:
-        pass
     raise ValueError(
         f"{name} has {cell!r} in row {row}, which is not a date, a finite number or ISO 8601 text "
         f"such as '2024-01-31 09:30'. Convert the column, for example with pandas.to_datetime."
