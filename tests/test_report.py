@@ -1,13 +1,16 @@
 """drift_report, on tables whose drift is known, and on real ones."""
 
 import base64
+import datetime as dt
 import os
 import re
 import subprocess
 import sys
+from decimal import Decimal
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -21,12 +24,13 @@ from sklearn import metrics
 from skdrift import DriftEnsembleClassifier
 from skdrift._report.backtest import FROZEN, MAJORITY, OURS, REFITTED
 from skdrift._report.charts import _calibration_curve
+from skdrift._report.columns import read_columns
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.findings import KeyColumn
 from skdrift._report.history import read_history
 from skdrift._report.shuffle import shuffle_test
 from skdrift._report.trees import RecentTrees
-from skdrift.evaluate import DriftReport, drift_report
+from skdrift.evaluate import DriftReport, backtest, drift_report
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -86,13 +90,13 @@ def test_a_reversal_is_found_dated_and_explained(report):
 
 
 def test_the_scores_are_those_of_a_back_test(report):
-    frame, backtest = customers(), report._findings.backtest
-    assert str(backtest.every) == "week"
+    frame, ran = customers(), report._findings.backtest
+    assert str(ran.every) == "week"
     model = {OURS: DriftEnsembleClassifier()}
     result = backtest(model, frame, "y", time="time", delay="1D", every="1W", progress=False)
     given, left = (
-        result.probabilities[OURS][backtest.first :, 0],
-        frame["y"][backtest.first :] == CHURNED,
+        result.probabilities[OURS][ran.first :, 0],
+        frame["y"][ran.first :] == CHURNED,
     )
     expected = [
         metrics.log_loss(left, given),
@@ -100,9 +104,9 @@ def test_the_scores_are_those_of_a_back_test(report):
         metrics.average_precision_score(left, given),
         metrics.accuracy_score(left, given > 0.5),
     ]
-    assert_allclose([scores[OURS] for scores in backtest.scores.values()], expected, rtol=1e-3)
-    assert backtest.curves["AUC"][FROZEN][0] > 0.9 > 0.3 > backtest.curves["AUC"][FROZEN][-1]
-    assert backtest.scores["log-loss"][REFITTED] < backtest.scores["log-loss"][FROZEN]
+    assert_allclose([scores[OURS] for scores in ran.scores.values()], expected, rtol=1e-3)
+    assert ran.curves["AUC"][FROZEN][0] > 0.9 > 0.3 > ran.curves["AUC"][FROZEN][-1]
+    assert ran.scores["log-loss"][REFITTED] < ran.scores["log-loss"][FROZEN]
 
 
 @pytest.mark.parametrize(
@@ -258,10 +262,34 @@ def test_every_library_gives_the_same_columns(convert):
     frame = customers(50).assign(flag=True, wait=pd.Timedelta("3h"), opened=lambda f: f["time"])
     frame.loc[3, ["plan", "wait", "opened"]] = None
     expected, history = (read_history(X, "y", "time", None, None) for X in (frame, convert(frame)))
-    kinds = ["number", "category", "number", "category", "number", "date"]
+    kinds = ["number", "category", "number", "number", "number", "date"]
     assert [column.kind for column in history.columns] == kinds
     for one, other in zip(history.columns, expected.columns, strict=True):
         assert_array_equal(one.values, other.values)
+
+
+TWICE = dt.datetime(2024, 10, 27, 2, 30, tzinfo=ZoneInfo("Europe/Paris"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        ([dt.date(1970, 1, 3), None, dt.date(1970, 2, 1)], "date", [2, np.nan, 31]),
+        ([dt.datetime(1970, 1, 2, 6), "NA"], "date", [1.25, np.nan]),
+        ([pd.Period("1970-02"), None], "date", [31, np.nan]),
+        ([TWICE, TWICE.replace(fold=1)], "date", [20_023 + 2.5 / 24] * 2),
+        ([dt.time(0), dt.time(18, 30), None], "number", [0, 18.5, np.nan]),
+        ([dt.timedelta(minutes=90), None], "number", [1.5, np.nan]),
+        ([Decimal("1.5"), 2, "n/a"], "number", [1.5, 2, np.nan]),
+        ([True, None], "number", [1, np.nan]),
+        (["b", "", "a"], "category", [1, np.nan, 0]),
+        ([None, None], "number", [np.nan, np.nan]),
+    ],
+)
+def test_the_trees_see_objects_as_the_classifiers_do(cells, kind, values):
+    (column,) = read_columns(pd.DataFrame({"x": pd.Series(cells, dtype=object)}))
+    assert column.kind == kind
+    assert_allclose(column.values, values, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -273,7 +301,7 @@ def test_every_library_gives_the_same_columns(convert):
         (lambda f: f.assign(y="a"), {}, "only one class"),
         (lambda f: f[:10], {}, "at least 20 rows"),
         (lambda f: f[["time", "y"]], {}, "no column to predict from"),
-        (lambda f: f.assign(noise=np.inf), {}, "'noise' has infinity in row 0"),
+        (lambda f: f.assign(noise=np.inf), {}, "infinity in row 0, column 'noise'"),
         (lambda f: f.assign(time=CHANGE), {}, "same time"),
         (lambda f: f.sort_values("y"), {"time": None}, "sorted by the target"),
         (lambda f: f, {"time": None, "label_time": "time"}, "label_time needs time"),
@@ -285,6 +313,7 @@ def test_every_library_gives_the_same_columns(convert):
             "No row of the class 'stayed' has a label_time.* delay",
         ),
         (lambda f: f.to_dict("records"), {}, "frame must be"),
+        (lambda f: pl.from_pandas(f).lazy(), {}, "lazy frame; collect it"),
     ],
 )
 def test_a_table_that_cannot_be_judged_is_refused(change, options, message):

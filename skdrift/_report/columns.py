@@ -1,14 +1,14 @@
 """The user's columns as plain numbers, for the parts of the report that are not our classifiers."""
 
-from decimal import Decimal
-from numbers import Real
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
-import narwhals as nw
 import numpy as np
 
-from skdrift._schema.cells import disguise, is_missing
-from skdrift.evaluate._times import read_times
+from skdrift._schema import cells
+from skdrift._schema.names import column_names
+from skdrift._schema.tables import Table, read_table
+from skdrift.evaluate._times import Times
 
 
 class Column(NamedTuple):
@@ -18,7 +18,7 @@ class Column(NamedTuple):
     kind: Literal["number", "category", "date"]
     values: np.ndarray  # The number, the position in `levels`, or days since 1970.
     levels: tuple[str, ...] = ()
-    disguised: tuple[str, ...] = ()  # The levels that are text and look like numbers or dates.
+    parsable: tuple[str, ...] = ()  # The levels that are text and look like numbers or dates.
 
     def for_trees(self) -> list[np.ndarray]:
         """Return what a tree can split on: for a date, its time of day, weekday and season."""
@@ -28,49 +28,41 @@ class Column(NamedTuple):
 
 
 def read_columns(X: Any) -> list[Column]:
-    """Return the columns of a frame, or of a 2-D array of numbers."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        columns = [_read_series(series) for series in frame.iter_columns()]
-    elif isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "fiub":
-        columns = [Column(f"x{i}", "number", values.astype(float)) for i, values in enumerate(X.T)]
-    else:
+    """Return the columns of a frame or a 2-D array, each of the kind that the classifiers see."""
+    if column_names(X) is None and not (isinstance(X, np.ndarray) and X.ndim == 2):
         raise TypeError(
             f"frame must be a pandas, polars or pyarrow frame, or a 2-D array of numbers; "
             f"got {type(X).__name__}."
         )
-    if not columns:
+    if not X.shape[1]:
         raise ValueError("There is no column to predict from, besides the target and the times.")
-    for column in columns:
-        if len(infinite := np.flatnonzero(np.isinf(column.values))):
-            raise ValueError(
-                f"The column {column.name!r} has infinity in row {infinite[0]}. "
-                f"Use NaN for a value that is missing."
-            )
-    return columns
-
-
-def _read_series(series: nw.Series[Any]) -> Column:
-    name = str(series.name)
-    if series.dtype.is_numeric():
-        return Column(name, "number", series.cast(nw.Float64).to_numpy().astype(float))
-    if series.dtype == nw.Duration:
-        return Column(name, "number", series.to_numpy() / np.timedelta64(1, "h"))
-    if series.dtype in (nw.Date, nw.Datetime):
-        times = read_times(name, series.to_native())
-        present, days = ~np.isnan(times.values), np.full(len(series), np.nan)
-        if present.any():
-            days[present] = times.take(present).local().astype(np.int64) / 86_400e6
-        return Column(name, "date", days)
-
-    cells = [
-        cell if type(cell) is str or not is_missing(cell) else None for cell in series.to_list()
+    table = read_table(X)
+    numbers = dict(zip(table.numeric, table.dense().T, strict=True))
+    names = map(str, table.names or [f"x{position}" for position in range(table.n_columns)])
+    return [
+        Column(name, "number", numbers[position].astype(float))
+        if position in numbers
+        else _read_listed(table, position, name)
+        for position, name in enumerate(names)
     ]
-    if series.dtype == nw.Object and all(isinstance(cell, Real | Decimal | None) for cell in cells):
-        return Column(name, "number", np.array(cells, dtype=float))
-    levels = sorted({str(cell) for cell in cells if cell is not None})
-    position = {level: float(index) for index, level in enumerate(levels)}
-    values = np.array([np.nan if cell is None else position[str(cell)] for cell in cells])
-    is_text = series.dtype in (nw.String, nw.Object) and any(isinstance(c, str) for c in cells)
-    disguised = tuple(filter(disguise, levels)) if is_text else ()
-    return Column(name, "category", values, tuple(levels), disguised)
+
+
+def _read_listed(table: Table, position: int, name: str) -> Column:
+    kind = table.kind(position) or cells.NUMBERS
+    if kind.name in cells.CATEGORIES:
+        values = table.convert(position, partial(cells.read, kind=kind), kind)
+        levels = sorted(set(values) - {None}, key=str)
+        codes = np.array(list(map({v: i for i, v in enumerate(levels)}.get, values)), dtype=float)
+        parsable = () if kind.declared else tuple(filter(cells.disguise, levels))
+        return Column(name, "category", codes, tuple(map(str, levels)), parsable)
+    if kind.name == cells.TIME:
+        parts = np.array(table.convert(position, partial(cells.read, kind=kind), kind))
+        hours = np.arctan2(parts[:, 1], parts[:, 0]) % (2 * np.pi) * 12 / np.pi
+        return Column(name, "number", hours.round(9))
+    sizes = np.array(table.convert(position, partial(cells.magnitude, kind=kind), kind), float)
+    if kind.name not in cells.MOMENTS:
+        return Column(name, "number", sizes / 3600 if kind.name == cells.DURATION else sizes)
+    present = ~np.isnan(sizes)
+    times = Times((sizes[present] * 1e6).round().astype("datetime64[us]"), kind.zone)
+    sizes[present] = times.local().astype(np.int64) / 86_400e6
+    return Column(name, "date", sizes)

@@ -56,7 +56,7 @@ class History(NamedTuple):
     @property
     def declared(self) -> list[bool]:
         """The columns to declare as categories, or each of many models would warn of them."""
-        return [bool(column.disguised) for column in self.columns]
+        return [bool(column.parsable) for column in self.columns]
 
     def stretches(self, most: int, first: int = 0) -> np.ndarray:
         """Return the bounds of stretches of rows from `first` on, each long enough to measure."""
@@ -149,10 +149,10 @@ def _cautions(history: History) -> list[str]:
     if history.time_name is not None and not history.time.are_dates:
         notes.append(f"{history.time_name!r} holds plain numbers, and they were not read as dates.")
     notes += [
-        f"{column.name!r} holds text that looks like {disguise(column.disguised[0])}, such as "
-        f"{column.disguised[0]!r}, and was taken as a category. If it is not one, convert it."
+        f"{column.name!r} holds text that looks like {disguise(column.parsable[0])}, such as "
+        f"{column.parsable[0]!r}, and was taken as a category. If it is not one, convert it."
         for column in history.columns
-        if 2 * len(column.disguised) > len(column.levels)
+        if 2 * len(column.parsable) > len(column.levels)
     ]
     if len(history.data.codes) < _FEW_ROWS:
         notes.append("With so few rows only a large drift can show, and the scores are rough.")
