@@ -1,5 +1,6 @@
 """`skdrift report`, and files as people save them."""
 
+import csv
 import gzip
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import skdrift
 from benchmarks import demo
 from skdrift._report.command.cells import Spelling
 from skdrift._report.command.main import main
-from skdrift._report.command.table import read_table
+from skdrift._report.command.table import load_file
 
 PLAIN = (
     "day,amount,count,city,target\n"
@@ -43,7 +44,7 @@ def read(tmp_path):
     def read(content, name="table [1].csv", time=None, spelling=None, **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         roles = {"target": "target", "time": time}
-        return read_table(tmp_path / name, roles, Spelling(**spelling or {}), **options)
+        return load_file(tmp_path / name, roles, Spelling(**spelling or {}), **options)
 
     return read
 
@@ -56,6 +57,8 @@ def rewritten(**changes):
 SAVED = {
     "plain": PLAIN,
     "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "all quoted": EXPECTED.to_csv(index=False, quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "old mac": PLAIN.replace("\n", "\r"),
     "tabs": EXPECTED.to_csv(sep="\t", index=False),
     "index": EXPECTED.to_csv(),
     "semicolons": GERMAN,
@@ -89,6 +92,12 @@ def test_other_formats_and_encodings(read):
         read(gzip.compress(PLAIN.encode()), "table.csv.gz"),
         read(PLAIN.encode("utf-16"), encoding="utf-16"),
         read(PLAIN.encode("latin-1"), encoding="latin-1", separator=","),
+        read(
+            PLAIN.replace("1234.5", '"1234,5 €"').replace("-3.25", '"-3,25 €"').encode("cp1252"),
+            encoding="cp1252",
+        ),
+        read(PLAIN.encode("utf-8-sig").decode().encode("utf-16-le"), encoding="utf-16-le"),
+        read(PLAIN.encode("mac_roman"), encoding="mac_roman"),
         read(EXPECTED.set_axis([7, 5, 6]).to_parquet(), "table.parquet"),
         read(EXPECTED.astype({"day": str}).to_parquet(), "table.parquet", time="DAY"),
     ):
@@ -111,6 +120,15 @@ def test_other_formats_and_encodings(read):
         (["01/02/2024"], {"spelling": {"date_order": "dmy"}}, [pd.Timestamp("2024-02-01")]),
         (["01/02/2024"], {"spelling": {"date_order": "mdy"}}, [pd.Timestamp("2024-01-02")]),
         (["20240131"], {"time": "x"}, [pd.Timestamp("2024-01-31")]),
+        (["15-Jan-70", "15-Jan-68"], {}, [pd.Timestamp("1970-01-15"), pd.Timestamp("2068-01-15")]),
+        (["15/01/70", "15/01/68"], {}, [pd.Timestamp("1970-01-15"), pd.Timestamp("2068-01-15")]),
+        (["Mon, 2 Sept. 2024 1:05 pm"], {}, [pd.Timestamp("2024-09-02 13:05")]),
+        (["2024-01-31 09:00:00 UTC+01:00"], {}, [pd.Timestamp("2024-01-31 08:00Z")]),
+        (["31/01/2024 9:00 PM GMT-5"], {}, [pd.Timestamp("2024-02-01 02:00Z")]),
+        (["2024-01-31 09:00 UTC+5:30"], {}, [pd.Timestamp("2024-01-31 03:30Z")]),
+        (["Wed Jan 31 2024 09:00:00 GMT+0100 (CET)"], {}, [pd.Timestamp("2024-01-31 08:00Z")]),
+        (["2024-01-31 09:00:00.25 UTC"], {}, [pd.Timestamp("2024-01-31 09:00:00.25Z")]),
+        (['"5"" pipe"', '6" pipe'], {}, ['5" pipe', '6" pipe']),
         (["2024-01"], {"time": "x"}, [pd.Timestamp("2024-01-01")]),
         (
             ["2024-01-31T09:00+01:00", "2024-07-31 09:00:00+02:00"],
@@ -133,6 +151,34 @@ def test_labels_that_mean_the_same_are_one_class_and_it_says_so(read):
     assert read("x,target\n1,1\n2,1.0\n3,\n4,0\n").frame["target"].tolist() == [1, 1, pd.NA, 0]
 
 
+def test_the_header_decides_the_separator(read):
+    frame = read("a;b;target\n0,5;0,5;0,0\n1,5;2,5;1,0\n").frame
+    assert frame.to_dict("list") == {"a": [0.5, 1.5], "b": [0.5, 2.5], "target": [0, 1]}
+
+
+def test_columns_whose_names_differ_only_in_case_are_told_apart(read):
+    frame = pd.DataFrame({"in": [{"a": [1], "b": 2}], "Target": 1, "target": 2, "target_1": 3})
+    for table in (read(frame.to_parquet(), "t.parquet"), read(frame.to_csv(index=False))):
+        assert list(table.frame) == list(frame)
+        assert table.frame[table.roles["target"]].tolist() == [2]
+
+
+def test_every_line_is_a_row_or_is_counted(read):
+    table = read('Title\n\nx,target\n"one\ntwo\nthree",a\n,\nfour,b\n')
+    assert table.frame["x"].to_dict() == {4: "one\ntwo\nthree", 8: "four"}
+    assert table.notes == [
+        "Joined 3 lines into 1 row, as quoted cells hold line breaks. The first is row 4.",
+        "Skipped 2 empty lines.",
+        "Skipped 1 line above the header.",
+    ]
+
+
+def pipes(row_50, row_150):
+    """Return 200 rows, two of which have the given cell."""
+    cells = {50: row_50, 150: row_150}
+    return "x,target\n" + "".join(f"{cells.get(row, 'tap')},a\n" for row in range(2, 202))
+
+
 MANY = "x,target\n" + "".join(f"{row},a\n" for row in range(25_000))
 
 
@@ -151,6 +197,16 @@ MANY = "x,target\n" + "".join(f"{row},a\n" for row in range(25_000))
         (MANY + "1,5,a\n", [], "Row 25,002 has more cells than the header"),
         (MANY + '"1,a\n2,a\n3,a\n', [], "Row 25,002 has a quote that is never closed"),
         ('x,target\n"1,a\n2,a\n3,a\n', [], "quote that is never closed"),
+        (pipes(r'"5\" pipe"', r'"5\" pipe"'), [], "Row 50 has a quote"),
+        (pipes(r'"5\""', r'"5\""'), [], "Row 50 has a quote"),
+        (pipes('"large', '5"'), [], "Row 50 has a quote"),
+        (pipes('"', '"'), [], "Row 50 has a quote"),
+        ("a;b;y\n0,5;0,5;0,0\n", [], "one of 'a', 'b', 'y'.* --separator"),
+        ("a;b;target\n0,5;0,5;0,0\n", ["--separator", ","], "no column 'target'.* --separator"),
+        ("x\ttarget\n1\ta\n", ["--separator", r"\t"], "at least 20 rows"),
+        (PLAIN, ["--encoding", "klingon"], "unknown encoding.* --encoding cp1252"),
+        ("x,target\n2024-01-02 10:00 EST+5,a\n", [], "as an offset"),
+        ("\n\n", [], "No line has two cells"),
         ("x,x,target\n1,2,a\n", [], "More than one column is named 'x'"),
         ("x,y\n1,2\n", [], "no column 'target'. --target must name one of 'x', 'y'"),
         (PLAIN, ["--drop", "city,town"], "no column 'town'"),

@@ -1,15 +1,16 @@
-"""Give each column of a file its type, according to its cells and its role."""
+"""Turn the text of each column into the values that it spells, as its role allows."""
 
 from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from skdrift._report.command import cells
-from skdrift._report.command.cells import Spelling
+from skdrift._report.command.cells import Spelling, tidy, without_gaps
+from skdrift._report.command.dates import are_dates, to_dates
+from skdrift._report.command.numbers import read_amounts, read_numbers, to_numbers, usual_decimal
 from skdrift.evaluate._text import counted
 
 
-def type_columns(
+def parse_columns(
     frame: pd.DataFrame,
     roles: Mapping[str, str],
     categorical: Collection[str],
@@ -17,51 +18,52 @@ def type_columns(
     separator: str | None,
     notes: list[str],
 ) -> pd.DataFrame:
-    """Return the frame with its text as numbers, dates and categories, and add to the notes.
+    """Return the frame with its text as numbers and dates where it spells them.
 
     `separator` is None for Parquet, whose text stays text unless it has to be a time.
     """
-    target, times = roles["target"], [name for role, name in roles.items() if role != "target"]
+    target = roles["target"]
     labels = _labels(frame[target], spelling, target in categorical, notes)
     # A row with no label is not used, and may be a total or a row of units.
-    labelled = frame.loc[labels.index]
-    columns = {name: labelled[name] for name in frame if name != target}
-    texts, kinds = {}, {}
+    columns = dict(frame.loc[labels.index].drop(columns=target).items())
+    amounts = {}
     for name, column in columns.items():
-        if name in categorical or not _is_typed(column):
-            texts[name] = column.astype("string").dropna()
-            distinct = cells.without_gaps(texts[name].drop_duplicates(), spelling, True)
-            if name in times:
-                kinds[name] = cells.kind_of_time(distinct), distinct
-            elif separator is not None and name not in categorical:
-                kinds[name] = cells.kind_of(distinct), distinct
-
-    numbers = [distinct for kind, distinct in kinds.values() if kind == "number"]
-    file_style = cells.decimal_style(numbers, separator)
-    for name, column in texts.items():
-        kind, distinct = kinds.get(name, ("category", None))
-        if kind == "category":
-            columns[name] = cells.without_gaps(column, spelling)
+        if _is_typed(column) and name not in categorical:
             continue
-        if kind == "number":
-            values = cells.to_numbers(distinct, spelling.decimal, file_style)
+        columns[name] = column = column.astype("string")
+        distinct = without_gaps(column.drop_duplicates(), spelling, among_numbers=True)
+        is_time = name in roles.values()
+        if not is_time and (separator is None or name in categorical):
+            columns[name] = without_gaps(column, spelling)
+        elif are_dates(distinct, is_time):
+            columns[name] = _spread(to_dates(distinct, spelling.date_order), distinct, column)
+        elif (readings := read_amounts(distinct)) is not None:
+            amounts[name] = distinct, readings
         else:
-            values = cells.to_dates(distinct, spelling.date_order)
-        columns[name] = values.set_axis(distinct).reindex(column).set_axis(column.index)
-    columns[target] = labels
-    return pd.DataFrame({name: columns[name].reindex(frame.index) for name in frame})
+            columns[name] = without_gaps(column, spelling)
+
+    usual = usual_decimal((readings for _, readings in amounts.values()), separator)
+    for name, (distinct, readings) in amounts.items():
+        values = to_numbers(distinct, readings, spelling.decimal, usual)
+        columns[name] = _spread(values, distinct, columns[name])
+    return pd.DataFrame(columns | {target: labels}, frame.index)[frame.columns]
 
 
 def _is_typed(column: pd.Series) -> bool:
     return column.dtype.kind in "fiubMm"
 
 
+def _spread(values: pd.Series, distinct: pd.Series, column: pd.Series) -> pd.Series:
+    """Return a value for each row of a column, from one for each distinct text."""
+    return values.set_axis(distinct).reindex(column).set_axis(column.index)
+
+
 def _labels(column: pd.Series, spelling: Spelling, as_text: bool, notes: list[str]) -> pd.Series:
     """Return the labels of the rows that have one, with one spelling for each class."""
     labels = column.dropna()
     if as_text or not _is_typed(labels):
-        written = cells.tidy(labels.astype("string")).dropna()
-        labels = cells.without_gaps(written, spelling)
+        written = tidy(labels.astype("string")).dropna()
+        labels = without_gaps(written, spelling)
         for text, count in written.drop(labels.index).value_counts().items():
             notes.append(
                 f"Took the label {text!r}, in {counted(count, 'row')}, as missing. "
@@ -69,10 +71,18 @@ def _labels(column: pd.Series, spelling: Spelling, as_text: bool, notes: list[st
             )
         if as_text:
             return labels
-        if not cells.are_numbers(labels):
-            labels, changes = cells.merge_spellings(labels)
-            notes += [f"Took the label {old!r} as {new!r}." for old, new in changes.items()]
-            return labels
-        labels = cells.to_numbers(labels, spelling.decimal, None)
+        if (readings := read_numbers(labels)).isna().all(axis=1).any():
+            return _merge_spellings(labels, notes)
+        labels = to_numbers(labels, readings, spelling.decimal)
     # Nullable types, so that the gaps do not turn the class 1 into 1.0.
     return labels.convert_dtypes()
+
+
+def _merge_spellings(labels: pd.Series, notes: list[str]) -> pd.Series:
+    """Return the labels without variants of case or a final full stop."""
+    usual: dict[str, str] = {}
+    for text in labels.value_counts().index:
+        if (spelling := usual.setdefault(text.casefold().rstrip("."), text)) != text:
+            notes.append(f"Took the label {text!r} as {spelling!r}.")
+            labels = labels.replace(text, spelling)
+    return labels

@@ -1,72 +1,138 @@
-"""A file's cells, as DuckDB reads them."""
+"""A CSV or Parquet file as a frame, indexed by the row of the file. A CSV's cells are text."""
 
+import csv
 import glob
+import gzip
+import io
+import zlib
+from collections.abc import Iterable
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pandas as pd
 
-# Every line is kept, as text. Left to itself DuckDB would drop the lines above a header that it
-# guesses, and settle 01/02/2024 without saying so.
-_CSV_OPTIONS = """
-    header=false, comment='', quote='"', escape='"', all_varchar=true, null_padding=true,
-    strict_mode=false, parallel=false, hive_partitioning=false, encoding=$encoding
-"""
-_CAUSES = {
-    "Invalid unicode": (
-        "The file is not text in that encoding. Save it as CSV in UTF-8, or pass "
-        "--encoding latin-1 or --encoding utf-16."
-    ),
-    "Error when sniffing": (
-        "The file is not laid out as CSV. Look for a quote that is never closed, or pass "
-        "--separator or --encoding."
-    ),
-}
+from skdrift._report.command.cells import folded, tidy
+from skdrift.evaluate._text import counted
 
-
-def is_parquet(path: Path) -> bool:
-    """Return whether the file is named as Parquet."""
-    return path.suffix.lower() in (".parquet", ".parq", ".pq")
+_MAX_TITLE_ROWS = 50
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
     """Return a Parquet file's columns. Times with a zone come in UTC."""
-    return _query("FROM read_parquet($path, hive_partitioning=false)", path)
-
-
-def read_csv(path: Path, separator: str | None, encoding: str) -> tuple[pd.DataFrame, str]:
-    """Return every line's cells as text, the header's included, and the separator."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl"):
-        raise ValueError(f"A {path.suffix} file cannot be read. Save the table as CSV or Parquet.")
-    given = {"encoding": encoding} | ({} if separator is None else {"delim": separator})
-    options = _CSV_OPTIONS + ("" if separator is None else ", delim=$delim")
-    layout = _query(f"FROM sniff_csv($path, {options})", path, **given).iloc[0]
-    # A spare column shows a line with too many cells, which would otherwise be cut in silence.
-    columns = {str(index): "VARCHAR" for index in range(len(layout["Columns"]) + 1)}
-    query = (
-        f"FROM read_csv($path, {_CSV_OPTIONS}, auto_detect=false, delim=$delim, columns=$columns)"
-    )
-    lines = _query(query, path, encoding=encoding, delim=layout["Delimiter"], columns=columns)
-    # A quote that is never closed makes one cell of the rest of the file.
-    last_cell = "".join(lines.tail(1).dropna(axis="columns").to_numpy().ravel()[-1:])
-    if last_cell.partition("\n")[2].count(layout["Delimiter"]) >= max(len(columns) - 2, 2):
-        raise ValueError(f"Row {len(lines):,} has a quote that is never closed.")
-    return lines, layout["Delimiter"]
-
-
-def _query(sql: str, path: Path, **parameters: Any) -> pd.DataFrame:
-    if not path.is_file():
-        raise ValueError("This is a folder." if path.is_dir() else "There is no such file.")
-    if not path.stat().st_size:
-        raise ValueError("The file is empty.")
+    pattern = [glob.escape(str(path.resolve()))]
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        database.execute("SET enable_progress_bar=false; SET TimeZone='UTC'")
+        query = database.execute("SET enable_progress_bar=false; SET TimeZone='UTC'").execute
         try:
-            return database.execute(
-                sql, parameters | {"path": glob.escape(str(path.resolve()))}
-            ).df()
+            frame = query("FROM read_parquet(?, hive_partitioning=false)", pattern).df()
+            schema = query("SELECT name, num_children FROM parquet_schema(?)", pattern).fetchall()
         except duckdb.Error as error:
-            unknown = f"The file cannot be read. {str(error).splitlines()[0]}"
-            cause = next((text for sign, text in _CAUSES.items() if sign in str(error)), unknown)
-            raise ValueError(cause) from None
+            raise ValueError(f"The file cannot be read. {str(error).splitlines()[0]}") from None
+    # DuckDB renames Y if there is a y, so the names come from the schema: a tree, depth first.
+    names, n_nested = [], 0
+    for name, n_children in schema[1:]:
+        names += [] if n_nested else [name]
+        n_nested = max(n_nested - 1, 0) + (n_children or 0)
+    frame.columns, frame.index = names, frame.index + 1
+    return frame.loc[:, ~frame.columns.str.startswith("__index_level_")]
+
+
+def read_text(path: Path, encoding: str) -> list[str]:
+    """Return the lines of a file, which may be gzipped."""
+    data = path.read_bytes()
+    try:
+        text = (gzip.decompress(data) if path.suffix.lower() == ".gz" else data).decode(encoding)
+    except (EOFError, zlib.error) as error:
+        raise ValueError(f"The file cannot be unzipped. {error}") from None
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"The file cannot be read as {encoding} ({error}). Pass the name of its codec, such as "
+            f"--encoding cp1252 for Excel's Western European CSV, --encoding latin-1 or "
+            f"--encoding utf-16."
+        ) from None
+    return io.StringIO(text.removeprefix("\ufeff"), newline=None).readlines()
+
+
+def find_separator(lines: list[str], target: str) -> str:
+    """Return the separator that makes a cell of the target's name, or else splits most lines."""
+
+    def merit(separator: str) -> tuple[int, int]:
+        rows = [row for line in lines[:_MAX_TITLE_ROWS] for row in _reader([line], separator)]
+        widths = [len(row) for row in rows if folded(target) in map(folded, row)]
+        return max(widths, default=0), sum(len(row) > 1 for row in rows)
+
+    return max(",;\t|", key=merit)
+
+
+def read_csv(lines: list[str], separator: str, target: str, notes: list[str]) -> pd.DataFrame:
+    """Return the rows below the header, and note every line that is not one of them."""
+    records = _records(lines, separator, notes).apply(tidy)
+    if n_empty := int(records.isna().all(axis=1).sum()):
+        notes.append(f"Skipped {counted(n_empty, 'empty line')}.")
+    records = records.dropna(how="all")
+    top = records.head(_MAX_TITLE_ROWS)
+    widths = top.notna().sum(axis=1)
+    if top.empty or widths.max() < 2:
+        raise ValueError("No line has two cells or more. If that is wrong, pass --separator.")
+    names_target = top.fillna("").map(folded).eq(folded(target)).any(axis=1)
+    if not names_target.any():
+        header = top.loc[widths.idxmax() if widths.iloc[0] < 2 else top.index[0]].dropna()
+        raise ValueError(
+            f"There is no column {target!r}. --target must name one of "
+            f"{', '.join(map(repr, header))}. If those are wrong, pass --separator or --encoding."
+        )
+    # A title may name the target too, so the header is the fullest line that does.
+    header_row = widths[names_target].idxmax()
+    header, rows = records.loc[header_row], records.loc[header_row + 1 :]
+    if n_titles := int((records.index < header_row).sum()):
+        notes.append(f"Skipped {counted(n_titles, 'line')} above the header.")
+
+    beyond = rows.loc[:, header.last_valid_index() + 1 :].dropna(how="all")
+    if len(beyond):
+        raise ValueError(
+            f"Row {beyond.index[0]:,} has more cells than the header: "
+            f"{rows.loc[beyond.index[0]].dropna().tolist()}. Put quotes around a cell that holds "
+            f"the separator, give every column a name, or pass --separator."
+        )
+    if n_unnamed := int((header.isna() & rows.notna().any()).sum()):
+        notes.append(f"Skipped {counted(n_unnamed, 'column')} with no name, such as an index.")
+    return rows.loc[:, header.notna()].set_axis(header.dropna().tolist(), axis="columns")
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    csv.field_size_limit(2**31 - 1)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _records(lines: list[str], separator: str, notes: list[str]) -> pd.DataFrame:
+    """Return each record's cells, by the number of its first line."""
+    # A lenient reader would make one cell of all the rows between two stray quotes.
+    reader, records, like_rows, start = _reader(lines, separator, strict=True), {}, {}, 0
+    try:
+        for record in reader:
+            records[start + 1] = record
+            if reader.line_num > start + 1:
+                joined = filter(str.strip, lines[start : reader.line_num])
+                like_rows[start + 1] = all(x.count(separator) >= len(record) - 1 for x in joined)
+            start = reader.line_num
+    except csv.Error:
+        raise _stray_quote(start + 1) from None
+    if like_rows:
+        if all(like_rows.values()):  # Each of their lines has a whole row's separators.
+            raise _stray_quote(min(like_rows))
+        notes.append(
+            f"Joined {len(lines) - len(records) + len(like_rows):,} lines into "
+            f"{counted(len(like_rows), 'row')}, as quoted cells hold line breaks. "
+            f"The first is row {min(like_rows):,}."
+        )
+    return pd.DataFrame(
+        dict(enumerate(zip_longest(*records.values()))), list(records), dtype=object
+    )
+
+
+def _stray_quote(row: int) -> ValueError:
+    return ValueError(
+        f"Row {row:,} has a quote that is never closed, or is closed in the wrong place. Write a "
+        f'quote inside a quoted cell twice, as in "5"" pipe", or pass --separator.'
+    )

@@ -27,7 +27,7 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
     except ImportError as error:
         sys.exit(f"skdrift report needs {error.name}: install skdrift with its `report` extra.")
     from skdrift._report.command.cells import Spelling
-    from skdrift._report.command.table import read_table
+    from skdrift._report.command.table import load_file
 
     file, output = options.file, options.output
     if output.is_dir() or not output.parent.is_dir() or output.resolve() == file.resolve():
@@ -35,7 +35,7 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
     if options.label_time and not options.time:
         sys.exit("--label-time needs --time, to say when each row had to be predicted.")
     try:
-        table = read_table(
+        table = load_file(
             file,
             {role: getattr(options, role) for role in ("target", "time", "label_time")},
             Spelling(options.missing, options.decimal, options.date_order),
@@ -44,8 +44,8 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
             separator=options.separator,
             encoding=options.encoding,
         )
-        print(table.describe(), end="\n\n", flush=True)
         try:
+            print(table.describe(), end="\n\n", flush=True)
             report = drift_report(
                 table.frame, **table.roles, delay=options.delay, progress=sys.stderr.isatty()
             )
@@ -85,6 +85,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--missing", **many, metavar="TEXT", help="what a gap looks like, in place of NA, null...")
     add("--decimal", choices=["point", "comma"], help="the decimal mark")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="the order in dates such as 01/02/24")
-    add("--separator", help=r"the character between cells; \t is a tab")
-    add("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8")
+    add("--separator", type=_separator, help=r"the character between cells; \t is a tab")
+    add("--encoding", default="utf-8", help="any of Python's codecs, such as cp1252 or utf-16")
     return parser
+
+
+def _separator(text: str) -> str:
+    separator = "\t" if text == r"\t" else text
+    if len(separator) != 1 or separator in '"\r\n':
+        raise argparse.ArgumentTypeError("it must be one character, and not a quote")
+    return separator

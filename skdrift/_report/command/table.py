@@ -1,23 +1,23 @@
-"""A file as a typed table: its header, the columns that the user named, and what was read."""
+"""A file as a typed table: the columns that the user named, and what was read."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from skdrift._report.command.cells import Spelling, tidy
-from skdrift._report.command.columns import type_columns
-from skdrift._report.command.files import is_parquet, read_csv, read_parquet
+from skdrift._report.command.cells import Spelling, folded
+from skdrift._report.command.columns import parse_columns
+from skdrift._report.command.files import find_separator, read_csv, read_parquet, read_text
+from skdrift._schema import cells
+from skdrift._schema.tables import read_table
 from skdrift.evaluate._text import counted, format_table, percent, printable
 
-_MAX_TITLE_ROWS = 50
 _MAX_CLASSES_SHOWN = 20
 
 
-class Table(NamedTuple):
+class LoadedFile(NamedTuple):
     """The columns, those that have a role such as "target", and what was done to read them."""
 
     frame: pd.DataFrame
@@ -31,15 +31,15 @@ class Table(NamedTuple):
 
     def describe(self) -> str:
         """Return the number of rows, each column's kind, and the classes with their counts."""
-        frame = self.frame[self.frame[self.roles["target"]].notna()]
+        target, table = self.roles["target"], read_table(self.frame)
+        frame = self.frame.dropna(subset=target).astype({target: "string"})
         role_of = {name: role.replace("_", " ") for role, name in self.roles.items()}
-        gaps = frame.isna().sum()
-        frame = frame.astype({self.roles["target"]: "string"})
-        columns = [
-            [printable(name), *_kind_and_values(column), role_of.get(name, ""), f"{gaps[name]:,}"]
-            for name, column in frame.items()
-        ]
-        counts = frame[self.roles["target"]].value_counts()
+        columns = []
+        for position, (name, column) in enumerate(frame.items()):
+            kind = cells.Kind(cells.TEXT) if name == target else table.kind(position)
+            role, gaps = role_of.get(name, ""), f"{column.isna().sum():,}"
+            columns.append([printable(name), *_in_words(kind, column.dropna()), role, gaps])
+        counts = frame[target].value_counts()
         classes = [
             [printable(label), f"{count:,}", percent(count / len(frame))]
             for label, count in counts.head(_MAX_CLASSES_SHOWN).items()
@@ -55,20 +55,19 @@ class Table(NamedTuple):
         return "\n\n".join(parts)
 
 
-def _kind_and_values(column: pd.Series) -> tuple[str, str]:
-    values = column.dropna()
-    if values.empty:
+def _in_words(kind: cells.Kind | None, values: pd.Series) -> tuple[str, str]:
+    if kind is None or values.empty:
         return "empty", ""
-    if column.dtype.kind in "Mm":
-        ends = (str(end).removesuffix(" 00:00:00") for end in (values.min(), values.max()))
-        return "date" if column.dtype.kind == "M" else "duration", " to ".join(ends)
-    if column.dtype.kind in "fiu":
-        return "number", f"{values.min():.8g} to {values.max():.8g}"
-    commonest = printable(values.value_counts().index[0])[:24]
-    return "category", f"{counted(values.nunique(), 'level')}, such as '{commonest}'"
+    if kind.name in cells.CATEGORIES:
+        commonest = printable(values.value_counts().index[0])[:24]
+        return "category", f"{counted(values.nunique(), 'level')}, such as '{commonest}'"
+    if kind.name == cells.NUMBER:
+        return "number", f"{float(values.min()):.8g} to {float(values.max()):.8g}"
+    ends = (str(end).removesuffix(" 00:00:00") for end in (values.min(), values.max()))
+    return "duration" if kind.name == cells.DURATION else "date", " to ".join(ends)
 
 
-def read_table(
+def load_file(
     path: Path,
     roles: Mapping[str, str | None],
     spelling: Spelling,
@@ -77,72 +76,45 @@ def read_table(
     categorical: Sequence[str] = (),
     separator: str | None = None,
     encoding: str = "utf-8",
-) -> Table:
+) -> LoadedFile:
     """Read a file, or raise a ValueError that names the fault and the option that settles it."""
     notes: list[str] = []
-    if is_parquet(path):
+    if not path.is_file():
+        raise ValueError("This is a folder." if path.is_dir() else "There is no such file.")
+    if not path.stat().st_size:
+        raise ValueError("The file is empty.")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zip", ".zst", ".json", ".jsonl"):
+        raise ValueError(f"A {path.suffix} file cannot be read. Save the table as CSV or Parquet.")
+    if path.suffix.lower() in (".parquet", ".parq", ".pq"):
         frame, separator = read_parquet(path), None
-        frame.index += 1
-        frame = frame.loc[:, ~frame.columns.str.startswith("__index_level_")]
     else:
-        lines, separator = read_csv(path, separator, encoding)
-        frame = _under_header(lines, str(roles["target"]), notes)
+        lines, target = read_text(path, encoding), str(roles["target"])
+        separator = separator or find_separator(lines, target)
+        frame = read_csv(lines, separator, target, notes)
     if frame.empty:
         raise ValueError("The file has a header and no rows.")
+    if len(repeated := frame.columns[frame.columns.duplicated()]):
+        raise ValueError(f"More than one column is named {repeated[0]!r}.")
 
     named = {role: _find(frame, role, name) for role, name in roles.items() if name is not None}
     dropped, codes = _find_all(frame, "drop", drop), _find_all(frame, "categorical", categorical)
     if len({*named.values(), *dropped}) < len(named) + len(set(dropped)):
         raise ValueError("--target, --time, --label-time and --drop must name different columns.")
-    frame = frame.drop(columns=dropped)
-    frame = type_columns(frame, named, codes, spelling, separator, notes)
-    return Table(frame, named, notes)
-
-
-def _under_header(lines: pd.DataFrame, target: str, notes: list[str]) -> pd.DataFrame:
-    """Return the rows below the line that names the target, without the empty ones."""
-    lines = lines.apply(tidy).set_axis(range(1, len(lines) + 1)).dropna(how="all")
-    top = lines.head(_MAX_TITLE_ROWS)
-    widths = top.notna().sum(axis=1)
-    if top.empty or widths.max() < 2:
-        raise ValueError("No line has two cells or more. If that is wrong, pass --separator.")
-    names_target = top.apply(lambda cells: cells.str.casefold()).isin([_folded(target)])
-    # A title may name the target too, so the header is the fullest line that does.
-    header_row = (widths + names_target.any(axis=1) * lines.shape[1]).idxmax()
-    header, rows = lines.loc[header_row], lines.loc[header_row + 1 :]
-    if n_titles := int((lines.index < header_row).sum()):
-        notes.append(f"Skipped {counted(n_titles, 'line')} above the header.")
-
-    beyond = rows.loc[:, header.last_valid_index() :].iloc[:, 1:].dropna(how="all")
-    if len(beyond) and names_target.any(axis=None):
-        raise ValueError(
-            f"Row {beyond.index[0]:,} has more cells than the header: "
-            f"{rows.loc[beyond.index[0]].dropna().tolist()}. Put quotes around a cell that holds "
-            f"the separator, give every column a name, or pass --separator."
-        )
-    if n_unnamed := int((header.isna() & rows.notna().any()).sum()):
-        notes.append(f"Skipped {counted(n_unnamed, 'column')} with no name, such as an index.")
-    header = header.dropna()
-    if header.duplicated().any() and names_target.any(axis=None):
-        raise ValueError(f"More than one column is named {header[header.duplicated()].iloc[0]!r}.")
-    return rows[header.index].set_axis(header.tolist(), axis="columns")
+    frame = parse_columns(frame.drop(columns=dropped), named, codes, spelling, separator, notes)
+    return LoadedFile(frame, named, notes)
 
 
 def _find(frame: pd.DataFrame, option: str, name: str) -> str:
     """Return the column of this name, in any letter case if that leaves no doubt."""
     if name in frame:
         return name
-    alike = [column for column in frame if _folded(column) == _folded(name)]
+    alike = [column for column in frame if folded(column) == folded(name)]
     if len(alike) != 1:
         raise ValueError(
             f"There is no column {name!r}. --{option.replace('_', '-')} must name one of "
             f"{', '.join(map(repr, frame.columns))}."
         )
     return alike[0]
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _find_all(frame: pd.DataFrame, option: str, names: Sequence[str]) -> list[str]:

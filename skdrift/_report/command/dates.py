@@ -1,0 +1,68 @@
+"""Dates as people write them.
+
+pandas is given one format at a time, and then only ISO 8601 days. Left to guess, it swaps days and
+months, takes 70 for 2070 beside a month's name, and reads UTC+01:00 as -01:00.
+"""
+
+import pandas as pd
+
+from skdrift._report.command.cells import misfit, refusal, settle
+from skdrift._report.command.numbers import read_amounts
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"(?:\d{4}|\d\d?)[-/.]\d\d?[-/.](?:\d{4}|\d\d?)"
+    rf"|\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}}"
+)
+_DATE = (
+    rf"^(?:[A-Za-z]+,? )??(?P<day>{_DAY})(?:,?[ T]+"
+    r"(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?i: ?[ap]\.?m\b\.?)?) ?(?P<zone>.*))?$"
+)
+_OFFSET = r"^(?:UTC|GMT)? ?([-+](?:\d{4}|\d\d?(?::\d\d)?))(?: [A-Z(].*)?$"
+_VERSION = r"\d\d?\.\d\d?\.\d"  # Such as 2.10.1, which has no year.
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
+_FORMATS = ["%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y"]
+_ORDERS = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
+
+
+def are_dates(cells: pd.Series, is_time: bool) -> bool:
+    """Return whether most cells are dates. A time is dates or numbers, and may be 20240131."""
+    if is_time:
+        return cells.str.match(_COMPACT).all() or read_amounts(cells) is None
+    return cells.str.match(_DATE).sum() > len(cells) / 2 >= cells.str.fullmatch(_VERSION).sum()
+
+
+def to_dates(cells: pd.Series, date_order: str | None) -> pd.Series:
+    """Return datetimes. Those with several offsets from UTC come in UTC."""
+    texts = cells.str.replace(_COMPACT, r"\1-\2-\3", regex=True)
+    parts = texts.str.replace(r"^(\d{4}-\d\d)$", r"\1-01", regex=True).str.extract(_DATE)
+    if (bad := parts["day"].isna()).any():
+        raise misfit(cells[bad], "dates such as 2024-01-31 09:30")
+    zones = parts["zone"].fillna("").replace(["Z", "UTC", "GMT"], "+00:00")
+    offsets = zones.str.extract(_OFFSET)[0].fillna("")
+    if (bad := (zones != "") & (offsets == "")).any():
+        raise refusal(cells[bad], "whose time zone is unclear. Write it as an offset, as +01:00.")
+    if 0 < (bad := offsets == "").sum() < len(cells):
+        raise misfit(cells[bad], "dates with a time zone")
+
+    days = parts["day"].drop_duplicates()
+    iso = _to_iso(days, cells[days.index], date_order).set_axis(days)
+    texts = parts["day"].map(iso).astype("string") + " " + parts["clock"].fillna("00:00") + offsets
+    dates = pd.to_datetime(texts, format="mixed", utc=offsets.nunique() > 1, errors="coerce")
+    if (bad := dates.isna()).any():
+        raise misfit(cells[bad], "dates")
+    return dates
+
+
+def _to_iso(days: pd.Series, cells: pd.Series, date_order: str | None) -> pd.Series:
+    """Rewrite days such as 31/01/2024, in the one order of fields that suits them all."""
+    # A month is cut to three letters, and the fields are set apart by one space.
+    words = days.str.replace(r"([A-Za-z]{3})?[a-z]*[-/., ]+", r"\1 ", regex=True)
+
+    def read(formats: list[str]) -> pd.Series:
+        tries = [pd.to_datetime(words, format=layout, errors="coerce") for layout in formats]
+        return pd.concat(tries).dropna().groupby(level=0).first().dt.strftime("%Y-%m-%d")
+
+    readings = pd.DataFrame({k: read(_FORMATS + own) for k, own in _ORDERS.items()}, days.index)
+    date_order = date_order or ("dmy" if days.str.match(r"\d+\.").all() else None)
+    return settle(cells, readings, "--date-order", date_order)
