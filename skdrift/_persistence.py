@@ -2,8 +2,8 @@
 
 A pickle holds public names, plain values and plain arrays, each field under its name, so that
 files can move inside the package. A field that is added starts from its declared value. For any
-other change to what a `__getstate__` writes, raise `FORMAT`, add a step to `unstamp`, and keep the
-old pickles in the tests.
+other change to what a `__getstate__` writes, raise `FORMAT`, add a file to `_model/migrations/`,
+and keep the old pickles in the tests.
 """
 
 import copyreg
@@ -11,7 +11,7 @@ import importlib
 import inspect
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 
 
 def stamp(state: dict[str, Any]) -> dict[str, Any]:
@@ -28,12 +28,8 @@ def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
             f"This {type(owner).__name__} was pickled in format {version}, and this release of "
             f"skdrift reads formats up to {FORMAT}. Upgrade skdrift to load it."
         )
-    if version < 2 and "_learner" in state:
-        from skdrift._model.format1 import upgrade
-
-        state = upgrade(state)
-    if version < 3 and "_rows" in state:  # A tracker.
-        state.setdefault("_dates_as_numbers", state.pop("_reads_ticks", version < 2))
+    for old in range(version, FORMAT):
+        state = importlib.import_module(f"skdrift._model.migrations.format{old}").upgrade(state)
     if hasattr(owner, "get_params"):  # A parameter added since has its default.
         for cls in type(owner).__mro__:
             if cls.__module__.startswith("skdrift."):

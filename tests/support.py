@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import skdrift
+from skdrift._schema.rows import Rows
 
 # A new classifier joins the batteries by being listed here.
 RECOMMENDED = [skdrift.DriftClassifier(), skdrift.OptimalAdaptivePerceptron()]
@@ -103,7 +104,7 @@ def arrays_in(saved):
 
 def forecasts(model, X):
     """Return ``proba[row, forecast, class]`` of a model's experts, for rows of numbers."""
-    return model._model.learner.forecasts(np.array(X, float))
+    return model._model.learner.forecasts(Rows(np.array(X, float)))
 
 
 def orders(n_rows, n_classes=2, seed=0):

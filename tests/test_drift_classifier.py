@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from skdrift import DriftClassifier
 from skdrift._experts.filters import state
-from skdrift._experts.filters.probit import contest_moments
 from skdrift._experts.gaussian import unpack
+from skdrift._targets.probit import multiclass_moments
 from skdrift.drift import RandomDrift, SwitchingDrift
 from skdrift.evaluate import prequential
 from skdrift.river import RiverClassifier
@@ -75,9 +75,9 @@ def test_one_step_gives_the_exact_posterior_moments(monkeypatch, noise, label):
 @pytest.mark.parametrize("noise", [0.0, 0.1])
 def test_the_step_for_many_classes_is_close_to_the_sampled_posterior(noise):
     means, variances = np.array([0.3, 1.0, -0.5]), np.array([2.0, 0.5, 1.0])
-    heads = np.zeros(3, state.CONTESTANT)
+    heads = np.zeros(3, state.MOMENTS)
     heads["score"], heads["variance"] = means, variances
-    contest_moments(heads, 0, noise, 3)
+    multiclass_moments(heads, 0, noise, 3)
     rng = np.random.default_rng(0)
     scores = rng.normal(means, np.sqrt(variances), size=(400_000, 3))
     won = (scores + rng.normal(size=scores.shape)).argmax(axis=1) == 0

@@ -252,16 +252,6 @@ def test_it_serves_while_it_is_fitted_again_on_other_classes(estimator):
     assert all(any(labels <= set(y) for y in lessons) for labels in served.result())
 
 
-def test_a_subclass_need_not_know_of_later_parameters():
-    class Older(DriftClassifier):
-        def __init__(self, covariance="auto"):
-            self.covariance, self.class_weight = covariance, None
-            self.standardize = self.fit_intercept = True
-
-    X, y = linear_rows()
-    assert_same_model(Older().fit(X, y), DriftClassifier().fit(X, y))
-
-
 def test_labels_that_look_alike_keep_their_own_columns():
     model, X = RiverClassifier(), pl.DataFrame({"x": [1.0]})
     model.learn_one({"x": 1.0}, 1)

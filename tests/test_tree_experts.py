@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from skdrift import DriftClassifier, DriftEnsembleClassifier
-from skdrift._engine.encoder import LEVEL, SHARE, TARGET
 from skdrift._experts.nonlinear import bins, expert, forest, neighbours, splits, window
+from skdrift._schema.rows import LEVEL, SHARE, TARGET
 from skdrift.river import RiverClassifier
 from tests.support import assert_same_model, feed, forecasts, reloaded
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from skdrift._experts.base import Row
 from skdrift._jit.arrays import Floats, Integers, Records, blank, blank_record, record_type
-from skdrift._jit.compiling import short_loops, step
+from skdrift._jit.compiling import short_loops
+from skdrift._targets.shares import count_class, cusum
 
 MAX_CHANGES = 100
 
@@ -23,7 +24,6 @@ _NEAR_BEST = 0.9  # and this share of the best gain.
 _MIN_HEDGE = 0.02
 _FLOOR = 1e-6
 _RECORD_MEMORY = 1000.0  # In rows that the class frequencies would get wrong.
-_COUNT_DECAY = 0.999
 _WEIGHT_DECAY = 0.9998
 
 _SUMMARY = record_type(
@@ -55,26 +55,6 @@ def declare(n_forecasts: int, n_classes: int) -> Detector:
 def change_points(detector: Detector) -> Integers:
     """Return the rows of the latest changes, in order."""
     return np.sort(detector.changes[: detector.summary[0].n_changes])
-
-
-@step
-def count_class(counts: Floats, code: int, weight: float) -> float:
-    """Return the recent frequency of a class, and then count this row."""
-    total = 0.0
-    for k in range(len(counts)):
-        counts[k] *= _COUNT_DECAY
-        total += counts[k] + 1.0
-    frequency = (counts[code] + 1.0) / total
-    counts[code] += weight
-    return frequency
-
-
-@step
-def cusum(total: float, guess: float, proba: float, weight: float) -> float:
-    """Add to a sum, floored at 0, the nats by which `guess` has beaten `proba` on a label."""
-    if total or guess > proba:
-        return max(total + min(weight, 1.0) * math.log(guess / proba), 0.0)
-    return 0.0
 
 
 @short_loops

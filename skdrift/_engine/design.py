@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._engine import changes, encoder, pool, scaler
-from skdrift._engine.encoder import LEVEL, Layout
-from skdrift._engine.loop import BLANK_SLOT
+from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.stream import STREAM_STATS
 from skdrift._experts.base import Expert, Shape
 from skdrift._jit.arrays import (
@@ -19,6 +18,7 @@ from skdrift._jit.arrays import (
     blank_record,
     n_bytes,
 )
+from skdrift._schema.rows import LEVEL, Layout
 
 MAX_BYTES = 4 * 2**30
 
@@ -46,7 +46,7 @@ class Design:
 
     experts: tuple[Expert, ...]
     pooled: bool  # If not, there is one expert, and its forecast is served as it is.
-    outside: tuple[str, ...]  # The names of forecasts that are made outside the loop.
+    external: tuple[str, ...]  # The names of the user's own estimators, whose forecasts are given.
     layout: Layout
     n_classes: int = 2
     sparse: bool = False
@@ -68,17 +68,17 @@ class Design:
     @functools.cached_property
     def names(self) -> list[str]:
         """The name of each forecast."""
-        return [*(name for expert in self.experts for name in expert.names), *self.outside]
+        return [*(name for expert in self.experts for name in expert.names), *self.external]
 
     @property
     def fallbacks(self) -> list[int]:
-        names = [*(name for expert in self.experts for name in expert.fallbacks), *self.outside]
+        names = [*(name for expert in self.experts for name in expert.fallbacks), *self.external]
         return [self.names.index(name) for name in names]
 
     @property
-    def fleeting(self) -> list[int]:
-        """The places, among the fallbacks, of those that are no use when labels are late."""
-        names = {name for expert in self.experts for name in expert.fleeting}
+    def prompt_fallbacks(self) -> list[int]:
+        """The indices, among the fallbacks, of those that are no use when labels are late."""
+        names = {name for expert in self.experts for name in expert.need_prompt_labels}
         return [i for i, forecast in enumerate(self.fallbacks) if self.names[forecast] in names]
 
     def by_expert(self, values: np.ndarray) -> list[np.ndarray]:

@@ -5,37 +5,18 @@ its label is counted, so that no label leaks into its own encoding.
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type
 from skdrift._jit.compiling import step
+from skdrift._schema.rows import GAP, INDICATOR, LEVEL, NUMBER, SHARE, Layout
 
-# The kinds of feature. The source of the first two is a number, and of the others a category.
-NUMBER = 0  # The number itself.
-GAP = 1  # Whether it is missing.
-INDICATOR = 2  # Whether the level is `detail`.
-TARGET = 3  # How far the level raises the log-odds of the class `detail`.
-LEVEL = 4  # The level's code, or −1 if it has not been learnt.
-SHARE = 5  # The logarithm of the level's share of rows.
 FEATURE = record_type(kind=np.int64, source=np.int64, detail=np.int64)
 
 _MEMORY = 30_000.0  # In rows.
 _PRIOR_ROWS = 10.0  # A level starts with this many rows, in the classes' overall shares.
-
-
-class Layout(NamedTuple):
-    """What a learner is given in a row, and what it derives. A feature is (kind, source, detail).
-
-    The inputs of the linear experts are the numbers, and then the derived features.
-    """
-
-    n_numbers: int
-    derived: Sequence[tuple[int, int, int]] = ()
-    table: Sequence[tuple[int, int, int]] = ()  # The columns that trees and neighbours see.
-    n_levels: Sequence[int] = ()  # For each category, how many codes there is room for.
 
 
 class Encoder(NamedTuple):

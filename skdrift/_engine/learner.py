@@ -7,25 +7,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, loop, pool, scaler
+from skdrift._engine import changes, encoder, pool, scaler
 from skdrift._engine.design import Design, Mixing, State
-from skdrift._engine.encoder import Layout
-from skdrift._engine.loop import BLANK_SLOT, FORECASTS, Arrays
-from skdrift._engine.runner import NO_LEVELS, Rows, Runner
+from skdrift._engine.inputs import BLANK_SLOT
+from skdrift._engine.loops import FORECASTS, NO_FORECASTS
+from skdrift._engine.runner import Runner
 from skdrift._experts.base import KINDS, Change, Expert, Shape
 from skdrift._jit.arrays import (
     Floats,
     Integers,
     Record,
     allocate,
-    blank,
     from_fields,
     n_bytes,
     resize,
     take,
     to_fields,
 )
-from skdrift._jit.routines import Routines
+from skdrift._schema.rows import Layout, Rows
 
 
 class Learner:
@@ -80,56 +79,13 @@ class Learner:
 
     @functools.cached_property
     def runner(self) -> Runner:
-        """The loop, bound to the present arrays."""
-        design, state, shape = self.design, self.state, self.design.shape
-        proba = allocate(blank(len(design.names), design.n_classes))
-        served, experts = proba[0], np.zeros(len(design.experts), loop.EXPERT)
-        experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
-        experts["start"][1:] = experts["stop"][:-1]
-        experts["learns_from_forecast"] = [e.learns_from_forecast for e in design.experts]
-        predicts, learns = [], []
-        for expert, own in zip(design.experts, state.experts, strict=True):
-            (predict, learn), scratch = expert.steps(), allocate(expert.declare_scratch(shape))
-            predicts.append((predict, own, scratch))
-            learns.append((learn, own, scratch))
-        if design.pooled:
-            scratch = pool.declare_scratch(
-                len(design.names), design.fallbacks, design.fleeting, design.n_classes
-            )
-            scratch = allocate(scratch)
-            predicts.append((pool.predict, state.mixing.pool, scratch))
-            learns.append((pool.learn, state.mixing.pool, scratch))
-            learns.append((changes.learn, state.mixing.detector, ()))
-            served = scratch.served
-        routines = (
-            Routines(predicts, *loop.PREDICT_EXAMPLES),
-            Routines(learns, *loop.LEARN_EXAMPLES),
-        )
-        arrays = Arrays(
-            stream=state.stream,
-            class_shares=state.class_shares,
-            slot_of=state.slot_of,
-            scaler=state.scaler,
-            encoder=state.encoder,
-            plan=encoder.plan(design.layout),
-            experts=experts,
-            predicts=routines[0].records,
-            learns=routines[1].records,
-            proba=proba,
-            served=served,
-            x=np.zeros(shape.row_length - 1),
-            z=np.zeros(shape.row_length),
-            slots=np.zeros(shape.row_length, np.int64),
-            derived=np.zeros(len(design.layout.derived)),
-            table=np.zeros(len(design.layout.table)),
-        )
-        n_numbers, n_state_bytes = design.layout.n_numbers, n_bytes(state.experts)
-        return Runner(arrays, routines, n_numbers, n_state_bytes, self._make_room)
+        """The loops, bound to the present arrays."""
+        return Runner(self.design, self.state, self._make_room)
 
-    def forecasts(self, rows: Rows, levels: Integers = NO_LEVELS) -> Floats:
+    def forecasts(self, rows: Rows) -> Floats:
         """Return the experts' ``proba[row, forecast, class]``."""
-        proba = np.empty((rows.shape[0], len(self.design.names), self.design.n_classes))
-        self.runner.run(rows, levels, out=proba.reshape(len(proba), -1), mode=FORECASTS)
+        proba = np.empty((len(rows.dense), len(self.design.names), self.design.n_classes))
+        self.runner.predict(rows, NO_FORECASTS, proba.reshape(len(proba), -1), FORECASTS)
         return proba
 
     def grow_classes(self, n_classes: int) -> None:
@@ -198,10 +154,10 @@ class Learner:
         """How many abrupt changes have been listed."""
         return int(self.state.mixing.detector.summary[0].n_changes)
 
-    def doubt_outside(self) -> None:
-        """Have the outside forecasts, which may not adapt to a change, earn their weight again."""
+    def reset_external_weights(self) -> None:
+        """Have the external forecasts, which may not adapt to a change, earn their weight again."""
         n_forecasts, own = len(self.design.names), self.state.mixing.pool
-        own.offsets[n_forecasts - len(self.design.outside) : n_forecasts] = 0.0
+        own.offsets[n_forecasts - len(self.design.external) : n_forecasts] = 0.0
         own.reduction[:] = 0.0
 
     def shares(self) -> Floats:
@@ -254,7 +210,7 @@ class Learner:
             "seen": seen,
             "experts": experts,
             "pooled": design.pooled,
-            "outside": design.outside,
+            "external": design.external,
             "layout": design.layout._asdict(),
         }
 
@@ -264,7 +220,7 @@ class Learner:
         design = Design(
             experts=tuple(KINDS[e["kind"]](**e["options"]) for e in saved["experts"]),
             pooled=saved["pooled"],
-            outside=saved["outside"],
+            external=saved["external"],
             layout=Layout(**saved["layout"]),
             n_classes=len(saved["class_shares"]),
             sparse=bool(saved["stream"]["sparse"][0]),
@@ -278,7 +234,7 @@ class Learner:
         return cls(design, state._replace(experts=experts))
 
     def _install(self, design: Design, state: State) -> None:
-        # The loop checks no types or bounds, so the state is made to be just as declared.
+        # The loops check no types or bounds, so the state is made to be just as declared.
         state = resize(state, design.declared)
         counters = {"_n_rows": state.stream["n_rows"], "_n_slots": state.stream["n_slots"]}
         self.__dict__ = {"design": design, "state": state, "stream": state.stream[0], **counters}
@@ -297,7 +253,7 @@ class Learner:
         self._install(design, state._replace(experts=experts))
 
     def _make_room(self, n_values: int) -> Runner:
-        """Make room for a sparse row of this many values, and return the loop that has it."""
+        """Make room for a sparse row of this many values, and return the loops that have it."""
         design = self.design
         n_values += len(design.layout.derived)
         needed = self.n_slots + n_values

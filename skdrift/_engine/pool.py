@@ -15,6 +15,7 @@ from skdrift._experts.base import Row
 from skdrift._jit.arrays import Floats, Integers, blank
 from skdrift._jit.compiling import short_loops, step
 from skdrift._jit.simd import LANES, padded
+from skdrift._targets import logistic
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
 _PRIOR_VARIANCE = 0.05
@@ -35,7 +36,7 @@ class Pool(NamedTuple):
 
 class Scratch(NamedTuple):
     fallbacks: Integers  # Which forecasts those are,
-    fleeting: Integers  # and which of the fallbacks are dropped while labels are late.
+    prompt: Integers  # and which of the fallbacks are dropped while labels are late.
     logs: Floats  # (classes, forecasts): ln p, less that of class 0, since only differences matter.
     pooled: Floats
     served: Floats
@@ -51,13 +52,13 @@ def declare(n_forecasts: int, n_fallbacks: int) -> Pool:
 
 
 def declare_scratch(
-    n_forecasts: int, fallbacks: list[int], fleeting: list[int], n_classes: int
+    n_forecasts: int, fallbacks: list[int], prompt: list[int], n_classes: int
 ) -> Scratch:
     """Declare the arrays that the steps work in."""
     size = padded(n_forecasts)
     return Scratch(
         fallbacks=np.array(fallbacks, np.int64),
-        fleeting=np.array(fleeting, np.int64),
+        prompt=np.array(prompt, np.int64),
         logs=blank(n_classes, size),
         pooled=blank(n_classes),
         served=blank(n_classes),
@@ -99,7 +100,7 @@ def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
 def _learn_weights(
     pool: Pool, scratch: Scratch, n_forecasts: int, prior: float, code: int, weight: float
 ) -> None:
-    """Take the label as the outcome of a logistic contest between its class and the rest."""
+    """Take the label as a logistic outcome: its own class against the rest."""
     pooled, x, gain, miss = scratch.pooled, scratch.x, scratch.gain, 0.0
     for k in range(len(pooled)):
         miss += pooled[k] if k != code else 0.0
@@ -109,7 +110,7 @@ def _learn_weights(
             gaussian.move(x, 1.0, -pooled[k] / miss, scratch.logs[k], n_forecasts)
     gaussian.project_full(pool.reduction, prior, 1.0, x, gain, scratch.sums, n_forecasts)
     variance = max(gaussian.dot(x, gain, n_forecasts), 0.0)
-    slope, curvature = gaussian.logistic_moments(miss, miss * pooled[code], variance, weight)
+    slope, curvature = logistic.newton_step(miss, miss * pooled[code], variance, weight)
     gaussian.move(pool.offsets, 1.0 - _DECAY, slope, gain, n_forecasts)
     gaussian.reduce_full(pool.reduction, 1.0 - _DECAY, curvature, gain, n_forecasts)
 
@@ -131,8 +132,8 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     prior = _PRIOR_VARIANCE * (max(len(served) - 2, 1) if stream.sparse else 1)
     prior = min(prior, _MAX_SPARSE_VARIANCE)
     _learn_weights(pool, scratch, len(proba), prior, code, weight)
-    for i in range(len(scratch.fleeting) if row.late else 0):
-        average[scratch.fleeting[i]] = 0.0
+    for i in range(len(scratch.prompt) if row.late else 0):
+        average[scratch.prompt[i]] = 0.0
     total = 0.0
     for i in range(len(average)):
         last = i == len(scratch.fallbacks)

@@ -1,25 +1,21 @@
-"""Handing rows to the compiled loop: in its one set of types, and in pieces it can finish soon."""
+"""Handing rows to the compiled loops: in their one set of types, and in chunks that end soon."""
 
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from skdrift._engine.loop import LOOP, PROBABILITIES, REPEAT, Arrays
-from skdrift._jit.arrays import Floats, Integers
+from skdrift._engine import changes, encoder, loops, pool
+from skdrift._engine.design import Design, State
+from skdrift._engine.inputs import Inputs
+from skdrift._engine.loops import LEARN, NO_FORECASTS, PREDICT, SERVED, Arrays, Outcomes
+from skdrift._jit.arrays import Floats, allocate, blank, n_bytes
+from skdrift._jit.routines import Routines
+from skdrift._schema.rows import Rows
 
-Rows = Any  # A 2-D numeric array of any layout, a CSR matrix in canonical form, or a `SparseRow`.
-
-# Sparse rows up to this width are made dense, and so give the very same model as dense rows.
-MAX_NARROW = 1024
-
-NO_LEVELS = np.empty((1, 0), np.int64)
-NO_INTEGERS = np.empty(0, np.int64)
-NO_WEIGHTS = np.empty(0)
-NO_FORECASTS = np.empty((0, 0, 0))
 NO_OUT = np.empty((0, 0))
 
 # A kernel cannot be interrupted, so it is given about this many values, or bytes of state to pass
@@ -30,74 +26,50 @@ _CHUNK_BYTES = 2**30
 _NOT_NUMBERS = struct.error, OverflowError, TypeError, ValueError
 
 
-class SparseRow(NamedTuple):
-    """One row of a CSR matrix, which is much cheaper to make than the matrix."""
-
-    data: Floats
-    indptr: Integers
-    indices: Integers
-    shape: tuple[int, int]
-
-
 class Runner:
-    """A learner's loop, bound to its arrays."""
+    """The loops, bound to a learner's arrays."""
 
-    def __init__(
-        self,
-        arrays: Arrays,
-        routines: Any,
-        n_numbers: int,
-        n_state_bytes: int,
-        make_room: Callable[[int], "Runner"],
-    ) -> None:
-        examples = NO_WEIGHTS, NO_INTEGERS, NO_INTEGERS, NO_LEVELS, NO_INTEGERS, NO_WEIGHTS
-        self._arrays, bound = LOOP.bind(arrays, *examples, NO_FORECASTS, NO_OUT, 0)
-        self._keep_alive = bound, routines
-        self._sparse, self._make_room = bool(arrays.stream[0].sparse), make_room
-        bytes_a_value = 1 + n_state_bytes // (1 + len(arrays.scaler.mean))
+    def __init__(self, design: Design, state: State, make_room: Callable[[int], "Runner"]) -> None:
+        self._design, self._make_room = design, make_room
+        bytes_a_value = 1 + n_bytes(state.experts) // design.shape.width
         self._chunk_values = min(_CHUNK_VALUES, _CHUNK_BYTES // bytes_a_value)
 
         # For one dense row, the arrays are made once and filled in place.
-        n_values, n_categories = n_numbers * (not self._sparse), len(arrays.plan.offsets) - 1
-        packed, out = np.zeros(n_values + n_categories), np.zeros((1, arrays.proba.shape[1]))
-        code, weight = np.zeros(1, np.int64), np.zeros(1)
-        levels = packed[n_values:].view(np.int64)[None]
-        row = self._arrays, packed[:n_values], NO_INTEGERS, NO_INTEGERS, levels, code
-        self._predict = *row, NO_WEIGHTS, NO_FORECASTS, out, PROBABILITIES
-        self._learn = *row, weight, NO_FORECASTS, NO_OUT, PROBABILITIES
-        self._repeat = *row, weight, NO_FORECASTS, NO_OUT, REPEAT
+        n_values = design.layout.n_numbers * (not design.sparse)
+        n_categories = len(design.layout.n_levels)
+        packed, out = np.zeros(n_values + n_categories), np.zeros((1, design.n_classes))
+        row = Rows(packed[None, :n_values], packed[None, n_values:].view(np.int64))
+        outcome = Outcomes(np.zeros(1, np.int64), np.zeros(1))
         self._pack = partial(struct.Struct(f"{n_values}d{n_categories}q").pack_into, packed.data, 0)
-        self._code: Any = code.data
-        self._weight: Any = weight.data
+        self._code: Any = outcome.codes.data
+        self._weight: Any = outcome.weights.data
         self._read: Any = out[0].data.tolist
         self._predicted: Sequence[Any] | None = None
 
-    def run(
-        self,
-        rows: Rows,
-        levels: Integers = NO_LEVELS,
-        codes: Integers = NO_INTEGERS,
-        weights: Floats = NO_WEIGHTS,
-        given: Floats = NO_FORECASTS,
-        out: Floats = NO_OUT,
-        mode: int = PROBABILITIES,
-    ) -> None:
-        """Run the loop over rows. Every other array must be contiguous, of int64 or float64."""
-        self._predicted, n_rows = None, rows.shape[0]
-        size = n_rows if n_rows < 2 else self._chunk_size(rows)
-        runner, start = self, 0
-        while start < n_rows:
-            if size < n_rows or start:
-                part = slice(start, start + size)
-                flat = self._flatten(rows[part])
-                own_levels = levels[part] if levels.size else levels
-                rest = own_levels, codes[part], weights[part], given[part], out[part]
-            else:
-                flat, rest = self._flatten(rows), (levels, codes, weights, given, out)
-            done = LOOP.call(runner._arrays, *flat, *rest, mode)
-            start += done
-            if done < len(flat[1]) - 1:
-                runner = self._make_room(int(flat[1][done + 1] - flat[1][done]))
+        arrays, routines = _assemble(design, state)
+        self._predicts, bound = PREDICT.bind(arrays, row, NO_FORECASTS, out, SERVED)
+        self._learns, also_bound = LEARN.bind(arrays, row, outcome, out, False)
+        self._keep_alive = bound, also_bound, routines
+        self._predict_one = self._predicts, row, NO_FORECASTS, out, SERVED
+        self._learn_one = [(self._learns, row, outcome, NO_OUT, known) for known in (False, True)]
+
+    def predict(self, rows: Rows, external: Floats, out: Floats, output: int) -> None:
+        """Run the predict loop."""
+
+        def run(runner: Runner, chunk: Rows, part: slice) -> int:
+            return PREDICT.call(runner._predicts, chunk, external[part], out[part], output)
+
+        self._in_chunks(rows, run)
+
+    def learn(self, rows: Rows, outcomes: Outcomes, out: Floats = NO_OUT) -> None:
+        """Run the learn loop. The outcomes' arrays must be contiguous, of int64 or float64."""
+        codes, weights, late, forecasts = outcomes
+
+        def run(runner: Runner, chunk: Rows, part: slice) -> int:
+            own = Outcomes(codes[part], weights[part], late, forecasts[part])
+            return LEARN.call(runner._learns, chunk, own, out[part], False)
+
+        self._in_chunks(rows, run)
 
     def predict_one(self, values: Sequence[Any]) -> list[float] | None:
         """Return the probabilities of a dense row's numbers and then codes, if all are finite."""
@@ -109,7 +81,7 @@ class Runner:
             self._pack(*values)
         except _NOT_NUMBERS:
             return None
-        LOOP.call(*self._predict)
+        PREDICT.call(*self._predict_one)
         self._predicted = values
         return self._read()
 
@@ -125,24 +97,63 @@ class Runner:
                 self._pack(*values)
         except _NOT_NUMBERS:
             return False
-        LOOP.call(*(self._repeat if repeats else self._learn))
+        LEARN.call(*self._learn_one[repeats])
         return True
 
-    def _chunk_size(self, rows: Rows) -> int:
-        by_entries = self._sparse and not isinstance(rows, np.ndarray)
-        length = rows.nnz // rows.shape[0] if by_entries else rows.shape[1]
-        return max(1, self._chunk_values // (1 + length))
+    def _in_chunks(self, rows: Rows, run: Callable[["Runner", Rows, slice], int]) -> None:
+        self._predicted, n_rows, length = None, len(rows.dense), self._design.layout.n_numbers
+        if self._design.sparse:
+            length = rows.dense.shape[1] + len(rows.values) // max(n_rows, 1)
+        runner, start, size = self, 0, self._chunk_values // (1 + length) or 1
+        while start < n_rows:
+            stop = min(start + size, n_rows)
+            start += run(runner, rows.take(start, stop), slice(start, stop))
+            if start < stop:
+                runner = self._make_room(rows.n_entries(start))
 
-    def _flatten(self, rows: Rows) -> tuple[Floats, Integers, Integers]:
-        if isinstance(rows, np.ndarray):
-            if not self._sparse:
-                if rows.dtype != np.float64 or not rows.flags.carray:
-                    rows = rows.astype(np.float64, order="C")
-                return rows.ravel(), NO_INTEGERS, NO_INTEGERS
-            row_of, indices = np.nonzero(rows)
-            values, starts = rows[row_of, indices], np.searchsorted(row_of, range(len(rows) + 1))
-        elif self._sparse:
-            values, starts, indices = rows.data, rows.indptr, rows.indices
-        else:
-            return self._flatten(rows.toarray())
-        return values.astype(np.float64), starts.astype(np.int64), indices.astype(np.int64)
+
+def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Routines]]:
+    """Return the loops' arrays, and the routines that those point to."""
+    shape, layout = design.shape, design.layout
+    proba = allocate(blank(len(design.names), design.n_classes))
+    served, experts = proba[0], np.zeros(len(design.experts), loops.EXPERT)
+    experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
+    experts["start"][1:] = experts["stop"][:-1]
+    experts["learns_from_forecast"] = [expert.learns_from_forecast for expert in design.experts]
+    predicts, learns = [], []
+    for expert, own in zip(design.experts, state.experts, strict=True):
+        (predict, learn), scratch = expert.steps(), allocate(expert.declare_scratch(shape))
+        predicts.append((predict, own, scratch))
+        learns.append((learn, own, scratch))
+    if design.pooled:
+        declared = pool.declare_scratch(
+            len(design.names), design.fallbacks, design.prompt_fallbacks, design.n_classes
+        )
+        scratch = allocate(declared)
+        predicts.append((pool.predict, state.mixing.pool, scratch))
+        learns.append((pool.learn, state.mixing.pool, scratch))
+        learns.append((changes.learn, state.mixing.detector, ()))
+        served = scratch.served
+    routines = Routines(predicts, *loops.PREDICT_EXAMPLES), Routines(learns, *loops.LEARN_EXAMPLES)
+    inputs = Inputs(
+        encoder=state.encoder,
+        plan=encoder.plan(layout),
+        slot_of=state.slot_of,
+        x=np.zeros(shape.row_length - 1),
+        slots=np.zeros(shape.row_length, np.int64),
+        derived=np.zeros(len(layout.derived)),
+        table=np.zeros(len(layout.table)),
+    )
+    arrays = Arrays(
+        stream=state.stream,
+        class_shares=state.class_shares,
+        inputs=inputs,
+        scaler=state.scaler,
+        z=np.zeros(shape.row_length),
+        experts=experts,
+        predicts=routines[0].records,
+        learns=routines[1].records,
+        proba=proba,
+        served=served,
+    )
+    return arrays, routines

@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._engine.stream import HORIZON, averaging_rate
+from skdrift._experts.gaussian import squared_length
 from skdrift._jit.arrays import Floats, Integers, Record, allocate, blank, each, take
-from skdrift._jit.compiling import reduction, step
+from skdrift._jit.compiling import step
 
 CLIP = 6.0
 _LARGEST = 1e300  # Values are cut here, so that their differences are finite.
@@ -131,15 +132,6 @@ def _absorb_dense(scaler: Scaler, x: Floats) -> int:
         _absorb_value(scaler, j, x[j])
         live += scaler.resolution[j] > 0.0
     return live
-
-
-@reduction
-def squared_length(z: Floats) -> float:
-    """Return z·z."""
-    total = 0.0
-    for k in range(len(z)):
-        total += z[k] * z[k]
-    return total
 
 
 @step

@@ -4,6 +4,7 @@ import numpy as np
 
 from skdrift._jit.arrays import Floats, Record, record_type
 from skdrift._jit.compiling import step
+from skdrift._targets.shares import balance, update_shares
 
 STREAM_STATS = record_type(
     standardize=np.bool_,
@@ -27,7 +28,6 @@ _WEIGHT_HORIZON = 1000.0
 _MAX_WEIGHT = 64.0  # In typical weights,
 _MAX_TYPICAL_WEIGHT = 8.0  # and this in mean weights.
 _FIRST_ROWS = 10  # These had little to be bounded by, and so each bounds those before it.
-_PRIOR_COUNT = 10.0  # A class is balanced as if it had this many more rows.
 
 
 @step
@@ -45,13 +45,10 @@ def relative_weight(stream: Record, class_shares: Floats, code: int, weight: flo
     count about once, and light ones for less.
     """
     rate = averaging_rate(stream)
-    stream.information = rate  # A short stream has yet to show all its classes.
-    for k in range(len(class_shares)):
-        class_shares[k] += rate * ((k == code) - class_shares[k])
-        stream.information += class_shares[k] ** 2 * (1.0 - class_shares[k])
+    stream.information = update_shares(class_shares, code, rate)
     weight = min(max(weight, 1e-290), 1e290)
     if stream.balanced:
-        weight /= class_shares[code] + _PRIOR_COUNT * rate
+        weight = balance(class_shares, code, rate, weight)
     mean, typical = stream.mean_weight, stream.typical_weight
     if weight == mean == typical:
         return 1.0

@@ -1,4 +1,4 @@
-"""The scikit-learn face of a model."""
+"""A model as a scikit-learn classifier."""
 
 import functools
 import inspect
@@ -16,10 +16,9 @@ from skdrift._jit.arrays import Floats
 from skdrift._model import Batch, Settings
 from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
-from skdrift._model.settings import check_class_weight
 from skdrift._schema.names import feature_names
 from skdrift._schema.tables import Table, read_table
-from skdrift._targets.labels import Targets
+from skdrift._targets.labels import Targets, check_class_weight
 
 _SORTED_BATCHES = 3  # So many running, all in one order, are no accident.
 _MIN_SORTED_ROWS = 20
@@ -29,7 +28,6 @@ class CompiledClassifier(OnlineClassifier):
     """A classifier that hands its rows to a `Model`. A subclass says which, in `_settings`."""
 
     class_weight: Mapping[Any, float] | str | None
-    categorical_features: Any = "from_dtype"  # For a subclass whose __init__ does not know of it.
 
     _model: PositionalModel
     _checked: tuple[Any, ...] = ()  # The parameters that the model was last given.
@@ -168,7 +166,7 @@ class CompiledClassifier(OnlineClassifier):
         return model, batch
 
     def _install(self, model: PositionalModel, batch: Batch, X: Any) -> None:
-        model.accept(batch.targets)
+        model.classes.accept(batch.targets)
         self.__dict__.pop("_sorted", None)
         self._record_columns(len(model.columns.numbers), feature_names(X))
         self._model, self._checked, self.classes_ = model, parameters(self), batch.targets.classes
@@ -265,7 +263,7 @@ def accept_batch(
         classifier._install(model, batch, X)
     # Listing the classes of a replay must not make the model refuse others afterwards.
     batch = batch._replace(targets=batch.targets._replace(declared=declared))
-    classifier._model.accept(batch.targets)
+    classifier._model.classes.accept(batch.targets)
     return classifier._model, batch
 
 

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, TypeVar
 
 from skdrift import rules
 from skdrift._engine.design import Design
-from skdrift._engine.encoder import Layout
 from skdrift._engine.learner import Learner
 from skdrift._estimators.linear import LinearClassifier
 from skdrift._experts.perceptron import Perceptron, check_rule
@@ -15,6 +14,7 @@ from skdrift._jit.compiling import CompileError
 from skdrift._model.settings import Settings, check_settings
 from skdrift._numerics import MAX_ORDER
 from skdrift._parameters import check_integer, check_number
+from skdrift._schema.rows import Layout
 
 Class = TypeVar("Class", bound=type)
 

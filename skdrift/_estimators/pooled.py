@@ -13,8 +13,6 @@ from skdrift._model import summary
 class PooledClassifier(CompiledClassifier):
     """A classifier whose prediction is a pool of its experts'."""
 
-    delay: int | str = 0  # For a subclass whose __init__ does not know of it.
-
     @property
     def change_points_(self) -> np.ndarray:
         """The rows, counted as in ``n_samples_seen_``, of the latest 100 abrupt changes found."""

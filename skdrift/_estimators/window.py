@@ -14,10 +14,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from skdrift._engine.runner import MAX_NARROW
 from skdrift._estimators.memory import Batch, MemoryClassifier, Stored
 from skdrift._estimators.window_input import Form, fit_in_best_form
 from skdrift._parameters import check_integer
+from skdrift._schema.rows import MAX_NARROW
 from skdrift._schema.stored_frame import first_frame
 
 

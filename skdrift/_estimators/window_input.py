@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from skdrift._engine.runner import Rows
 from skdrift._schema import cells
+from skdrift._schema.rows import Matrix
 from skdrift._schema.stored_frame import StoredFrame
 
 
@@ -22,7 +22,7 @@ class Form:
     library: str | None = None  # Of the frame to make; None gives a matrix.
     levels: dict[int, list[Any]] = field(default_factory=dict)  # Of the frame's categories.
 
-    def apply(self, rows: Rows | StoredFrame) -> Any:
+    def apply(self, rows: Matrix | StoredFrame) -> Any:
         """Return a copy of the rows in this form, which the estimator is free to change."""
         if isinstance(rows, StoredFrame):
             rows = rows if self.fill is None else rows.filled(self.fill)
@@ -35,7 +35,7 @@ class Form:
 
 
 def fit_in_best_form(
-    template: Any, rows: Rows | StoredFrame, fit: Callable[[Any], Any]
+    template: Any, rows: Matrix | StoredFrame, fit: Callable[[Any], Any]
 ) -> tuple[Any, Form]:
     """Return `fit(X)` for the form nearest to the user's rows that works, and that form.
 
@@ -101,7 +101,7 @@ def _with_gaps_if_possible(
     return estimator, as_given
 
 
-def _typical_row(rows: Rows | StoredFrame) -> np.ndarray:
+def _typical_row(rows: Matrix | StoredFrame) -> np.ndarray:
     """Return each column's mean over the numbers present, or a single 0 for sparse rows."""
     if sparse.issparse(rows):
         return np.zeros(1)

@@ -61,7 +61,7 @@ class Expert(ABC):
     #: Whether it reads `Row.table`.
     reads_table: ClassVar[bool] = False
     #: Those of its `fallbacks` that lean on the very last rows, and mislead if labels are late.
-    fleeting: ClassVar[tuple[str, ...]] = ()
+    need_prompt_labels: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.kind] = cls

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._jit.compiling import step
+from skdrift._jit.compiling import reduction, step
 from skdrift._jit.simd import LANES, load, multiply, multiply_add, padded, repeat, store, total
 
 
@@ -121,15 +121,10 @@ def reduce_full(reduction: Floats, kept: float, curvature: float, gain: Floats, 
             place += LANES
 
 
-@step
-def logistic_moments(
-    residual: float, information: float, variance: float, weight: float
-) -> tuple[float, float]:
-    """Return the slope and the curvature of one Newton step on a logistic score.
-
-    The residual is y − p and the information p(1 − p). That vanishes on a confident mistake, where
-    the step would overshoot, so the residual bounds the step too.
-    """
-    damping = max(information, residual * residual / 4.0)
-    slope = weight * residual / (1.0 + weight * damping * variance)
-    return slope, weight * information / (1.0 + weight * information * variance)
+@reduction
+def squared_length(z: Floats) -> float:
+    """Return z·z."""
+    total = 0.0
+    for k in range(len(z)):
+        total += z[k] * z[k]
+    return total

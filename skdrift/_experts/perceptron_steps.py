@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._engine.scaler import squared_length
 from skdrift._experts.base import Row
+from skdrift._experts.gaussian import squared_length
 from skdrift._jit.arrays import Floats, Record, Records, record_type
 from skdrift._jit.compiling import reduction, step
 from skdrift._numerics import estimate_lambda, normal_cdf

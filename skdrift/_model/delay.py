@@ -1,7 +1,11 @@
-"""Late labels. The pool must judge the experts by what they said before the latest labels came."""
+"""Late labels. The pool must judge the experts by what they said while a label was awaited.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+So rows are learnt in rounds, and are first forecast by a learner that has seen none of the round.
+With "auto" a round is a call, or a part of a long one, and that learner is the present one. With a
+number of rows, rounds run across calls, and it is a copy from an earlier round.
+"""
+
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -9,20 +13,9 @@ import numpy as np
 from skdrift._engine.learner import Learner
 from skdrift._jit.arrays import Integers
 
-_TURNS = 100
-_MAX_FORECASTS = 2**24  # Values held for one turn.
+_ROUNDS_OF_HISTORY = 100
+_MAX_FORECASTS = 2**24  # Values held for one round.
 _COPIED_BYTES_A_ROW = 2**18
-
-
-def turns(delay: int | str, n_rows: int, n_learnt: int, values_a_row: int) -> Iterator[slice]:
-    """Cut a call into the parts that are predicted whole before any of their rows is learnt.
-
-    With "auto", a call far longer than all before it is history, and not one batch of labels.
-    """
-    size = n_rows if n_rows <= 2 * n_learnt else -(-n_rows // _TURNS)
-    size = size if isinstance(delay, str) else delay
-    size = max(min(size, _MAX_FORECASTS // values_a_row), 1)
-    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def interleaving(positions: Integers) -> Integers:
@@ -35,29 +28,43 @@ def interleaving(positions: Integers) -> Integers:
 
 
 @dataclass
-class Snapshots:
-    """Two copies of a learner, taken in turn, of which the older lags by `delay` / 2 to `delay`."""
+class Delay:
+    """How late labels are, and the copies of the learner that a number of rows calls for."""
 
-    delay: Any = 0
-    learners: list[Learner] = field(default_factory=list)
-    due: int = 0
+    rows: Any = 0  # Or "auto".
+    copies: list[Learner] = field(default_factory=list)  # The older lags by `rows` / 2 to `rows`.
+    due: int = 0  # The row at which the next is taken.
 
     @property
-    def lags(self) -> bool:
-        """Whether the delay is of the kind that needs copies."""
-        return self.delay not in (0, "auto")
+    def is_auto(self) -> bool:
+        return isinstance(self.rows, str)
 
-    def renew(self, learner: Learner) -> None:
-        """Take a copy if one is due."""
+    @property
+    def needs_copies(self) -> bool:
+        return self.rows not in (0, "auto")
+
+    def rounds(self, learner: Learner, n_rows: int, n_classes: int) -> list[slice]:
+        """Cut a call into the parts that are forecast whole before any of their rows is learnt.
+
+        With "auto", a call far longer than all before it is history, and not one batch of labels.
+        """
+        size = n_rows if n_rows <= 2 * learner.n_rows else -(-n_rows // _ROUNDS_OF_HISTORY)
+        most = _MAX_FORECASTS // (len(learner.design.names) * max(n_classes, 2))
+        size = max(min(size if self.is_auto else self.rows, most), 1)
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def renew(self, learner: Learner) -> int:
+        """Take a copy if one is due, and return how many rows may be learnt before the next."""
         if learner.n_rows >= self.due:
-            self.learners = [*self.learners[-1:], learner.copy()]
+            self.copies = [*self.copies[-1:], learner.copy()]
             # Copying a large model every few rows would take longer than learning them.
-            period = max(-(-self.delay // 2), learner.n_bytes_used() // _COPIED_BYTES_A_ROW)
+            period = max(-(-self.rows // 2), learner.n_bytes_used() // _COPIED_BYTES_A_ROW)
             self.due = learner.n_rows + period
+        return self.due - learner.n_rows
 
     def export(self) -> dict[str, Any]:
-        return vars(self) | {"learners": [learner.export() for learner in self.learners]}
+        return vars(self) | {"copies": [learner.export() for learner in self.copies]}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
-        return replace(cls(**saved), learners=list(map(Learner.restore, saved["learners"])))
+        return cls(saved["rows"], list(map(Learner.restore, saved["copies"])), saved["due"])

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from skdrift._engine.learner import Learner
-from skdrift._engine.runner import MAX_NARROW
 from skdrift._schema.columns import Cells, Columns
 from skdrift._schema.levels import PRUNING_PERIOD
+from skdrift._schema.rows import MAX_NARROW
 from skdrift._targets.classes import Classes
 
 FIRST_REVIEW = 256
@@ -17,7 +17,7 @@ _ESTABLISHED = 128
 
 @contextlib.contextmanager
 def all_or_nothing(*parts: Columns | Classes | Learner) -> Iterator[None]:
-    """Undo a change that is cut short, as by Ctrl-C: the loop trusts these parts to agree."""
+    """Undo a change that is cut short, as by Ctrl-C: the loops trust these parts to agree."""
     checkpoints = [part.checkpoint() for part in parts]
     try:
         yield

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._engine.runner import NO_FORECASTS, NO_OUT
+from skdrift._engine.loops import NO_FORECASTS, SERVED
 from skdrift._model import growth
 from skdrift._model.model import Model
-from skdrift._model.reading import check_growth, check_labels
+from skdrift._model.reading import check_growth
 from skdrift._schema import dicts
 from skdrift._schema.cells import Kind
 from skdrift._schema.columns import Cells, Key
@@ -29,10 +29,9 @@ class KeyedModel(Model):
             except (KeyError, TypeError):
                 pass
         if proba is None:
-            row, design = dicts.read_dict(self.columns, x, None), self.learner.design
-            arranged = dicts.arrange(self.columns, row, design.sparse, learnt=False)
-            out = np.empty((1, design.n_classes))
-            self.learner.runner.run(*arranged, out=out)
+            row = dicts.arrange(self.columns, dicts.read_dict(self.columns, x, None), learnt=False)
+            out = np.empty((1, self.learner.design.n_classes))
+            self.learner.runner.predict(row, NO_FORECASTS, out, SERVED)
             proba = out.tolist()[0]
         if len(codes) == 2:  # The usual case, at a third of the cost.
             first, second = codes
@@ -41,7 +40,11 @@ class KeyedModel(Model):
 
     def learn_dict(self, x: Mapping[Any, Any], label: Any, weight: float) -> None:
         """Check a dict and its label, and learn them with a checked weight."""
-        (width, get), code, settings = self._plain, self.classes.codes.get(label), self.settings
+        (width, get), settings = self._plain, self.settings
+        try:
+            code = self.classes.codes.get(label)
+        except TypeError:  # It cannot be hashed, as the checks will say.
+            code = None
         if code is None or not weight:
             self.learn_dicts([x], np.fromiter([label], object, 1), weight)
             return
@@ -59,10 +62,10 @@ class KeyedModel(Model):
 
     def learn_dicts(self, rows: Sequence[Mapping[Any, Any]], y: Any, sample_weight: Any) -> None:
         """Check dicts, their labels and their weights, and then learn them one by one."""
-        targets = check_labels(self, y, sample_weight)
+        targets = self.classes.check(y, sample_weight, self.settings.class_weight)
         weights = targets.weights.tolist()
         checked = self._check(rows, weights, len(targets.classes))
-        self.accept(targets)
+        self.classes.accept(targets)
         for row, position, weight in zip(checked, targets.positions, weights, strict=True):
             self._learn_cells(row, targets.labels[position], weight)
         self.warn()
@@ -72,8 +75,7 @@ class KeyedModel(Model):
         """If a row can be just a number or a known level for every key: how many keys there are,
         and what takes the numbers and the codes from a dict."""
         columns, categories = self.columns, self.columns.categories
-        plain = len(columns.kinds) == len(categories) and not (columns.unsettled or columns.one_hot)
-        if not (plain and columns.started) or self.learner.design.sparse:
+        if not columns.are_plain or self.learner.design.sparse:
             return -1, None
         numbers = list(columns.numbers)
         if len(numbers) > 1 and not categories:
@@ -91,9 +93,9 @@ class KeyedModel(Model):
         new: dict[Key, None] = {}
         checked = []
         for number, (x, weight) in enumerate(zip(rows, weights, strict=True)):
-            place = f" in row {number}" if len(rows) > 1 else ""
+            where = f" in row {number}" if len(rows) > 1 else ""
             checked.append(
-                dicts.read_dict(self.columns, x, settling if weight else dict(settling), place)
+                dicts.read_dict(self.columns, x, settling if weight else dict(settling), where)
             )
             new |= dict.fromkeys(checked[-1].new)
         if new or n_classes > self.learner.design.n_classes:
@@ -104,11 +106,11 @@ class KeyedModel(Model):
         if not weight > 0:
             return
         self._keep_schedule()
-        if label not in self.classes.codes or self.columns.grows_by(row):
+        if self.classes.grows_by(label) or self.columns.grows_by(row):
             self._grow_whole(row, label)
-        rows, levels = self._arrange(dicts.arrange, row, self.learner.design.sparse, True)
+        rows = self._arrange(dicts.arrange, row, True)
         codes = np.array([self.classes.codes[label]], np.int64)
-        self._run(rows, levels, codes, np.array([weight], float), NO_FORECASTS, NO_OUT)
+        self.learner.runner.learn(rows, self._outcomes(rows, codes, np.array([weight], float)))
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain", None)

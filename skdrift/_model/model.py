@@ -1,46 +1,30 @@
 """One model: it checks a batch, grows, learns and predicts."""
 
-import copy
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from skdrift._engine.design import Design
 from skdrift._engine.learner import Learner
-from skdrift._engine.loop import PROBABILITIES, SCORES
-from skdrift._engine.runner import MAX_NARROW, NO_FORECASTS, NO_LEVELS, NO_OUT, Rows
+from skdrift._engine.loops import NO_FORECASTS, SCORES, SERVED, Outcomes
+from skdrift._engine.runner import NO_OUT
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._model import growth, outside
-from skdrift._model.delay import Snapshots, interleaving, turns
-from skdrift._model.outside import Outsider
+from skdrift._model import external, growth
+from skdrift._model.batch import Batch
+from skdrift._model.delay import Delay, interleaving
+from skdrift._model.external import External
 from skdrift._model.settings import Settings
 from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Cells, Columns
+from skdrift._schema.rows import MAX_NARROW, Rows
 from skdrift._schema.tables import Table
 from skdrift._targets.classes import Classes
-from skdrift._targets.labels import Targets
 
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
-
-
-class Batch(NamedTuple):
-    """Checked rows and labels."""
-
-    block: Block
-    targets: Targets
-    outsiders: Sequence[Outsider] = ()  # Copies that have learnt the rows,
-    outside: Floats = NO_FORECASTS  # and what they said beforehand, of each listed class.
-
-    def take(self, rows: slice | Integers, weights: Floats | None = None) -> "Batch":
-        """Return some of the rows, with other weights if they are given."""
-        weights = self.targets.weights[rows] if weights is None else weights
-        targets = self.targets._replace(positions=self.targets.positions[rows], weights=weights)
-        outside = self.outside[rows] if self.outsiders else NO_FORECASTS
-        return Batch(self.block.take(rows), targets, self.outsiders, outside)
 
 
 class Model:
@@ -56,11 +40,11 @@ class Model:
         columns: Columns,
         classes: Classes,
         learner: Learner,
-        snapshots: Snapshots,
-        outsiders: Sequence[Outsider],
+        delay: Delay,
+        external: Sequence[External],
     ) -> None:
         self.settings, self.columns, self.classes = settings, columns, classes
-        self.learner, self.snapshots, self.outsiders = learner, snapshots, outsiders
+        self.learner, self.delay, self.external = learner, delay, external
         self.names: Sequence[Hashable] | None = None  # Of columns that are known by position.
         self.lock = threading.RLock()
         self._messages: list[str] = []
@@ -84,9 +68,9 @@ class Model:
         learner = Learner.new(
             design, standardize=settings.standardize, fit_intercept=settings.fit_intercept
         )
-        outsiders = [Outsider.new(*pair) for pair in settings.estimators]
+        own = [External.new(*pair) for pair in settings.estimators]
         classes = Classes(ordered=table is not None)
-        model = cls(settings, columns, classes, learner, Snapshots(), outsiders)
+        model = cls(settings, columns, classes, learner, Delay(), own)
         model.names = None if table is None else table.names
         model.configure(settings)
         return model
@@ -105,8 +89,8 @@ class Model:
         if not settings.pooled:
             self.learner.configure(settings.experts)
         self.learner.stream.balanced = settings.class_weight == "balanced"
-        if settings.delay != self.snapshots.delay:
-            self.snapshots = Snapshots(settings.delay)
+        if settings.delay != self.delay.rows:
+            self.delay = Delay(settings.delay)
         self.settings = settings
 
     @property
@@ -119,41 +103,39 @@ class Model:
         with self.lock:
             return self.learner.report()
 
-    def accept(self, targets: Targets) -> None:
-        """List the classes of checked labels."""
-        self.classes.listed, self.classes.declared = targets.classes, targets.declared
-
     def learn(self, batch: Batch, out: Floats | None = None, *, by_row: bool = False) -> None:
         """Learn a checked batch.
 
         If `by_row`, each row is taken as a call of its own, and `out` may be given to get its
         probabilities from before it is learnt.
         """
-        self.outsiders = batch.outsiders
-        self.accept(batch.targets)
-        in_turns = self.settings.delay == "auto" and not by_row
-        if in_turns and np.count_nonzero(batch.targets.weights) > 1:
-            self._learn_in_turns(batch)
-        else:
+        self.external = batch.external
+        self.classes.accept(batch.targets)
+        if by_row or not self.delay.is_auto or np.count_nonzero(batch.targets.weights) < 2:
             self._learn_rows(batch, NO_FORECASTS, out)
+            return
+        if not batch.targets.weights.all():
+            batch = batch.take(np.flatnonzero(batch.targets.weights))
+        if batch.targets.is_sorted:
+            batch = batch.take(interleaving(batch.targets.positions))
+        for rows in self.delay.rounds(self.learner, batch.block.n_rows, len(self.classes.listed)):
+            part = batch.take(rows)
+            late = self.learner.forecasts(blocks.arrange(self.columns, part.block, None))
+            self.classes.note_batch(part.targets)
+            self._learn_rows(part, late, None)
 
     def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
         """Return the probability of each listed class or, with `scores`, the decision function."""
-        design = self.learner.design
-        rows, levels = blocks.arrange(self.columns, block, None)
-        out, given = np.empty((rows.shape[0], design.n_classes)), NO_FORECASTS
-        if self.outsiders:
-            proba = outside.forecast(self.outsiders, X, len(out), self.classes.listed)
-            given = self._by_code(proba)
-        mode = SCORES if scores and not design.pooled else PROBABILITIES
-        self.learner.runner.run(rows, levels, given=given, out=out, mode=mode)
-        if not scores:
-            return self.classes.probabilities(out, self.learner.n_rows)
-        if design.pooled and len(self.classes.listed) > 2:
-            return np.log(self.classes.probabilities(out, self.learner.n_rows))
-        if design.pooled:
-            out = np.log(out / out[:, ::-1])
-        return self.classes.scores(out, unseen_gap=1.0)
+        design, classes = self.learner.design, self.classes
+        out, given = np.empty((block.n_rows, design.n_classes)), NO_FORECASTS
+        if self.external:
+            proba = external.forecast(self.external, X, len(out), classes.listed)
+            given = classes.by_code(proba, design.n_classes)
+        output = SCORES if scores and not design.pooled else SERVED
+        self.learner.runner.predict(blocks.arrange(self.columns, block, None), given, out, output)
+        if output == SCORES:
+            return classes.scores(out, unseen_gap=1.0)
+        return (classes.log_odds if scores else classes.probabilities)(out, self.n_rows)
 
     def warn(self) -> None:
         """Give the warnings that learning has led to, now that the model is whole."""
@@ -167,25 +149,24 @@ class Model:
                 "fixed": dict(self.settings.fixed),
                 "names": self.names,
                 "columns": self.columns.export(),
-                "classes": copy.deepcopy(vars(self.classes)),
+                "classes": self.classes.export(),
                 "learner": self.learner.export(),
-                "snapshots": self.snapshots.export(),
-                "outsiders": [dict(vars(each)) for each in self.outsiders],
+                "delay": self.delay.export(),
+                "external": [dict(vars(each)) for each in self.external],
             }
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         """Undo `export`. The model predicts at once, and learns after `configure`."""
         learner = Learner.restore(saved["learner"])
-        design, classes = learner.design, Classes(**saved["classes"])
-        classes.listed, classes.codes = np.array(classes.listed), dict(classes.codes)
+        design = learner.design
         model = cls(
             Settings(design.experts, design.pooled, fixed=saved["fixed"]),
             Columns.restore(saved["columns"], design.n_classes, sparse=design.sparse),
-            classes,
+            Classes.restore(saved["classes"]),
             learner,
-            Snapshots.restore(saved["snapshots"]),
-            [Outsider(**each) for each in saved["outsiders"]],
+            Delay.restore(saved["delay"]),
+            [External(**each) for each in saved["external"]],
         )
         model.names = saved["names"]
         return model
@@ -195,88 +176,85 @@ class Model:
         model.settings = self.settings
         return model
 
-    def turns(self, n_rows: int, n_classes: int) -> Iterable[slice]:
-        values_a_row = len(self.learner.design.names) * max(n_classes, 2)
-        return turns(self.settings.delay, n_rows, self.learner.n_rows, values_a_row)
-
-    def _learn_in_turns(self, batch: Batch) -> None:
-        """Learn a call whose rows were predicted before any of their labels was known."""
-        if not batch.targets.weights.all():
-            batch = batch.take(np.flatnonzero(batch.targets.weights))
-        if batch.targets.is_sorted:
-            batch = batch.take(interleaving(batch.targets.positions))
-        for turn in self.turns(batch.block.n_rows, len(batch.targets.classes)):
-            part = batch.take(turn)
-            late = self.learner.forecasts(*blocks.arrange(self.columns, part.block, None))
-            self.classes.note_batch(part.targets)
-            self._learn_rows(part, late, None)
-
     def _learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
-        block, (labels, positions, weights) = batch.block, batch.targets[:3]
-        start, n_rows, columns = 0, len(weights), self.columns
-        only_learns = out is None and not (len(late) or batch.outsiders or self.snapshots.lags)
-        while start < n_rows:
-            codes = np.array([self.classes.codes.get(label, -1) for label in labels], np.int64)
-            if only_learns and -1 not in codes.tolist() and blocks.is_plain(columns, block):
-                rest = block.matrix[start:] if start else block.matrix
-                self.learner.runner.run(rest, NO_LEVELS, codes[positions[start:]], weights[start:])
+        start, targets = 0, batch.targets
+        only_learns = out is None and not (len(late) or batch.external or self.delay.needs_copies)
+        while start < batch.block.n_rows:
+            grows = any(map(self.classes.grows_by, targets.labels))
+            if only_learns and not grows and blocks.is_plain(self.columns, batch.block):
+                codes = self.classes.encode(targets, slice(start, None))
+                matrix = batch.block.matrix[start:] if start else batch.block.matrix
+                self.learner.runner.learn(Rows.of(matrix), Outcomes(codes, targets.weights[start:]))
                 return
-            stop = min(start + self._keep_schedule(), n_rows)
-            codes, learnt = codes[positions[start:stop]], weights[start:stop] > 0
-            unseen = (codes < 0) & learnt
-            stop = start + int(unseen.argmax()) if unseen.any() else stop
-            part = block.take(slice(start, stop))
-            stop = start + blocks.count_steady_rows(columns, part, learnt[: stop - start])
-            rows, grows = slice(start, max(stop, start + 1)), stop == start
-            part, n_learnt = block.take(rows), self.learner.n_rows
-            codes, learnt = codes[: part.n_rows], learnt[: part.n_rows]
-            if grows:
+            n_steady = self._count_steady_rows(batch, start)
+            rows = slice(start, start + max(n_steady, 1))
+            part = batch.take(rows)
+            if not n_steady:
                 if out is not None:  # The row is predicted before anything new in it is known.
-                    out[rows] = self.predict(part)
-                self._grow_whole(part.first_row(), labels[positions[start]])
-                codes[0] = self.classes.codes[labels[positions[start]]]
-
-            design = self.learner.design
-            given = _fit(late[rows], design)
-            theirs = self._by_code(batch.outside[rows]) if batch.outsiders else None
-            writes = out is not None and not grows
-            by_code = np.empty((part.n_rows, design.n_classes)) if writes else NO_OUT
-            arranged = self._arrange(blocks.arrange, part, learnt)
-            self._run(*arranged, codes, weights[rows], given, by_code, theirs)
-            if out is not None and writes:
-                out[rows] = self.classes.probabilities(by_code, n_learnt + learnt.cumsum() - learnt)
+                    out[rows] = self.predict(part.block)
+                self._grow_whole(part.block.first_row(), targets.labels[targets.positions[start]])
+            self._learn_steady(
+                part, late[rows], out[rows] if n_steady and out is not None else None
+            )
             start = rows.stop
 
-    def _arrange(self, arrange: Callable[..., Any], *arguments: Any) -> tuple[Rows, Integers]:
+    def _count_steady_rows(self, batch: Batch, start: int) -> int:
+        """Return how many rows from `start` on can be learnt with no growth and nothing due."""
+        rows = slice(start, start + self._keep_schedule())
+        learnt = batch.targets.weights[rows] > 0
+        unseen = (self.classes.encode(batch.targets, rows) < 0) & learnt
+        learnt = learnt[: unseen.argmax()] if unseen.any() else learnt
+        block = batch.block.take(slice(start, start + len(learnt)))
+        return blocks.count_steady_rows(self.columns, block, learnt)
+
+    def _learn_steady(self, batch: Batch, late: Floats, out: Floats | None) -> None:
+        """Learn rows for which the model has room."""
+        weights, n_classes, n_learnt = (
+            batch.targets.weights,
+            self.learner.design.n_classes,
+            self.n_rows,
+        )
+        learnt, codes = weights > 0, self.classes.encode(batch.targets, slice(None))
+        rows = self._arrange(blocks.arrange, batch.block, learnt)
+        outcomes = self._outcomes(rows, codes, weights, late)
+        if batch.external:
+            forecasts = self.classes.by_code(batch.external_proba, n_classes)
+            if outcomes.late:
+                forecasts = np.hstack([outcomes.forecasts[:, : -len(batch.external)], forecasts])
+            outcomes, n_changes = outcomes._replace(forecasts=forecasts), self.learner.n_changes
+        by_code = NO_OUT if out is None else np.empty((len(out), n_classes))
+        self.learner.runner.learn(rows, outcomes, by_code)
+        if batch.external and self.learner.n_changes > n_changes:
+            self.learner.reset_external_weights()
+        if out is not None:
+            out[:] = self.classes.probabilities(by_code, n_learnt + learnt.cumsum() - learnt)
+
+    def _outcomes(
+        self, rows: Rows, codes: Integers, weights: Floats, late: Floats = NO_FORECASTS
+    ) -> Outcomes:
+        """Return labels with the forecasts made while they were awaited, if they are late.
+
+        Those are a copy's or else `late`, which may date from before the model last grew.
+        """
+        design = self.learner.design
+        if self.delay.copies:
+            late = self.delay.copies[0].forecasts(rows)
+        if late.shape[1] != len(design.names):  # There are none, or an expert has been retired.
+            return Outcomes(codes, weights)
+        if n_new := design.n_classes - late.shape[2]:
+            late = np.pad(late, [(0, 0), (0, 0), (0, n_new)])
+        return Outcomes(codes, weights, True, late)
+
+    def _arrange(self, arrange: Callable[..., Rows], *arguments: Any) -> Rows:
         """Arrange rows that are to be learnt, which may give codes to new levels."""
         try:
-            arranged = arrange(self.columns, *arguments)
+            rows = arrange(self.columns, *arguments)
             growth.make_room_for_levels(self.columns, self._learners)
         except BaseException:  # Even after Ctrl-C, no code may lie beyond the learners' arrays.
             growth.make_room_for_levels(self.columns, self._learners)
             raise
-        return arranged
-
-    def _run(
-        self,
-        rows: Rows,
-        levels: Integers,
-        codes: Integers,
-        weights: Floats,
-        late: Floats,
-        out: Floats,
-        theirs: Floats | None = None,
-    ) -> None:
-        if self.snapshots.learners:
-            late = self.snapshots.learners[0].forecasts(rows, levels)
-        if theirs is not None and len(late):
-            late[:, -theirs.shape[1] :] = theirs
-        given = late if len(late) or theirs is None else theirs
-        n_changes = self.learner.n_changes if self.outsiders else 0
-        self.learner.runner.run(rows, levels, codes, weights, given, out)
-        if self.outsiders and self.learner.n_changes > n_changes:
-            self.learner.doubt_outside()
+        return rows
 
     def _keep_schedule(self) -> int:
         """Do what is due after the rows learnt so far; return how many may pass until more is."""
@@ -286,15 +264,12 @@ class Model:
             allowed = period - self.n_rows % period
             if allowed == period:
                 growth.review_levels(self.columns, self._learners, self.n_rows)
-                self._messages += self.columns.suspicions(self.names, of_large=True)
-        if self.snapshots.lags:
-            self.snapshots.renew(self.learner)
-            allowed = min(allowed, self.snapshots.due - self.n_rows)
-        return allowed
+                self._messages += self.columns.warnings(self.names, of_large=True)
+        return min(allowed, self.delay.renew(self.learner)) if self.delay.needs_copies else allowed
 
     @property
     def _learners(self) -> list[Learner]:
-        return [*self.snapshots.learners, self.learner]
+        return [*self.delay.copies, self.learner]
 
     def _grow_whole(self, row: Cells, label: Any) -> None:
         with growth.all_or_nothing(self.columns, self.classes, *self._learners):
@@ -302,25 +277,9 @@ class Model:
 
     def _grow(self, row: Cells, label: Any) -> None:
         """Make room for all that is new in a row and its label."""
-        classes, unseen = self.classes, label not in self.classes.codes
+        classes, unseen = self.classes, self.classes.grows_by(label)
         growth.grow(self.columns, self._learners, row, len(classes.codes) + unseen)
         if unseen:
-            self._messages += classes.suspicions(label)
+            self._messages += classes.warnings(label)
             classes.add(label)
-        self._messages += self.columns.suspicions(self.names)
-
-    def _by_code(self, proba: Floats) -> Floats:
-        """Arrange outsiders' probabilities of the listed classes by code, to add up to 1."""
-        by_code = np.full((*proba.shape[:2], self.learner.design.n_classes), 1e-9)
-        for place, code in enumerate(self.classes.listed_codes()):
-            if code >= 0:
-                by_code[..., code] += proba[..., place]
-        return by_code / by_code.sum(axis=-1, keepdims=True)
-
-
-def _fit(late: Floats, design: Design) -> Floats:
-    """Return forecasts from before the model last grew, in its present shape."""
-    if late.shape[1] != len(design.names):
-        return NO_FORECASTS
-    n_new = design.n_classes - late.shape[2]
-    return np.pad(late, [(0, 0), (0, 0), (0, n_new)]) if n_new else late
+        self._messages += self.columns.warnings(self.names)

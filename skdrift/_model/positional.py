@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._engine.runner import NO_LEVELS
+from skdrift._engine.loops import Outcomes
 from skdrift._jit.arrays import Floats
 from skdrift._model.model import Model
 from skdrift._schema.columns import Cells
+from skdrift._schema.rows import Rows
 from skdrift._schema.tables import Table, read_table
 
 _MAX_PLAIN = 256  # A wider dense row is quicker to check as an array.
@@ -22,7 +23,7 @@ class PositionalModel(Model):
         """Read rows."""
         columns = self.columns
         listed: list[Any] = [*columns.kinds, *columns.declared]
-        return read_table(X, listed, dates_as_numbers=columns.reads_ticks)
+        return read_table(X, listed, dates_as_numbers=columns.dates_as_numbers)
 
     def predict_row(self, X: Any) -> Floats | None:
         """Return the probabilities if X is one plain, dense row."""
@@ -37,7 +38,7 @@ class PositionalModel(Model):
         labels = y if type(y) is list else y.tolist()
         known = type(labels) is list and len(labels) == 1 and type(labels[0]) in (int, str, bool)
         code = self.classes.codes.get(labels[0]) if known else None
-        if code is None or settings.class_weight is not None or settings.delay not in (0, "auto"):
+        if code is None or settings.class_weight is not None or self.delay.needs_copies:
             return False
         if not learner.design.sparse:
             return self._is_dense_row(X) and learner.runner.learn_one(X.tolist()[0], code, 1.0)
@@ -46,7 +47,7 @@ class PositionalModel(Model):
         table = read_table(X)
         if table.has_gaps or learner.n_slots + len(table.matrix.data) > learner.design.n_slots:
             return False
-        learner.runner.run(table.matrix, NO_LEVELS, np.array([code], np.int64), _UNIT_WEIGHT)
+        learner.runner.learn(Rows.of(table.matrix), Outcomes(np.array([code]), _UNIT_WEIGHT))
         return True
 
     def _is_dense_row(self, X: Any) -> bool:
@@ -56,11 +57,9 @@ class PositionalModel(Model):
     @functools.cached_property
     def _plain_shape(self) -> tuple[int, ...]:
         """The shape of a row that is just the learner's numbers, if there is such a thing."""
-        columns = self.columns
-        plain = isinstance(columns.numbers, range) and columns.started
-        if not plain or columns.unsettled or columns.kinds or self.outsiders:
-            return (-1,)
-        return 1, len(columns.numbers)
+        numbers = self.columns.numbers
+        plain = self.columns.are_plain and isinstance(numbers, range) and not self.external
+        return (1, len(numbers)) if plain else (-1,)
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain_shape", None)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._engine.runner import Rows
-from skdrift._model.model import Batch, Model
-from skdrift._model.outside import predict_then_learn
+from skdrift._model.batch import Batch
+from skdrift._model.external import predict_then_learn
+from skdrift._model.model import Model
 from skdrift._schema.blocks import Block, read_block
 from skdrift._schema.cells import Kind
 from skdrift._schema.columns import Key
+from skdrift._schema.rows import Matrix
 from skdrift._schema.tables import Table
-from skdrift._targets.labels import Targets, check_length, check_targets, to_vector
+from skdrift._targets.labels import check_length, to_vector
 
 
 def check_query(model: Model, table: Table, keys: Sequence[Key] | None = None) -> Block:
@@ -32,28 +33,20 @@ def check_batch(
     """Check rows to be learnt, and their labels. The user's own estimators are given `X`."""
     y = to_vector(y)
     check_length(table.matrix.shape[0], y)
-    targets = check_labels(model, y, sample_weight, classes)
+    targets = model.classes.check(y, sample_weight, model.settings.class_weight, classes)
     block, n_classes = read_block(model.columns, table, keys, targets.weights), len(targets.classes)
     grows = block.new or block.kinds or targets.classes is not model.classes.listed
     if grows or model.learner.design.sparse:
         kinds = {key: kind for key, (kind, _) in block.kinds.items()}
         check_growth(model, block.matrix, block.new, kinds, n_classes)
-    if not model.outsiders:
+    if not model.external:
         return Batch(block, targets)
-    turns = model.turns(int(np.count_nonzero(targets.weights)), n_classes)
-    return Batch(block, targets, *predict_then_learn(model.outsiders, X, targets, turns))
-
-
-def check_labels(model: Model, y: Any, sample_weight: Any, classes: Any = None) -> Targets:
-    """Check labels and their weights."""
-    own, class_weight = model.classes, model.settings.class_weight
-    return check_targets(
-        y, sample_weight, class_weight, own.listed, own.declared, classes, ordered=own.ordered
-    )
+    rounds = model.delay.rounds(model.learner, int(np.count_nonzero(targets.weights)), n_classes)
+    return Batch(block, targets, *predict_then_learn(model.external, X, targets, rounds))
 
 
 def check_growth(
-    model: Model, rows: Rows | None, new: Sequence[Key], kinds: dict[Key, Kind], n_classes: int
+    model: Model, rows: Matrix | None, new: Sequence[Key], kinds: dict[Key, Kind], n_classes: int
 ) -> None:
     """Refuse rows that would make the model too large, before anything is allocated."""
     design, n_slots = model.learner.design, model.learner.n_slots

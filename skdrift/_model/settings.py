@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from skdrift._experts.base import Expert
-from skdrift._parameters import check_flag, check_number
+from skdrift._parameters import check_flag
+from skdrift._targets.labels import check_class_weight
 
 
 @dataclass(frozen=True)
@@ -91,20 +92,6 @@ def check_settings(
         estimators,
         fixed,
     )
-
-
-def check_class_weight(class_weight: Any) -> None:
-    """Require None, "balanced", or a dict of weights."""
-    if isinstance(class_weight, Mapping):
-        for label, weight in class_weight.items():
-            check_number(f"class_weight[{label!r}]", weight, 0)
-    elif not (
-        class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced")
-    ):
-        raise ValueError(
-            f"class_weight must be None, 'balanced' or a dict from label to weight; "
-            f"got {class_weight!r}."
-        )
 
 
 def _check_declared(features: Any) -> list[Hashable]:

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skdrift._engine.runner import MAX_NARROW, NO_LEVELS, Rows
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema import cells
 from skdrift._schema.cells import Kind
 from skdrift._schema.columns import Cells, Columns, Key, moment_parts, places_of
+from skdrift._schema.rows import MAX_NARROW, Matrix, Rows
 from skdrift._schema.tables import Table
 
 
 class Block(NamedTuple):
     """Checked rows."""
 
-    matrix: Rows  # Their numbers.
+    matrix: Matrix  # Their numbers.
     keys: Sequence[Key]  # Those of the matrix's columns.
     has_gaps: bool  # Whether the matrix may hold NaN.
     levels: dict[Key, np.ndarray]
@@ -115,10 +115,22 @@ def _first_kind(
     return (kinds[learnt[0]] if len(learnt) else None), real
 
 
+def mixes_kinds(columns: Columns, table: Table, keys: Sequence[Key]) -> bool:
+    """Return whether some column has values of two kinds, counting those that have been learnt."""
+    for position in table.lists:
+        key = keys[position]
+        settled = columns.kind(key)
+        declared = key in columns.declared or bool(settled and settled.declared)
+        kinds = {settled, *table.kinds(position, declared)}
+        names = {kind.name for kind in kinds if kind}
+        if len(names) > 1 or cells.ONE_HOT in names:
+            return True
+    return False
+
+
 def is_plain(columns: Columns, block: Block) -> bool:
     """Return whether rows are just the numbers that the learner takes, and can change nothing."""
-    settled = columns.started and not columns.unsettled
-    return settled and not block.has_gaps and _is_in_place(columns, block)
+    return columns.are_plain and not block.has_gaps and _is_in_place(columns, block)
 
 
 def _is_in_place(columns: Columns, block: Block) -> bool:
@@ -157,13 +169,13 @@ def count_steady_rows(columns: Columns, block: Block, learnt: np.ndarray) -> int
     return stop
 
 
-def _gaps_in_rows(matrix: Rows) -> Integers:
+def _gaps_in_rows(matrix: Matrix) -> Integers:
     if isinstance(matrix, np.ndarray):
         return np.isnan(matrix).sum(axis=1)
     return np.diff(np.append(0, np.isnan(matrix.data).cumsum())[matrix.indptr])
 
 
-def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[Rows, Integers]:
+def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> Rows:
     """Return the numbers and the levels' codes of rows that change no inputs, for the learner.
 
     The levels of rows that are to be `learnt` are given codes if they have none.
@@ -172,7 +184,7 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[
     if not _is_in_place(columns, block):
         matrix = _placed(matrix, places_of(block.keys, columns.numbers), n_numbers)
     if not columns.categories:
-        return matrix, NO_LEVELS
+        return Rows.of(matrix)
     codes = np.empty((block.n_rows, len(columns.categories)), np.int64)
     for category, (key, known) in enumerate(columns.categories.items()):
         levels = block.levels[key].tolist() if key in block.levels else [None] * block.n_rows
@@ -183,10 +195,10 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> tuple[
                 known.add(levels[row]) if learnt[row] else known.codes.get(levels[row], -1)
                 for row in rows
             ]
-    return matrix, codes
+    return Rows.of(matrix, codes)
 
 
-def _placed(matrix: Rows, places: Integers, n_numbers: int) -> Rows:
+def _placed(matrix: Matrix, places: Integers, n_numbers: int) -> Matrix:
     """Move each column of a matrix to its place among the numbers, or drop it if that is −1."""
     kept, n_rows = places >= 0, matrix.shape[0]
     if isinstance(matrix, np.ndarray) and n_numbers <= 2 * len(places) + MAX_NARROW:

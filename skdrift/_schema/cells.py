@@ -15,6 +15,7 @@ import numpy as np
 NUMBER = "numbers"
 TEXT = "text"
 ID = "numeric ids"  # A category whose levels are numbers.
+ONE_HOT = "text with a number for every level"
 DATE = "dates with no time zone"
 ZONED_DATE = "dates with a time zone"
 TIME = "times of day"

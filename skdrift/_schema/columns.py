@@ -14,13 +14,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skdrift._engine.encoder import GAP, INDICATOR, LEVEL, NUMBER, SHARE, TARGET, Layout
-from skdrift._engine.runner import MAX_NARROW
-from skdrift._experts.nonlinear.bins import MAX_LEVELS
 from skdrift._jit.arrays import Integers
 from skdrift._schema import cells
 from skdrift._schema.cells import Kind
-from skdrift._schema.levels import MAX_INDICATORS, Levels
+from skdrift._schema.levels import MAX_INDICATORS, MAX_SPLIT_LEVELS, Levels
+from skdrift._schema.rows import GAP, INDICATOR, LEVEL, MAX_NARROW, NUMBER, SHARE, TARGET, Layout
 
 Key = Hashable
 Feature = tuple[int, Key, int]  # As in `Layout`, with a key for the source.
@@ -72,8 +70,8 @@ class Columns:
         Its keys are the numbers that have an input to say whether they are missing.
     table : dict or None
         Its keys are the features that trees see, if any do.
-    one_hot : dict
-        For a category of format 1, which has a number for every level, the keys of those.
+    dates_as_numbers : bool
+        Whether a polars or pyarrow date stands for its count of ticks.
     """
 
     def __init__(self, n_columns: int, declared: Iterable[Key], *, notes_gaps: bool) -> None:
@@ -84,13 +82,17 @@ class Columns:
         self.categories: dict[Key, Levels] = {}
         self.gaps: dict[Key, None] = {}
         self.table: dict[Feature, None] | None = None
-        self.one_hot: dict[Key, list[Key]] = {}
-        self.reads_ticks = False  # Format 1 took a polars date for its number of ticks.
+        self.dates_as_numbers = False
         self.layout = Layout(n_columns)
         self.warned: dict[Key, None] = {}  # Of levels that look like something else.
         # Warned of for values of two kinds. It is not saved, since a prediction may add to it.
         self.mixed: set[Key] = set()
         self._placed: tuple[Any, list[Feature]] = self.numbers, []
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether a row of finite numbers and known levels needs no reading, and adds no input."""
+        return self.started and not self.unsettled and len(self.kinds) == len(self.categories)
 
     def kind(self, key: Key) -> Kind | None:
         """Return what a column holds, or None if that is not settled."""
@@ -104,7 +106,7 @@ class Columns:
         return list(dict.fromkeys(map(owner, [*self.numbers, *self.kinds])))
 
     def knows(self, key: Key) -> bool:
-        return key in self.numbers or key in self.kinds or key in self.one_hot
+        return key in self.numbers or key in self.kinds
 
     def lacks_gap_input(self, key: Key) -> bool:
         """Return whether a gap in this number would be given an input of its own."""
@@ -136,7 +138,6 @@ class Columns:
         saved, n_numbers = dict(vars(self)), len(self.numbers)
         for name in "kinds", "unsettled", "gaps", "table", "warned":
             saved[name] = copy.copy(saved[name])
-        saved["one_hot"] = {key: list(parts) for key, parts in self.one_hot.items()}
         saved["categories"] = {
             key: levels.copy() if levels.is_small else levels
             for key, levels in self.categories.items()
@@ -158,9 +159,6 @@ class Columns:
         missing = set(_missing(row.numbers))
         self.unsettled |= {key for key in missing if key in fresh} | missing.intersection(new)
         self.started = True
-        for key in new:
-            if owner(key) in self.one_hot and owner(key) != key:
-                self.one_hot[owner(key)].append(key)
 
         real = self.unsettled.intersection(row.numbers) - missing
         self.unsettled -= real
@@ -186,7 +184,9 @@ class Columns:
         off without. Return whether any was added.
         """
         n_features = len(self.table or ())
-        large = (key for key, levels in self.categories.items() if levels.n_codes > MAX_LEVELS)
+        large = (
+            key for key, levels in self.categories.items() if levels.n_codes > MAX_SPLIT_LEVELS
+        )
         self._add_to_table(large, SHARE)
         self._sort_table(n_features)
         return len(self.table or ()) > n_features
@@ -279,7 +279,7 @@ class Columns:
         spare = [None] * (self.layout.n_numbers - len(self.numbers))
         return [*map(owner, self.numbers), *spare, *(owner(key) for _, key, _ in self._placed[1])]
 
-    def suspicions(self, names: Sequence[Any] | None, *, of_large: bool = False) -> Iterator[str]:
+    def warnings(self, names: Sequence[Any] | None, *, of_large: bool = False) -> Iterator[str]:
         """Yield a warning, once, for each category whose latest levels look like something else."""
         for key, levels in self.categories.items():
             trusted = self.kinds[key].declared or owner(key) != key or key in self.warned
@@ -313,8 +313,7 @@ class Columns:
             "categories": {key: vars(levels.copy()) for key, levels in self.categories.items()},
             "gaps": list(self.gaps),
             "table": None if self.table is None else list(self.table),
-            "one_hot": {key: list(parts) for key, parts in self.one_hot.items()},
-            "reads_ticks": self.reads_ticks,
+            "dates_as_numbers": self.dates_as_numbers,
             "warned": list(self.warned),
         }
 
@@ -324,14 +323,13 @@ class Columns:
         columns = cls(saved["n_numbers"], saved["declared"], notes_gaps=saved["notes_gaps"])
         if isinstance(saved["numbers"], list):
             columns.numbers = {key: place for place, key in enumerate(saved["numbers"])}
-        columns.started, columns.reads_ticks = saved["started"], saved["reads_ticks"]
+        columns.started, columns.dates_as_numbers = saved["started"], saved["dates_as_numbers"]
         columns.kinds = {key: Kind(**kind) for key, kind in saved["kinds"].items()}
         columns.unsettled, columns.gaps = set(saved["unsettled"]), dict.fromkeys(saved["gaps"])
         columns.categories = {
             key: Levels(**levels).copy() for key, levels in saved["categories"].items()
         }
         columns.table = None if saved["table"] is None else dict.fromkeys(saved["table"])
-        columns.one_hot = {key: list(parts) for key, parts in saved["one_hot"].items()}
         columns.warned = dict.fromkeys(saved.get("warned", ()))
         columns.lay_out(n_classes, sparse=sparse)
         return columns

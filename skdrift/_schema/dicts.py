@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._engine.runner import NO_LEVELS, Rows, SparseRow
-from skdrift._jit.arrays import Integers
 from skdrift._schema import cells
 from skdrift._schema.cells import BadCell, Infinite, Kind
-from skdrift._schema.columns import Cells, Columns, Key, moment_parts, part
+from skdrift._schema.columns import Cells, Columns, Key, moment_parts, owner, part
+from skdrift._schema.rows import NO_LEVELS, Rows
+
+_NO_DENSE = np.empty((1, 0))
 
 
 def read_dict(
-    columns: Columns, x: Mapping[Any, Any], settling: dict[Key, Kind] | None, place: str = ""
+    columns: Columns, x: Mapping[Any, Any], settling: dict[Key, Kind] | None, where: str = ""
 ) -> Cells:
     """Check a row. `settling` has the kinds that earlier rows of its batch will have settled.
 
@@ -39,20 +40,21 @@ def read_dict(
         try:
             _read_value(columns, row, key, value, settling)
         except Infinite:
-            message = f"Feature {key!r}{place} is infinity. Use None for a missing value."
+            message = f"Feature {key!r}{where} is infinity. Use None for a missing value."
             raise ValueError(message) from None
         except BadCell as error:
             advice = cells.explain(error, value, columns.kind(key) or (settling or {}).get(key))
-            raise ValueError(f"Feature {key!r}{place} is {value!r}. {advice}") from None
+            raise ValueError(f"Feature {key!r}{where} is {value!r}. {advice}") from None
     return row
 
 
 def _read_value(
     columns: Columns, row: Cells, key: Key, value: Any, settling: dict[Key, Kind] | None
 ) -> None:
-    if key in columns.one_hot and _read_one_hot(columns, row, key, value):
-        return
     kind = columns.kind(key)
+    if kind is not None and kind.name == cells.ONE_HOT:
+        _read_one_hot(columns, row, key, value)
+        return
     if kind is None:
         if not columns.knows(key):
             row.new.append(key)
@@ -97,36 +99,30 @@ def _read_misfit(
         _read_value(columns, row, part(key, own.name), value, settling)
 
 
-def _read_one_hot(columns: Columns, row: Cells, key: Key, value: Any) -> bool:
-    """Read a value as format 1 did a category's, unless it is for the key's own number."""
+def _read_one_hot(columns: Columns, row: Cells, key: Key, value: Any) -> None:
+    """Read text as a number of its own, set to 1, and a gap as a gap in all of the key's."""
+    if cells.is_missing(value):
+        row.numbers.update({own: math.nan for own in columns.numbers if owner(own) == key})
+        return
     if isinstance(value, str):
         key, value = part(key, str(value), "="), 1.0
-    elif cells.is_missing(value):
-        row.numbers.update(dict.fromkeys(columns.one_hot[key], math.nan))
-        return key not in columns.numbers
-    else:
-        value = cells.to_number(value)
-    row.numbers[key] = value
+    elif key not in columns.numbers:
+        key = part(key, cells.NUMBER)
+    row.numbers[key] = cells.to_number(value)
     if key not in columns.numbers:
         row.new.append(key)
-    return True
 
 
-def arrange(columns: Columns, row: Cells, sparse: bool, learnt: bool) -> tuple[Rows, Integers]:
-    """Return the numbers and the levels' codes of a row that changes no inputs, for the learner."""
-    numbers, n_numbers = columns.numbers, columns.layout.n_numbers
+def arrange(columns: Columns, row: Cells, learnt: bool) -> Rows:
+    """Return a row that changes no inputs, for the learner. If `learnt`, new levels get codes."""
+    numbers, levels = columns.numbers, NO_LEVELS
     entries = {numbers[key]: value for key, value in row.numbers.items() if key in numbers}
-    if sparse:
-        places = sorted(entries)
-        values = np.array([entries[place] for place in places], float)
-        rows: Rows = SparseRow(values, np.array([0, len(places)]), np.array(places), (1, n_numbers))
-    else:
-        rows = np.zeros((1, n_numbers))
-        rows.put(list(entries), list(entries.values()))
-    if not columns.categories:
-        return rows, NO_LEVELS
-    codes = [
-        known.add(row.levels.get(key)) if learnt else known.codes.get(row.levels.get(key), -1)
-        for key, known in columns.categories.items()
-    ]
-    return rows, np.array([codes], np.int64)
+    if columns.categories:
+        codes = [
+            known.add(row.levels.get(key)) if learnt else known.codes.get(row.levels.get(key), -1)
+            for key, known in columns.categories.items()
+        ]
+        levels = np.array([codes], np.int64)
+    indices = sorted(entries)
+    values = np.array([entries[index] for index in indices], float)
+    return Rows(_NO_DENSE, levels, np.array([0, len(indices)]), np.array(indices, np.int64), values)

@@ -9,6 +9,8 @@ from skdrift._jit.arrays import Floats, Integers
 
 # Up to this many levels, each has an input of its own. Beyond it, they share a target encoding.
 MAX_INDICATORS = 16
+# Up to this many, trees split on the levels themselves. A level's bin is a byte.
+MAX_SPLIT_LEVELS = 255
 # Whenever this many more rows have been learnt, a category that has too many levels is pruned.
 PRUNING_PERIOD = 4096
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skdrift._engine.runner import MAX_NARROW
+from skdrift._schema.rows import MAX_NARROW
 from skdrift._schema.tables import Table, checked_table
 
 

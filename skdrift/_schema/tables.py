@@ -16,11 +16,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from skdrift._engine.runner import Rows
 from skdrift._schema import cells
 from skdrift._schema.arrays import to_array
 from skdrift._schema.cells import BadCell, Infinite, Kind
 from skdrift._schema.names import column_names
+from skdrift._schema.rows import Matrix
 
 _NUMERIC_KINDS = "fiub"
 
@@ -28,7 +28,7 @@ _NUMERIC_KINDS = "fiub"
 class Table(NamedTuple):
     """The user's rows. Columns of plain numbers are in a matrix, and each other one is a list."""
 
-    matrix: Rows  # With no infinity; it may share memory with the user's array.
+    matrix: Matrix  # With no infinity; it may share memory with the user's array.
     numeric: Sequence[int]  # The position of each column of the matrix.
     lists: dict[int, list[Any]]
     has_gaps: bool  # Whether the matrix may hold NaN.
@@ -94,8 +94,8 @@ class Table(NamedTuple):
             where = f"row {row}, column {self.name(position)!r}"
             found = f"text, {str(value)!r}," if isinstance(value, str) else f"{value!r}"
             start = "X contains infinity" if isinstance(error, Infinite) else f"X has {found}"
-            # scikit-learn's checks expect a TypeError for a value such as a dict.
-            raised = TypeError if type(error) is BadCell else ValueError
+            # For a value such as a dict, scikit-learn's checks expect a TypeError as well.
+            raised = BadCell if type(error) is BadCell else ValueError
             raise raised(f"{start} in {where}. {cells.explain(error, value, kind)}") from None
 
 
@@ -139,7 +139,7 @@ def read_table(X: Any, listed: Collection[int] = (), dates_as_numbers: bool = Fa
     return _from_array(_to_array(X, exact=bool(listed)), listed)._replace(names=names)
 
 
-def check_rows(X: Any, dates_as_numbers: bool = False) -> Rows:
+def check_rows(X: Any, dates_as_numbers: bool = False) -> Matrix:
     """Return X as a 2-D numeric array or a canonical CSR matrix, in which NaN means missing.
 
     A column of dates or durations is given in seconds.
@@ -157,7 +157,7 @@ def check_rows(X: Any, dates_as_numbers: bool = False) -> Rows:
 
 
 def checked_table(
-    matrix: Rows,
+    matrix: Matrix,
     numeric: Sequence[int],
     lists: dict[int, list[Any]],
     names: Sequence[Hashable] | None = None,
@@ -186,7 +186,7 @@ def checked_table(
     return table
 
 
-def _from_matrix(matrix: Rows, listed: Collection[int]) -> Table:
+def _from_matrix(matrix: Matrix, listed: Collection[int]) -> Table:
     if not listed:
         return checked_table(matrix, range(matrix.shape[1]), {})
     is_listed = np.isin(np.arange(matrix.shape[1]), list(listed))
@@ -224,7 +224,7 @@ def _from_pandas(X: Any, listed: Collection[int]) -> Table:
     return checked_table(matrix, numeric, lists, names, categorical)
 
 
-def _sparse_columns(frame: Any) -> Rows:
+def _sparse_columns(frame: Any) -> Matrix:
     rows, values = [], []
     for _, column in frame.items():
         if getattr(column.dtype, "fill_value", None) == 0:
@@ -272,7 +272,7 @@ def _to_array(X: Any, *, exact: bool) -> np.ndarray:
     return to_array(X, exact=True) if exact and rows.dtype.kind == "f" else rows
 
 
-def _to_csr(X: Any) -> Rows:
+def _to_csr(X: Any) -> Matrix:
     if X.ndim != 2 or not X.shape[1] or X.dtype.kind not in _NUMERIC_KINDS:
         check_array(X, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=0)
         raise ValueError(f"X must be a 2-D matrix of real numbers; got {X!r}.")

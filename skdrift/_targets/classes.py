@@ -3,13 +3,13 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from skdrift._jit.arrays import Floats
-from skdrift._targets.labels import Targets, unseen_odds
+from skdrift._jit.arrays import Floats, Integers
+from skdrift._targets.labels import Targets, check_targets, unseen_odds
 
 _NOVELTY_RATE = 0.25
 
@@ -28,6 +28,31 @@ class Classes:
     # The share of the last few batches' rows whose class was unseen when they were predicted.
     novelty: float = 0.0
 
+    def check(self, y: Any, sample_weight: Any, class_weight: Any, classes: Any = None) -> Targets:
+        """Check labels and their weights, and any more `classes` that they declare."""
+        return check_targets(
+            y,
+            sample_weight,
+            class_weight,
+            self.listed,
+            self.declared,
+            classes,
+            ordered=self.ordered,
+        )
+
+    def accept(self, targets: Targets) -> None:
+        """List the classes of checked labels."""
+        self.listed, self.declared = targets.classes, targets.declared
+
+    def grows_by(self, label: Any) -> bool:
+        """Return whether a label has no code yet."""
+        return label not in self.codes
+
+    def encode(self, targets: Targets, rows: slice) -> Integers:
+        """Return the code of each row's label, or −1."""
+        codes = np.array([self.codes.get(label, -1) for label in targets.labels], np.int64)
+        return codes[targets.positions[rows]]
+
     def add(self, label: Any) -> None:
         """Give the next code to a listed class."""
         listed = self.listed.tolist()
@@ -44,7 +69,7 @@ class Classes:
             share = unseen[targets.positions[targets.weights > 0]].mean()
             self.novelty += _NOVELTY_RATE * (float(share) - self.novelty)
 
-    def suspicions(self, label: Any) -> Iterator[str]:
+    def warnings(self, label: Any) -> Iterator[str]:
         """Yield a warning if a new class is probably an old one in another type."""
         for other in self.codes:
             if isinstance(label, str) != isinstance(other, str):
@@ -82,6 +107,29 @@ class Classes:
         scores = by_code[:, codes]
         scores[:, ~seen] = scores[:, seen].mean(axis=1, keepdims=True) - unseen_gap
         return scores
+
+    def log_odds(self, by_code: Floats, n_learnt: int) -> Floats:
+        """Return a learner's probabilities as scores, arranged as `listed`."""
+        if len(self.listed) > 2:
+            return np.log(self.probabilities(by_code, n_learnt))
+        return self.scores(np.log(by_code / by_code[:, ::-1]), unseen_gap=1.0)
+
+    def by_code(self, proba: Floats, n_codes: int) -> Floats:
+        """Arrange probabilities of the listed classes, the last axis, by code, to add up to 1."""
+        by_code = np.full((*proba.shape[:-1], n_codes), 1e-9)
+        for position, code in enumerate(self.listed_codes()):
+            if code >= 0:
+                by_code[..., code] += proba[..., position]
+        return by_code / by_code.sum(axis=-1, keepdims=True)
+
+    def export(self) -> dict[str, Any]:
+        """Return the classes as plain values."""
+        return vars(self) | {"listed": self.listed.copy(), "codes": dict(self.codes)}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        """Undo `export`."""
+        return replace(cls(**saved), listed=np.array(saved["listed"]), codes=dict(saved["codes"]))
 
     def listed_codes(self) -> list[int]:
         """Return the code of each listed class, or −1 if it has none yet."""

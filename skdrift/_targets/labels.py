@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from skdrift._jit.arrays import Floats, Integers
+from skdrift._parameters import check_number
 from skdrift._schema.arrays import expose_gaps, refuse_lazy, to_array
 from skdrift._schema.cells import is_missing
 
@@ -58,6 +59,20 @@ def check_targets(
         listed += _appearing(listed, declared, labels, positions, weights)
         known = sort_classes(listed) if ordered else np.fromiter(listed, object, len(listed))
     return Targets(labels, positions, weights, known, declared)
+
+
+def check_class_weight(class_weight: Any) -> None:
+    """Require None, "balanced", or a dict of weights."""
+    if isinstance(class_weight, Mapping):
+        for label, weight in class_weight.items():
+            check_number(f"class_weight[{label!r}]", weight, 0)
+    elif not (
+        class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced")
+    ):
+        raise ValueError(
+            f"class_weight must be None, 'balanced' or a dict from label to weight; "
+            f"got {class_weight!r}."
+        )
 
 
 def check_length(n_rows: int, y: Any) -> None:

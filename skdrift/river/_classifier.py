@@ -1,4 +1,4 @@
-"""The river face of a model."""
+"""A model as a river classifier."""
 
 import math
 import warnings
@@ -120,16 +120,13 @@ class RiverClassifier(base.MiniBatchClassifier):
         self._follow_estimator()
         model, keys = self._model, _frames.keys(X)
         with model.lock:
-            try:
-                table = _frames.read(model.columns, X, keys)
-                batch = check_batch(model, table, y, w, keys=keys)
-            except (TypeError, ValueError):
-                # Row by row, some mixtures of text and numbers are accepted.
+            table = _frames.read(model.columns, X, keys)
+            if table is None:
                 rows, y = _frames.records(X), to_vector(y)
                 check_length(len(rows), y)
                 model.learn_dicts(rows, y, w)
             else:
-                model.learn(batch, by_row=True)
+                model.learn(check_batch(model, table, y, w, keys=keys), by_row=True)
                 model.warn()
 
     def predict_proba_many(self, X: Any) -> Any:
@@ -239,14 +236,12 @@ class RiverClassifier(base.MiniBatchClassifier):
         model, keys = self._model, _frames.keys(X)
         with model.lock:
             labels = model.classes.listed.tolist()
-            try:
-                table = _frames.read(model.columns, X, keys, known_only=True)
-                proba = model.predict(check_query(model, table, keys))
-            except (TypeError, ValueError):
-                given = map(self.predict_proba_one, _frames.records(X))
-                rows = [[proba.get(label, 0.0) for label in labels] for proba in given]
-                proba = np.reshape(rows, (len(rows), len(labels)))
-        return proba, labels
+            table = _frames.read(model.columns, X, keys, known_only=True)
+            if table is not None:
+                return model.predict(check_query(model, table, keys)), labels
+            given = map(self.predict_proba_one, _frames.records(X))
+            rows = [[proba.get(label, 0.0) for label in labels] for proba in given]
+        return np.reshape(rows, (len(rows), len(labels))), labels
 
     def _linear_model(self) -> tuple[np.ndarray, np.ndarray]:
         if any(expert.reads_table for expert in self._model.settings.experts):

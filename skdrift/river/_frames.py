@@ -6,7 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skdrift._schema.cells import Misfit
+from skdrift._schema.blocks import mixes_kinds
 from skdrift._schema.columns import Columns
 from skdrift._schema.names import column_names
 from skdrift._schema.tables import Table, read_table
@@ -23,14 +23,17 @@ def keys(X: Any) -> list[Hashable]:
     return names
 
 
-def read(columns: Columns, X: Any, names: list[Hashable], *, known_only: bool = False) -> Table:
-    """Read a frame, or raise `Misfit` if only its `records` can be read."""
-    if columns.one_hot or not names:
-        raise Misfit
+def read(
+    columns: Columns, X: Any, names: list[Hashable], *, known_only: bool = False
+) -> Table | None:
+    """Read a frame, unless it must go by its `records`, in which a key may hold two kinds."""
+    if not names:
+        return None
     special = [j for j, key in enumerate(names) if key in columns.kinds or key in columns.declared]
     unknown = [j for j, key in enumerate(names) if known_only and not columns.knows(key)]
     table = read_table(X, {*special, *unknown})
-    return table._replace(lists={j: table.lists[j] for j in table.lists.keys() - unknown})
+    table = table._replace(lists={j: table.lists[j] for j in table.lists.keys() - unknown})
+    return None if mixes_kinds(columns, table, names) else table
 
 
 def records(X: Any) -> list[dict[Hashable, Any]]:

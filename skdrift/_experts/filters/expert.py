@@ -10,12 +10,11 @@ from skdrift._experts import gaussian
 from skdrift._experts.base import Change, Expert, Shape
 from skdrift._experts.filters import steps, whitening
 from skdrift._experts.filters.covariance import full_size, unpack
-from skdrift._experts.filters.logistic import VARIANCE_FACTOR
 from skdrift._experts.filters.mixture import best_member
 from skdrift._experts.filters.state import (
-    CONTESTANT,
     HEADS_A_ROW,
     MIXTURE,
+    MOMENTS,
     PRIORS,
     Scratch,
     State,
@@ -24,6 +23,7 @@ from skdrift._experts.filters.state import (
 from skdrift._jit.arrays import Floats, Record, allocate, blank, blank_record, take
 from skdrift._jit.simd import LANES, padded
 from skdrift._numerics import estimate_lambda
+from skdrift._targets.logistic import VARIANCE_FACTOR
 
 # With covariance="auto", it is full up to this many inputs, and this many entries a member.
 MAX_FULL_INPUTS = 160
@@ -39,7 +39,7 @@ class Filters(Expert):
     kind = "filters"
     learns_from_forecast = True
     fallbacks = ("calm", "mixture")
-    fleeting = ("mixture",)
+    need_prompt_labels = ("mixture",)
 
     covariance: str = "auto"
     members: tuple[str, ...] = tuple(PRIORS)
@@ -93,7 +93,7 @@ class Filters(Expert):
             heads=blank(n_members, n_learning, dtype=np.int64),
             gains=blank(n_members, n_learning, size),
             variances=blank(n_members, n_learning),
-            contest=blank_record(CONTESTANT, n_learning),
+            moments=blank_record(MOMENTS, n_learning),
             ticks=blank(n_members),
             sums=blank(max(size * LANES * self.is_full(shape), n_members)),
         )

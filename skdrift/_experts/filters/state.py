@@ -101,12 +101,12 @@ class Scratch(NamedTuple):
     heads: Integers  # (members, HEADS_A_ROW): those that learn the row, the leader first.
     gains: Floats  # (members, HEADS_A_ROW, padded width): their covariance times x.
     variances: Floats  # (members, HEADS_A_ROW): the variance of their scores.
-    contest: Records  # One member's `CONTESTANT` for each of those heads.
+    moments: Records  # One member's `MOMENTS` for each of those heads.
     ticks: Floats  # How far the row moves each member's clock.
     sums: Floats
 
 
-CONTESTANT = record_type(score=float, variance=float, slope=float, curvature=float)
+MOMENTS = record_type(score=float, variance=float, slope=float, curvature=float)
 
 
 def new_members(names: tuple[str, ...]) -> Records:

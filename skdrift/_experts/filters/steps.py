@@ -2,15 +2,16 @@
 
 import math
 
-from skdrift._engine.changes import count_class, cusum
 from skdrift._experts import gaussian
 from skdrift._experts.base import Row
-from skdrift._experts.filters import covariance, logistic, mixture, probit, whitening
+from skdrift._experts.filters import covariance, mixture, whitening
 from skdrift._experts.filters.sparse import gather, scatter
 from skdrift._experts.filters.state import Scratch, State
 from skdrift._jit.arrays import Floats, Record
 from skdrift._jit.compiling import short_loops, step
 from skdrift._jit.simd import LANES
+from skdrift._targets import logistic, probit
+from skdrift._targets.shares import count_class, cusum
 
 _MEMORY = 2000.0  # The members' running means remember about this many rows.
 
@@ -47,9 +48,9 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
         gather(state, scratch, row.slots[:width])
         means, reductions = scratch.means, scratch.reductions
 
-    for turn in range(len(state.members)):
+    for visit in range(len(state.members)):
         # To and fro, since the last to predict the previous row are still in the cache.
-        m = len(state.members) - 1 - turn if row.stream.n_rows % 2 else turn
+        m = len(state.members) - 1 - visit if row.stream.n_rows % 2 else visit
         member, scores, leader = state.members[m], scratch.scores[m], 0
         for head in range(len(scores)):
             scores[head] = state.fades[head, m] * gaussian.dot(means[head, m], x, width)
@@ -114,7 +115,7 @@ def learn(
     state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
 ) -> None:
     """Condition each member on the label, let it forget a little, and reweigh the mixture."""
-    x, width, contest, stream = scratch.x, len(row.z), scratch.contest, row.stream
+    x, width, moments, stream = scratch.x, len(row.z), scratch.moments, row.stream
     means = scratch.means if stream.sparse else state.means
     reductions = scratch.reductions if stream.sparse else state.reductions
     share, n_members = min(weight, 1.0), len(state.members)
@@ -130,26 +131,26 @@ def learn(
             if place:
                 reduction, fade = reductions[head, m], state.fades[head, m]
                 variance = _project(member, reduction, fade, x, gains[place], scratch.sums, width)
-            contest[place].score, contest[place].variance = scratch.scores[m, head], variance
+            moments[place].score, moments[place].variance = scratch.scores[m, head], variance
 
         flipped, tick = 0.0, 1.0 / stream.dimension
         if member.logistic:
-            tick = logistic.moments(contest, own, code, weight)
+            tick = logistic.moments(moments, own, code, weight)
         elif len(heads) == 1:
-            flipped = probit.binary_moments(contest[0], code, member.noise, proba[m, code])
+            flipped = probit.binary_moments(moments[0], code, member.noise, proba[m, code])
         else:
-            flipped = probit.contest_moments(contest, own, member.noise, proba.shape[1])
+            flipped = probit.multiclass_moments(moments, own, member.noise, proba.shape[1])
         ceiling = member.prior * inputs + member.intercept_prior * intercept
         for place in range(len(heads)):
-            head, moments, gain = heads[place], contest[place], gains[place]
+            head, update, gain = heads[place], moments[place], gains[place]
             if not member.logistic:
-                probit.weigh(moments, weight)
-                _forget_along_row(moments, share * member.forgetting, ceiling)
+                probit.weigh(update, weight)
+                _forget_along_row(update, share * member.forgetting, ceiling)
             reduction, fade = reductions[head, m], state.fades[head, m]
-            gaussian.move(means[head, m], fade, moments.slope, gain, width)
-            covariance.reduce(reduction, fade * fade, moments.curvature, gain, width)
+            gaussian.move(means[head, m], fade, update.slope, gain, width)
+            covariance.reduce(reduction, fade * fade, update.curvature, gain, width)
             state.fades[head, m] = 1.0
-        _average(member, contest[own], contest[0].variance, flipped, rate)
+        _average(member, moments[own], moments[0].variance, flipped, rate)
         scratch.ticks[m] = tick
 
     if stream.sparse:

@@ -11,9 +11,9 @@ import numpy as np
 from skdrift._experts.nonlinear.window import GAP, Indices, Singles, Window, n_kept, uniform
 from skdrift._jit.arrays import Records, blank, record_type
 from skdrift._jit.compiling import step, subroutine
+from skdrift._schema.levels import MAX_SPLIT_LEVELS
 
-MAX_BINS = 256
-MAX_LEVELS = MAX_BINS - 1  # With a bin each; the first bin is for unseen levels.
+MAX_BINS = MAX_SPLIT_LEVELS + 1  # The first is for unseen levels.
 N_SAMPLED = 1024  # How many of a column's values its edges are taken from.
 
 _MAX_AGE = 4096  # Of a column's edges, in rows.

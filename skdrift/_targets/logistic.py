@@ -5,7 +5,6 @@ The tails are heavier than a probit's, which suits classes that overlap, and rar
 
 import math
 
-from skdrift._experts.gaussian import logistic_moments
 from skdrift._jit.arrays import Floats, Records
 from skdrift._jit.compiling import step
 
@@ -34,6 +33,20 @@ def predict(scores: Floats, leader: int, variance: float, out: Floats) -> None:
 
 
 @step
+def newton_step(
+    residual: float, information: float, variance: float, weight: float
+) -> tuple[float, float]:
+    """Return the slope and the curvature of one Newton step on a logistic score.
+
+    The residual is y − p and the information p(1 − p). That vanishes on a confident mistake, where
+    the step would overshoot, so the residual bounds the step too.
+    """
+    damping = max(information, residual * residual / 4.0)
+    slope = weight * residual / (1.0 + weight * damping * variance)
+    return slope, weight * information / (1.0 + weight * information * variance)
+
+
+@step
 def moments(heads: Records, own: int, code: int, weight: float) -> float:
     """Fill in the slopes and curvatures of the heads, the leader first, and return 4 p (1 − p).
 
@@ -49,7 +62,7 @@ def moments(heads: Records, own: int, code: int, weight: float) -> float:
         else:
             proba, label = math.exp(head.score - heads[0].score) / total, int(k == own)
         information = max(information, proba * (1.0 - proba))
-        head.slope, head.curvature = logistic_moments(
+        head.slope, head.curvature = newton_step(
             label - proba, proba * (1.0 - proba), head.variance, weight
         )
     return 4.0 * information * weight

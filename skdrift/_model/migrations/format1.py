@@ -33,7 +33,11 @@ _ADDED_MEMBERS = ("calm", "less calm")
 
 
 def upgrade(state: dict[str, Any]) -> dict[str, Any]:
-    """Upgrade the state of a linear classifier, in either face."""
+    """Upgrade the state of any object."""
+    if "_rows" in state:  # A tracker.
+        state["_reads_ticks"] = True
+    if "_learner" not in state:
+        return state
     old, codes = state.pop("_learner"), state.pop("_codes")
     learner = _learner(old)
     n_numbers, stream = learner["layout"]["n_numbers"], learner["stream"]

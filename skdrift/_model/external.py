@@ -17,7 +17,7 @@ from skdrift._targets.labels import Targets
 
 
 @dataclass(frozen=True)
-class Outsider:
+class External:
     """One classifier: either frozen, or learning along by `partial_fit`."""
 
     name: str
@@ -25,14 +25,14 @@ class Outsider:
     fitted: bool
 
     @classmethod
-    def new(cls, name: str, estimator: Any) -> "Outsider":
+    def new(cls, name: str, estimator: Any) -> "External":
         return cls(name, clone(estimator), isinstance(estimator, FrozenEstimator))
 
     @property
     def is_frozen(self) -> bool:
         return isinstance(self.estimator, FrozenEstimator)
 
-    def copy(self) -> "Outsider":
+    def copy(self) -> "External":
         return self if self.is_frozen else replace(self, estimator=copy.deepcopy(self.estimator))
 
     def predict(self, X: Any, n_rows: int, classes: list[Any]) -> Floats:
@@ -52,8 +52,8 @@ class Outsider:
                     proba[:, classes.index(label)] = given[:, place]
         return proba
 
-    def learn(self, X: Any, y: np.ndarray, weights: Floats, classes: np.ndarray) -> "Outsider":
-        """Learn rows in place, and return the outsider as it then is."""
+    def learn(self, X: Any, y: np.ndarray, weights: Floats, classes: np.ndarray) -> "External":
+        """Learn rows in place, and return the estimator as it then is."""
         estimator, options = self.estimator, {}
         accepted = inspect.signature(estimator.partial_fit).parameters
         if "classes" in accepted:
@@ -67,7 +67,7 @@ class Outsider:
         if "sample_weight" in accepted and (weights != 1).any():
             options["sample_weight"] = weights
         estimator.partial_fit(X, y, **options)
-        return Outsider(self.name, estimator, True)
+        return External(self.name, estimator, True)
 
 
 def _adds_classes(estimator: Any) -> bool:
@@ -76,29 +76,29 @@ def _adds_classes(estimator: Any) -> bool:
     return estimator.partial_fit.__module__.startswith("skdrift.")
 
 
-def forecast(outsiders: Sequence[Outsider], X: Any, n_rows: int, classes: np.ndarray) -> Floats:
-    """Return ``proba[row, outsider, class]``."""
-    return np.stack([each.predict(X, n_rows, classes.tolist()) for each in outsiders], axis=1)
+def forecast(estimators: Sequence[External], X: Any, n_rows: int, classes: np.ndarray) -> Floats:
+    """Return ``proba[row, estimator, class]``."""
+    return np.stack([each.predict(X, n_rows, classes.tolist()) for each in estimators], axis=1)
 
 
 def predict_then_learn(
-    outsiders: Sequence[Outsider], X: Any, targets: Targets, turns: Iterable[slice]
-) -> tuple[list[Outsider], Floats]:
-    """Return outsiders that have learnt a batch, and what they said of each turn beforehand.
+    estimators: Sequence[External], X: Any, targets: Targets, rounds: Iterable[slice]
+) -> tuple[list[External], Floats]:
+    """Return estimators that have learnt a batch, and what they said of each round beforehand.
 
     Those given stay as they are, so that nothing is lost if one of them refuses the rows.
     """
     classes, weights = targets.classes, targets.weights
     place = {label: code for code, label in enumerate(classes.tolist())}
     places = np.array([place.get(label, 0) for label in targets.labels], np.int64)
-    proba = np.zeros((len(weights), len(outsiders), len(classes)))
+    proba = np.zeros((len(weights), len(estimators), len(classes)))
     learnt, shared = np.flatnonzero(weights), True
-    for turn in turns if any(not each.is_frozen for each in outsiders) else [slice(None)]:
-        if len(rows := learnt[turn]):
+    for in_round in rounds if any(not each.is_frozen for each in estimators) else [slice(None)]:
+        if len(rows := learnt[in_round]):
             part, y = take_rows(X, rows), classes[places[targets.positions[rows]]]
-            proba[rows] = forecast(outsiders, part, len(rows), classes)
+            proba[rows] = forecast(estimators, part, len(rows), classes)
             # Copied only now, so that a model which fits itself when it is asked does so once.
-            outsiders, shared = [each.copy() if shared else each for each in outsiders], False
-            lesson = part, y, weights[rows], classes
-            outsiders = [each if each.is_frozen else each.learn(*lesson) for each in outsiders]
-    return list(outsiders), proba
+            estimators, shared = [each.copy() if shared else each for each in estimators], False
+            arguments = part, y, weights[rows], classes
+            estimators = [each if each.is_frozen else each.learn(*arguments) for each in estimators]
+    return list(estimators), proba

@@ -50,7 +50,7 @@ def binary_moments(head: Record, code: int, noise: float, proba: float) -> float
 
 
 @step
-def contest_moments(heads: Records, own: int, noise: float, n_classes: int) -> float:
+def multiclass_moments(heads: Records, own: int, noise: float, n_classes: int) -> float:
     """Fill in the slopes and curvatures for "head `own` beat each of the others", one at a time.
 
     Returns the probability that the label was flipped, on the scale of p.

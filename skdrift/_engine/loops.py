@@ -1,0 +1,156 @@
+"""The two loops over rows: one predicts, and one learns.
+
+Each returns how many rows it did, which is fewer than all if a sparse row needs more room.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._engine import scaler
+from skdrift._engine.encoder import count_levels
+from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read
+from skdrift._engine.stream import STREAM_STATS, relative_weight
+from skdrift._experts.base import Row
+from skdrift._jit.arrays import Floats, Integers, Records, record_type
+from skdrift._jit.compiling import Method, step
+from skdrift._jit.routines import call
+from skdrift._schema.rows import Rows
+
+# What the predict loop writes for each row:
+SERVED = 0  # The pool's forecast, or that of the one expert.
+SCORES = 1  # Those of an expert that has no pool.
+FORECASTS = 2  # The experts' forecasts, flat.
+
+NO_FORECASTS = np.empty((0, 0, 0))
+
+EXPERT = record_type(start=np.int64, stop=np.int64, learns_from_forecast=np.bool_)
+
+# Examples of the arguments of the routines, after their state and their scratch space.
+_ROW = Row(np.zeros(1, STREAM_STATS)[0], np.zeros(1), np.zeros(1, np.int64), np.zeros(1), False)
+PREDICT_EXAMPLES = _ROW, np.zeros((1, 1))
+LEARN_EXAMPLES = *PREDICT_EXAMPLES, 0, 0.0
+
+
+class Arrays(NamedTuple):
+    """All that the loops work on."""
+
+    stream: Records
+    class_shares: Floats
+    inputs: Inputs
+    scaler: scaler.Scaler
+    z: Floats
+    experts: Records  # Each one's rows of `proba`.
+    # The routines of each expert, and then those of the pool and the detector, if there are any.
+    predicts: Records
+    learns: Records
+    proba: Floats  # (forecasts, classes): the experts', and then the external ones.
+    served: Floats
+
+
+class Outcomes(NamedTuple):
+    """What is learnt of some rows."""
+
+    codes: Integers
+    weights: Floats  # A row of weight 0 is not learnt.
+    # Whether the labels came late. If so, `forecasts` are all of those that were made for each row
+    # while its label was awaited, and the pool judges the experts by them.
+    late: bool = False
+    forecasts: Floats = NO_FORECASTS  # (rows, forecasts, classes). Otherwise, the external ones.
+
+
+@step
+def _copy(source: Floats, target: Floats) -> None:
+    for k in range(len(source)):
+        target[k] = source[k]
+
+
+@step
+def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> None:
+    """Fill `proba` from the end with ``given[i]``, and then ask the experts.
+
+    Unless `of_all`, only those are asked that need their own forecast in order to learn.
+    """
+    flat, experts = arrays.proba.reshape(-1), arrays.experts
+    if len(given):
+        _copy(given[i].reshape(-1), flat[len(flat) - given[i].size :])
+    for e in range(len(experts)):
+        if of_all or experts[e].learns_from_forecast:
+            call(arrays.predicts[e], (row, arrays.proba[experts[e].start : experts[e].stop]))
+
+
+def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: int) -> int:
+    """Write each row's `output`, given the `external` forecasts, if there are any."""
+    stream, inputs = arrays.stream[0], arrays.inputs
+    pools = len(arrays.predicts) > len(arrays.experts) and output != FORECASTS
+    for i in range(len(out)):
+        length = read(inputs, stream, rows, i, 0)
+        if length == NO_ROOM:
+            return i
+        x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
+        row = Row(
+            stream, arrays.z[: length + 1], inputs.slots, inputs.table, output == SCORES, False
+        )
+        scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
+        _forecast(arrays, row, external, i, True)
+        if pools:
+            call(arrays.predicts[-1], (row, arrays.proba))
+        _copy(arrays.proba.reshape(-1) if output == FORECASTS else arrays.served, out[i])
+    return len(out)
+
+
+@step
+def _update(arrays: Arrays, row: Row, judged: Floats, code: int, weight: float) -> None:
+    """Let the experts learn a row, and then the pool, from `judged`, and the detector."""
+    experts, proba = arrays.experts, arrays.proba
+    if row.late:
+        call(arrays.predicts[-1], (row, judged))
+        # The detector wants fresh forecasts, but takes late ones rather than have more made.
+        for e in range(len(experts)):
+            if not experts[e].learns_from_forecast:
+                for forecast in range(experts[e].start, experts[e].stop):
+                    _copy(judged[forecast], proba[forecast])
+    for e in range(len(arrays.learns)):
+        own = judged if e == len(experts) else proba
+        own = proba[experts[e].start : experts[e].stop] if e < len(experts) else own
+        call(arrays.learns[e], (row, own, code, weight))
+
+
+def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicted: bool) -> int:
+    """Learn each row, having first written what is served for it, if `out` has rows.
+
+    If `predicted`, the one row is the last that was predicted, and its forecasts are at hand.
+    """
+    stream, inputs, late, writes = arrays.stream[0], arrays.inputs, outcomes.late, len(out) > 0
+    pooled, n_slots = len(arrays.predicts) > len(arrays.experts), len(arrays.scaler.mean) + 1
+    serves = writes or (pooled and not late)
+    for i in range(len(outcomes.weights)):
+        learns = outcomes.weights[i] > 0.0
+        if not (learns or writes):
+            continue
+        length = read(inputs, stream, rows, i, n_slots if learns else 0)
+        if length == NO_ROOM:
+            return i
+        x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
+        row = Row(stream, arrays.z[: length + 1], inputs.slots, inputs.table, False, late)
+        if not predicted:
+            scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
+            _forecast(arrays, row, outcomes.forecasts, i, serves)
+            if pooled and serves:
+                call(arrays.predicts[-1], (row, arrays.proba))
+            if writes:
+                _copy(arrays.served, out[i])
+        if learns:
+            code = outcomes.codes[i]
+            weight = relative_weight(stream, arrays.class_shares, code, outcomes.weights[i])
+            scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
+            _update(arrays, row, outcomes.forecasts[i] if late else arrays.proba, code, weight)
+            stream.n_rows += 1
+            if rows.levels.shape[1]:
+                offsets = inputs.plan.offsets
+                count_levels(inputs.encoder, offsets, rows.levels[i], stream.n_rows, code, weight)
+    return len(outcomes.weights)
+
+
+PREDICT = Method(_predict)
+LEARN = Method(_learn)

@@ -1,0 +1,34 @@
+"""From format 2 to format 3."""
+
+from typing import Any
+
+from skdrift._schema.cells import ONE_HOT, Kind
+
+
+def upgrade(state: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade the state of any object."""
+    if "_rows" in state:  # A tracker.
+        state["_dates_as_numbers"] = state.pop("_reads_ticks", False)
+    if "_model" not in state:
+        return state
+    model = dict(state["_model"])
+    columns, lagging = dict(model["columns"]), model.pop("snapshots")
+    columns["dates_as_numbers"] = columns.pop("reads_ticks")
+    one_hot = dict.fromkeys(columns.pop("one_hot"), Kind(ONE_HOT)._asdict())
+    return state | {
+        "_model": model
+        | {
+            "columns": columns | {"kinds": columns["kinds"] | one_hot},
+            "learner": _learner(model["learner"]),
+            "delay": {
+                "rows": lagging.get("delay", 0),
+                "copies": list(map(_learner, lagging["learners"])),
+                "due": lagging["due"],
+            },
+            "external": model["outsiders"],
+        }
+    }
+
+
+def _learner(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"external": old["outside"]}

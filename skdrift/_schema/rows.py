@@ -1,0 +1,75 @@
+"""What the schema hands to a learner: rows, and the layout of the inputs that they feed."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._jit.arrays import Floats, Integers
+
+Matrix = Any  # A 2-D numeric array of any layout, or a CSR matrix in canonical form.
+
+# Up to this width a learner keeps every input, and so sparse and dense rows give the same model.
+MAX_NARROW = 1024
+
+# The kinds of feature. The source of the first two is a number, and of the others a category.
+NUMBER = 0  # The number itself.
+GAP = 1  # Whether it is missing.
+INDICATOR = 2  # Whether the level is `detail`.
+TARGET = 3  # How far the level raises the log-odds of the class `detail`.
+LEVEL = 4  # The level's code, or −1 if it has not been learnt.
+SHARE = 5  # The logarithm of the level's share of rows.
+
+NO_INTEGERS = np.empty(0, np.int64)
+NO_FLOATS = np.empty(0)
+NO_LEVELS = np.empty((1, 0), np.int64)
+
+
+class Layout(NamedTuple):
+    """What a learner is given in a row, and what it derives. A feature is (kind, source, detail).
+
+    The inputs of the linear experts are the numbers, and then the derived features.
+    """
+
+    n_numbers: int
+    derived: Sequence[tuple[int, int, int]] = ()
+    table: Sequence[tuple[int, int, int]] = ()  # The columns that trees and neighbours see.
+    n_levels: Sequence[int] = ()  # For each category, how many codes there is room for.
+
+
+class Rows(NamedTuple):
+    """Rows whose first numbers are dense, and the rest sparse. Either part may be empty."""
+
+    dense: Floats  # (rows, first numbers)
+    levels: Integers = NO_LEVELS  # (rows, categories): each level's code, or −1 if it has none.
+    # As in a CSR matrix, whose indices are those of the numbers:
+    starts: Integers = NO_INTEGERS
+    indices: Integers = NO_INTEGERS
+    values: Floats = NO_FLOATS
+
+    @classmethod
+    def of(cls, matrix: Matrix, levels: Integers = NO_LEVELS) -> "Rows":
+        """Return the rows of a matrix, without a copy."""
+        if isinstance(matrix, np.ndarray):
+            return cls(matrix, levels)
+        return cls(
+            np.empty((matrix.shape[0], 0)), levels, matrix.indptr, matrix.indices, matrix.data
+        )
+
+    def take(self, start: int, stop: int) -> "Rows":
+        """Return a range of the rows, as contiguous arrays of float64 and int64."""
+        dense, levels = self.dense[start:stop], self.levels
+        if dense.dtype != np.float64 or not dense.flags.carray:
+            dense = dense.astype(np.float64, order="C")
+        levels = levels[start:stop] if levels.size else levels
+        if not len(self.starts):
+            return Rows(dense, levels)
+        starts = self.starts[start : stop + 1].astype(np.int64)
+        entries = slice(starts[0], starts[-1])
+        indices, values = self.indices[entries].astype(np.int64), self.values[entries].astype(float)
+        return Rows(dense, levels, starts - starts[0] if start else starts, indices, values)
+
+    def n_entries(self, row: int) -> int:
+        """Return how many of a row's numbers may be other than zero."""
+        n_sparse = self.starts[row + 1] - self.starts[row] if len(self.starts) else 0
+        return int(np.count_nonzero(self.dense[row]) + n_sparse)
