@@ -1,6 +1,7 @@
 """`skdrift report`, and files as people save them."""
 
 import csv
+import datetime as dt
 import gzip
 import subprocess
 import sys
@@ -59,6 +60,8 @@ SAVED = {
     "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     "all quoted": EXPECTED.to_csv(index=False, quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
     "old mac": PLAIN.replace("\n", "\r"),
+    "padded quotes": PLAIN.replace('"Paris, TX"', ' "Paris, TX" '),
+    "quote in a title": '"Sales" report\n' + PLAIN,
     "tabs": EXPECTED.to_csv(sep="\t", index=False),
     "index": EXPECTED.to_csv(),
     "semicolons": GERMAN,
@@ -76,6 +79,7 @@ SAVED = {
     "day first": rewritten(day=["03/01/2024", "14/01/2024", "21/02/2024"]),
     "month first": rewritten(day=["1/3/24 0:00", "1/14/24 0:00", "2/21/24 12:00 AM"]),
     "month names": rewritten(day=["3 Jan 2024", "January 14, 2024", "21-Feb-2024"]),
+    "capitals": rewritten(day=["03-JAN-24", "14 JANUARY 2024", "FEB 21, 2024"]),
     "label case": rewritten(target=["accept", "reject", "ACCEPT "]),
     "no label": PLAIN + "2024-03-01,1,1,Rome,NA\n",
 }
@@ -128,6 +132,7 @@ def test_other_formats_and_encodings(read):
         (["2024-01-31 09:00 UTC+5:30"], {}, [pd.Timestamp("2024-01-31 03:30Z")]),
         (["Wed Jan 31 2024 09:00:00 GMT+0100 (CET)"], {}, [pd.Timestamp("2024-01-31 08:00Z")]),
         (["2024-01-31 09:00:00.25 UTC"], {}, [pd.Timestamp("2024-01-31 09:00:00.25Z")]),
+        (['"one; two\nthree"', "four"], {}, ["one; two\nthree", "four"]),
         (['"5"" pipe"', '6" pipe'], {}, ['5" pipe', '6" pipe']),
         (["2024-01"], {"time": "x"}, [pd.Timestamp("2024-01-01")]),
         (
@@ -149,6 +154,7 @@ def test_labels_that_mean_the_same_are_one_class_and_it_says_so(read):
     assert "Took the label 'ACCEPT' as 'accept'." in said
     assert "Took the label 'NA', in 1 row, as missing." in said
     assert read("x,target\n1,1\n2,1.0\n3,\n4,0\n").frame["target"].tolist() == [1, 1, pd.NA, 0]
+    assert read(f"x,target\n1,{2**53}\n2,{2**53 + 1}\n").frame["target"].nunique() == 2
 
 
 def test_the_header_decides_the_separator(read):
@@ -161,6 +167,13 @@ def test_columns_whose_names_differ_only_in_case_are_told_apart(read):
     for table in (read(frame.to_parquet(), "t.parquet"), read(frame.to_csv(index=False))):
         assert list(table.frame) == list(frame)
         assert table.frame[table.roles["target"]].tolist() == [2]
+
+
+def test_the_kinds_shown_are_those_that_the_classifiers_see(read):
+    values = {"at": dt.time(9, 30), "on": dt.date(2024, 1, 2), "paid": True, "city": "Rome"}
+    table = read(pd.DataFrame([values | {"no": None, "target": 1}]).to_parquet(), "t.parquet")
+    kinds = [line.split()[1] for line in table.describe().splitlines()[3:9]]
+    assert kinds == ["time", "date", "number", "category", "empty", "category"]
 
 
 def test_every_line_is_a_row_or_is_counted(read):
@@ -207,6 +220,7 @@ MANY = "x,target\n" + "".join(f"{row},a\n" for row in range(25_000))
         (PLAIN, ["--encoding", "klingon"], "unknown encoding.* --encoding cp1252"),
         ("x,target\n2024-01-02 10:00 EST+5,a\n", [], "as an offset"),
         ("\n\n", [], "No line has two cells"),
+        ('x,target\n"a\nb",a\n"c,a\nd,a\n"e",a\n', [], "Row 4 has a quote"),
         ("x,x,target\n1,2,a\n", [], "More than one column is named 'x'"),
         ("x,y\n1,2\n", [], "no column 'target'. --target must name one of 'x', 'y'"),
         (PLAIN, ["--drop", "city,town"], "no column 'town'"),

@@ -50,7 +50,7 @@ def parse_columns(
 
 
 def _is_typed(column: pd.Series) -> bool:
-    return column.dtype.kind in "fiubMm"
+    return column.dtype.kind in "fiubMm" or pd.api.types.infer_dtype(column) == "time"
 
 
 def _spread(values: pd.Series, distinct: pd.Series, column: pd.Series) -> pd.Series:
@@ -71,7 +71,8 @@ def _labels(column: pd.Series, spelling: Spelling, as_text: bool, notes: list[st
             )
         if as_text:
             return labels
-        if (readings := read_numbers(labels)).isna().all(axis=1).any():
+        readings = read_numbers(labels)
+        if not (readings.abs() < 2**53).any(axis=1).all():  # Floats would merge longer codes.
             return _merge_spellings(labels, notes)
         labels = to_numbers(labels, readings, spelling.decimal)
     # Nullable types, so that the gaps do not turn the class 1 into 1.0.

@@ -9,7 +9,7 @@ import pandas as pd
 from skdrift._report.command.cells import misfit, refusal, settle
 from skdrift._report.command.numbers import read_amounts
 
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
 _DAY = (
     r"(?:\d{4}|\d\d?)[-/.]\d\d?[-/.](?:\d{4}|\d\d?)"
     rf"|\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}}"
@@ -57,7 +57,7 @@ def to_dates(cells: pd.Series, date_order: str | None) -> pd.Series:
 def _to_iso(days: pd.Series, cells: pd.Series, date_order: str | None) -> pd.Series:
     """Rewrite days such as 31/01/2024, in the one order of fields that suits them all."""
     # A month is cut to three letters, and the fields are set apart by one space.
-    words = days.str.replace(r"([A-Za-z]{3})?[a-z]*[-/., ]+", r"\1 ", regex=True)
+    words = days.str.lower().str.replace(r"([a-z]{3})?[a-z]*[-/., ]+", r"\1 ", regex=True)
 
     def read(formats: list[str]) -> pd.Series:
         tries = [pd.to_datetime(words, format=layout, errors="coerce") for layout in formats]

@@ -107,17 +107,19 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 def _records(lines: list[str], separator: str, notes: list[str]) -> pd.DataFrame:
     """Return each record's cells, by the number of its first line."""
-    # A lenient reader would make one cell of all the rows between two stray quotes.
-    reader, records, like_rows, start = _reader(lines, separator, strict=True), {}, {}, 0
-    try:
-        for record in reader:
-            records[start + 1] = record
-            if reader.line_num > start + 1:
-                joined = filter(str.strip, lines[start : reader.line_num])
-                like_rows[start + 1] = all(x.count(separator) >= len(record) - 1 for x in joined)
-            start = reader.line_num
-    except csv.Error:
-        raise _stray_quote(start + 1) from None
+    reader, records, like_rows, start = _reader(lines, separator), {}, {}, 1
+    for record in reader:
+        records[start], own = record, lines[start - 1 : reader.line_num]
+        # Text after a closing quote is harmless, unless the quotes join lines or one is escaped.
+        if len(own) > 1 or '\\"' in own[0]:
+            try:
+                next(_reader(own, separator, strict=True))
+            except csv.Error:
+                raise _stray_quote(start) from None
+        if len(own) > 1:
+            counts = [line.count(separator) for line in own if line.strip()]
+            like_rows[start] = min(counts) >= len(record) - 1 and sum(counts) > 2
+        start += len(own)
     if like_rows:
         if all(like_rows.values()):  # Each of their lines has a whole row's separators.
             raise _stray_quote(min(like_rows))

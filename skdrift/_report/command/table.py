@@ -64,7 +64,8 @@ def _in_words(kind: cells.Kind | None, values: pd.Series) -> tuple[str, str]:
     if kind.name == cells.NUMBER:
         return "number", f"{float(values.min()):.8g} to {float(values.max()):.8g}"
     ends = (str(end).removesuffix(" 00:00:00") for end in (values.min(), values.max()))
-    return "duration" if kind.name == cells.DURATION else "date", " to ".join(ends)
+    word = {cells.DURATION: "duration", cells.TIME: "time"}.get(kind.name, "date")
+    return word, " to ".join(ends)
 
 
 def load_file(
