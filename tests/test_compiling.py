@@ -279,6 +279,13 @@ def test_with_compiling_off_it_gives_the_same_in_plain_python():
     assert_allclose(plain[2], compiled["given"][2], atol=0.1)  # Rounding may move a split.
 
 
+# The order of a sum may break a tie between two splits, and the hooks may change that order.
+SUMS_IN_ORDER = """
+import numba.extending
+def register_jitable(fastmath=None, register=numba.extending.register_jitable, **options):
+    return register(**options)
+numba.extending.register_jitable = register_jitable
+"""
 WITHOUT_HOOKS = """
 import pkgutil, numba
 def resolve_name(name, resolve=pkgutil.resolve_name):
@@ -291,10 +298,11 @@ assert not skdrift._jit.hooks.HOOKS and "skdrift._jit.linking" not in sys.module
 
 @pytest.mark.slow
 def test_with_no_private_hook_it_gives_the_same(tmp_path):
-    script = f"{WITHOUT_HOOKS}{PREDICT}print(json.dumps(given))"
-    (plain,) = run(ROOT, script, NUMBA_CACHE_DIR=str(tmp_path))
-    exec(PREDICT, hooked := {})
-    assert_allclose(json.loads(plain), hooked["given"], atol=1e-12)
+    def predict(setup):
+        script = f"{SUMS_IN_ORDER}{setup}{PREDICT}print(json.dumps(given))"
+        return json.loads(*run(ROOT, script, NUMBA_CACHE_DIR=str(tmp_path)))
+
+    assert_allclose(predict(WITHOUT_HOOKS), predict(""), atol=1e-12)
 
 
 # The hooks. If one of these fails, a release of numba has changed what `_jit/hooks.py` lists.

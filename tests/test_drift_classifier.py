@@ -87,6 +87,7 @@ def test_the_step_for_many_classes_is_close_to_the_sampled_posterior(noise):
     assert_allclose(variances - heads["curvature"] * variances**2, sampled, rtol=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("ten million rows")
 def test_the_covariance_stays_symmetric_and_positive_over_ten_million_rows():
     model, _, X, y = after_ten_million_rows(RECOMMENDED[0])

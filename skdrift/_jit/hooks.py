@@ -1,9 +1,9 @@
 """The private parts of numba that are relied on, and whether this release still has them.
 
-Each hook only saves time. Without it the code is compiled the plain way, and gives the same
-results but for the order of sums. The code generators in `references.py`, `routines.py` and
-`simd.py` have no plain way: they need a context's `make_array`, `populate_array` and `call_conv`,
-and a compiled function's `library` and `fndesc`. That is why numba's version has an upper bound.
+Without a hook the code is compiled the plain way. It is slower, and may sum in another order,
+which can move a tree's split. The code generators in `references.py`, `routines.py` and `simd.py`
+have no plain way: they need a context's `make_array`, `populate_array` and `call_conv`, and a
+compiled function's `library` and `fndesc`. That is why numba's version has an upper bound.
 """
 
 import pkgutil
