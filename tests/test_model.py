@@ -1,4 +1,4 @@
-"""One model under both faces: copies, threads, changed parameters and sizes."""
+"""One model under scikit-learn and river: copies, threads, changed parameters and sizes."""
 
 import copy
 import importlib
@@ -49,11 +49,11 @@ def test_every_way_of_copying_gives_an_independent_model(estimator, duplicate):
 
 
 @pytest.mark.parametrize("estimator", RECOMMENDED, ids=repr)
-@pytest.mark.parametrize("face", ["scikit-learn", "river"])
-def test_it_serves_while_it_learns_new_classes(estimator, face):
+@pytest.mark.parametrize("library", ["scikit-learn", "river"])
+def test_it_serves_while_it_learns_new_classes(estimator, library):
     X, y = linear_rows(50)
     done = threading.Event()
-    if face == "river":
+    if library == "river":
         model = taught(RiverClassifier(estimator), X, y)
     else:
         model = clone(estimator).fit(X, y)
@@ -61,7 +61,7 @@ def test_it_serves_while_it_learns_new_classes(estimator, face):
     def serve():
         totals = []
         while not (done.is_set() and totals):
-            if face == "river":
+            if library == "river":
                 totals.append(sum(model.predict_proba_one(dict(enumerate(X[0]))).values()))
             else:
                 totals.extend(model.predict_proba(X).sum(axis=1))
@@ -73,7 +73,7 @@ def test_it_serves_while_it_learns_new_classes(estimator, face):
         served = [pool.submit(serve) for _ in range(2)]
         try:
             for label in range(2, 25):
-                if face == "river":
+                if library == "river":
                     model.learn_one(dict(enumerate(X[label])) | {f"new {label}": 1.0}, label)
                 else:
                     model.partial_fit(X, y * label)
@@ -197,24 +197,24 @@ def source_line(frame):
     return linecache.getline(frame.f_code.co_filename, frame.f_lineno)
 
 
-@pytest.mark.parametrize("face", ["scikit-learn", "river"])
-def test_an_interrupt_at_any_point_of_growing_leaves_a_whole_model(face):
+@pytest.mark.parametrize("library", ["scikit-learn", "river"])
+def test_an_interrupt_at_any_point_of_growing_leaves_a_whole_model(library):
     rows = [{"id": f"a{i}", "shop": "web", "late": None, "x": i % 3} for i in range(34)]
     rows[-2:] = [x | {"shop": "north", "late": "now", "x": None} for x in rows[-2:]]
     X, y = pd.DataFrame(rows), np.array([0, 1] * 16 + [2, 0])
-    if face == "river":
+    if library == "river":
         start = RiverClassifier()
         start.learn_many(X[:31], y[:31])
     else:
         start = DriftClassifier().fit(X[:31], y[:31])
 
     def learn(model):
-        if face == "river":
+        if library == "river":
             return [model.learn_one(x, label) for x, label in zip(rows[31:], y[31:], strict=True)]
         return model.partial_fit(X[31:], y[31:])
 
     def predict(model):
-        return (model.predict_proba_many if face == "river" else model.predict_proba)(X[28:])
+        return (model.predict_proba_many if library == "river" else model.predict_proba)(X[28:])
 
     for n_lines in itertools.count(0, 331):
         if not interrupted_at(n_lines, learn, model := copy.deepcopy(start)):
@@ -231,8 +231,8 @@ def test_an_interrupt_at_any_point_of_growing_leaves_a_whole_model(face):
 )
 def test_it_serves_while_it_is_fitted_again_on_other_classes(estimator):
     X, _ = linear_rows(20)
-    lessons = [np.arange(20) % 2, 10 + np.minimum(np.arange(20) % 9, 4)]
-    model, done, interval = clone(estimator).fit(X, lessons[0]), False, sys.getswitchinterval()
+    label_sets = [np.arange(20) % 2, 10 + np.minimum(np.arange(20) % 9, 4)]
+    model, done, interval = clone(estimator).fit(X, label_sets[0]), False, sys.getswitchinterval()
 
     def serve():
         served = [set(model.predict(X))]
@@ -245,11 +245,11 @@ def test_it_serves_while_it_is_fitted_again_on_other_classes(estimator):
         sys.setswitchinterval(1e-5)
         try:
             for turn in range(30):
-                model.fit(X, lessons[turn % 2]).partial_fit(X, lessons[turn % 2])
+                model.fit(X, label_sets[turn % 2]).partial_fit(X, label_sets[turn % 2])
         finally:
             done = True
             sys.setswitchinterval(interval)
-    assert all(any(labels <= set(y) for y in lessons) for labels in served.result())
+    assert all(any(labels <= set(y) for y in label_sets) for labels in served.result())
 
 
 def test_labels_that_look_alike_keep_their_own_columns():

@@ -1,4 +1,4 @@
-"""The river face, against river's own checks and tools and against the scikit-learn face."""
+"""RiverClassifier, against river's own checks and tools and against the estimator it wraps."""
 
 import collections
 import math
@@ -182,6 +182,7 @@ def test_a_defaultdict_is_left_alone(model):
         ({"new": 1.0, 1: [2.0]}, 7, 1.0, r"Feature 1.* is \[2.0\]"),
         ({"new": 1.0}, None, 1.0, "missing"),
         ({"new": 1.0}, 0.5, 1.0, "continuous"),
+        ({"new": 1.0}, {"label": 1}, 1.0, "must hold one label a row.*dict"),
         ({}, 7, -1.0, "must be a"),
         ({}, 0, math.nan, "must be a"),
     ],

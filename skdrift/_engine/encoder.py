@@ -63,16 +63,16 @@ def faded_counts(encoder: Encoder, levels: slice, n_rows: int) -> Floats:
 
 
 @step
-def _level_value(encoder: Encoder, feature: Record, place: int, n_rows: int) -> float:
-    """Return a TARGET or a SHARE, for the level at `place`, or an unseen one if that is −1."""
+def _level_value(encoder: Encoder, feature: Record, index: int, n_rows: int) -> float:
+    """Return a TARGET or a SHARE, for the level at `index`, or an unseen one if that is −1."""
     n_classes, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
     for k in range(n_classes):
         total += encoder.totals[k]
-    if place >= 0:
-        fade = math.exp((encoder.stamps[place] - n_rows) / _MEMORY)
+    if index >= 0:
+        fade = math.exp((encoder.stamps[index] - n_rows) / _MEMORY)
         for k in range(n_classes):
-            count += fade * encoder.counts[place, k]
-        hits = fade * encoder.counts[place, feature.detail]
+            count += fade * encoder.counts[index, k]
+        hits = fade * encoder.counts[index, feature.detail]
     if feature.kind == SHARE:
         return math.log((count + 1.0) / (total + 1.0))
     rate = (encoder.totals[feature.detail] + 1.0) / (total + n_classes)
@@ -103,13 +103,13 @@ def encode(
             out[i] = levels[feature.source] == feature.detail
         else:
             level = levels[feature.source]
-            place = offsets[feature.source] + level
+            index = offsets[feature.source] + level
             # A level has its code before its first row is learnt, and that must not show.
-            known = level >= 0 and encoder.stamps[place] > 0
+            known = level >= 0 and encoder.stamps[index] > 0
             if feature.kind == LEVEL:
                 out[i] = level if known else -1.0
             else:
-                out[i] = _level_value(encoder, feature, place if known else -1, n_rows)
+                out[i] = _level_value(encoder, feature, index if known else -1, n_rows)
 
 
 @step
@@ -122,9 +122,9 @@ def count_levels(
     encoder.totals[code] += weight
     for category in range(len(levels)):
         if levels[category] >= 0:
-            place = offsets[category] + levels[category]
-            fade = math.exp((encoder.stamps[place] - n_rows) / _MEMORY)
+            index = offsets[category] + levels[category]
+            fade = math.exp((encoder.stamps[index] - n_rows) / _MEMORY)
             for k in range(len(encoder.totals)):
-                encoder.counts[place, k] *= fade
-            encoder.counts[place, code] += weight
-            encoder.stamps[place] = n_rows
+                encoder.counts[index, k] *= fade
+            encoder.counts[index, code] += weight
+            encoder.stamps[index] = n_rows

@@ -94,7 +94,7 @@ class Learner:
             self._change(self.design.changed(n_classes=self.design.n_classes + 1), self.state)
 
     def rearrange(self, layout: Layout, sources: Integers | None) -> None:
-        """Take other inputs, given the old place of each, or −1, or None if they are the same."""
+        """Take other inputs, given the old index of each, or −1, or None if they are the same."""
         state = self.state
         state = state._replace(
             encoder=encoder.spread_out(state.encoder, self.design.layout, layout)

@@ -4,7 +4,7 @@ No single value can spoil the statistics. It counts as lying at most `CLIP` devi
 mean, and the mean starts from the median of the first three values. Statistics that a jump has
 left far too wide are renewed. Nothing in the user's units is ever squared, so any unit will do.
 
-A standardised row starts with the intercept's input. A sparse row comes with `slots`, the place
+A standardised row starts with the intercept's input. A sparse row comes with `slots`, the index
 of each entry's weight, and is standardised by the statistics of each column's non-zeros, so that
 its zeros stay zero.
 """

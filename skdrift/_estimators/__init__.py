@@ -1,1 +1,1 @@
-"""The scikit-learn face: input checks, labels, and thin public classes over the learners."""
+"""scikit-learn's estimators: thin public classes over a model, and the trackers."""

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
     stream: Record  # The `STREAM_STATS` of the rows before it.
     z: Floats  # The intercept's input, and then the standardised inputs; no zeros, if sparse.
-    slots: Integers  # If sparse, the place of the weight of each entry of `z`.
+    slots: Integers  # If sparse, the index of the weight of each entry of `z`.
     table: Floats  # Raw values and encoded categories, with NaN for a gap; empty if sparse.
     raw: bool  # Whether an expert that has no pool should write scores, and not probabilities.
     late: bool = False  # Whether the pool is learning from forecasts that were made earlier.
@@ -40,7 +40,7 @@ class Change(NamedTuple):
 
     old: Shape
     new: Shape
-    sources: Integers | None  # For each weight, its old place or −1; None if each stays in place.
+    sources: Integers | None  # For each weight, its old index or −1; None if each stays in place.
     # When the layout turns sparse, each old input is gain · new input + shift.
     gain: Any = None
     shift: Any = None

@@ -84,20 +84,20 @@ def project_full(
     reduction: Floats, prior: float, kept: float, x: Floats, gain: Floats, sums: Floats, width: int
 ) -> None:
     """Write the gain k = (prior − kept · R) x. `sums` is scratch space of a vector for each row."""
-    place = 0
+    index = 0
     for i in range(LANES, width):
         store(sums, LANES * i, repeat(0.0))
     for j in range(0, width, LANES):
         # Two sums take turns, since each addition must wait for the one before.
         strip, even, odd = load(x, j), repeat(0.0), repeat(0.0)
         for i in range(j, min(j + LANES, width)):
-            even, odd = odd, multiply_add(load(reduction, place), repeat(x[np.uintp(i)]), even)
-            place += LANES
+            even, odd = odd, multiply_add(load(reduction, index), repeat(x[np.uintp(i)]), even)
+            index += LANES
         for i in range(j + LANES, width):  # Below the diagonal, a value stands for two.
-            values = load(reduction, place)
+            values = load(reduction, index)
             even, odd = odd, multiply_add(values, repeat(x[np.uintp(i)]), even)
             store(sums, LANES * i, multiply_add(values, strip, load(sums, LANES * i)))
-            place += LANES
+            index += LANES
         reduced = multiply_add(even, repeat(1.0), odd)
         store(gain, j, multiply_add(repeat(-kept), reduced, multiply(repeat(prior), strip)))
     for i in range(LANES, width):
@@ -110,15 +110,15 @@ def reduce_full(reduction: Floats, kept: float, curvature: float, gain: Floats, 
 
     Both factors get the root of the curvature, so that R stays exactly symmetric.
     """
-    root, place = repeat(math.sqrt(abs(curvature))), 0
+    root, index = repeat(math.sqrt(abs(curvature))), 0
     for j in range(0, width, LANES):
         store(gain, j, multiply(root, load(gain, j)))
     for j in range(0, width, LANES):
         strip = multiply(repeat(math.copysign(1.0, curvature)), load(gain, j))
         for i in range(j, width):
-            faded = multiply(repeat(kept), load(reduction, place))
-            store(reduction, place, multiply_add(repeat(gain[np.uintp(i)]), strip, faded))
-            place += LANES
+            faded = multiply(repeat(kept), load(reduction, index))
+            store(reduction, index, multiply_add(repeat(gain[np.uintp(i)]), strip, faded))
+            index += LANES
 
 
 @reduction

@@ -47,9 +47,9 @@ class External:
                 )
             with np.errstate(all="ignore"):  # After a row or two, some give 0/0: nothing.
                 given = np.nan_to_num(np.asarray(self.estimator.predict_proba(X), float))
-            for place, label in enumerate(own):
+            for position, label in enumerate(own):
                 if label in classes:
-                    proba[:, classes.index(label)] = given[:, place]
+                    proba[:, classes.index(label)] = given[:, position]
         return proba
 
     def learn(self, X: Any, y: np.ndarray, weights: Floats, classes: np.ndarray) -> "External":
@@ -89,13 +89,13 @@ def predict_then_learn(
     Those given stay as they are, so that nothing is lost if one of them refuses the rows.
     """
     classes, weights = targets.classes, targets.weights
-    place = {label: code for code, label in enumerate(classes.tolist())}
-    places = np.array([place.get(label, 0) for label in targets.labels], np.int64)
+    position = {label: code for code, label in enumerate(classes.tolist())}
+    indices = np.array([position.get(label, 0) for label in targets.labels], np.int64)
     proba = np.zeros((len(weights), len(estimators), len(classes)))
     learnt, shared = np.flatnonzero(weights), True
     for in_round in rounds if any(not each.is_frozen for each in estimators) else [slice(None)]:
         if len(rows := learnt[in_round]):
-            part, y = take_rows(X, rows), classes[places[targets.positions[rows]]]
+            part, y = take_rows(X, rows), classes[indices[targets.positions[rows]]]
             proba[rows] = forecast(estimators, part, len(rows), classes)
             # Copied only now, so that a model which fits itself when it is asked does so once.
             estimators, shared = [each.copy() if shared else each for each in estimators], False

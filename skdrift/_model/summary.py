@@ -6,7 +6,7 @@ import numpy as np
 
 from skdrift._jit.arrays import Floats
 from skdrift._model.model import Model
-from skdrift._schema.columns import places_of
+from skdrift._schema.columns import indices_of
 
 
 def linear_model(model: Model) -> tuple[Floats, Floats]:
@@ -15,7 +15,7 @@ def linear_model(model: Model) -> tuple[Floats, Floats]:
     if isinstance(model.columns.numbers, range):
         coefficients = coefficients[:, : len(model.columns.numbers)]
     else:
-        coefficients = coefficients[:, [place for place, _, _ in _inputs(model)]]
+        coefficients = coefficients[:, [index for index, _, _ in _inputs(model)]]
     if len(coefficients) == 1:
         return np.vstack([-coefficients, coefficients]), np.append(-intercepts, intercepts)
     return coefficients, intercepts
@@ -46,8 +46,8 @@ def importances(model: Model, keys: list[Hashable] | range) -> Floats:
 
 
 def _by_column(values: Floats, owners: list[Hashable], keys: list[Hashable] | range) -> Floats:
-    places = places_of(owners, {key: place for place, key in enumerate(keys)})
-    return np.bincount(places + 1, values, len(keys) + 1)[1:].astype(float)
+    indices = indices_of(owners, {key: index for index, key in enumerate(keys)})
+    return np.bincount(indices + 1, values, len(keys) + 1)[1:].astype(float)
 
 
 def _merge_exclusive(model: Model, sizes: Floats) -> Floats:
@@ -58,14 +58,14 @@ def _merge_exclusive(model: Model, sizes: Floats) -> Floats:
     coefficients, sizes = model.learner.linear_model()[0], sizes.copy()
     if len(coefficients) > 1:
         coefficients -= coefficients.mean(axis=0)
-    for places, category in model.columns.exclusive_inputs():
-        counts = np.ones(len(places)) if category is None else model.learner.level_counts(category)
-        shares = counts[: len(places)] / max(counts.sum(), 1e-300)
+    for indices, category in model.columns.exclusive_inputs():
+        counts = np.ones(len(indices)) if category is None else model.learner.level_counts(category)
+        shares = counts[: len(indices)] / max(counts.sum(), 1e-300)
         # The last stands for all the levels that have no input.
-        effects = np.pad(coefficients[:, places], [(0, 0), (0, 1)])
+        effects = np.pad(coefficients[:, indices], [(0, 0), (0, 1)])
         shares = np.append(shares, max(1 - shares.sum(), 0))
-        sizes[places] = 0.0
-        sizes[places[0]] = (np.abs(effects - (effects @ shares)[:, None]) @ shares).mean()
+        sizes[indices] = 0.0
+        sizes[indices[0]] = (np.abs(effects - (effects @ shares)[:, None]) @ shares).mean()
     return sizes
 
 

@@ -53,7 +53,7 @@ def _read_listed(table: Table, position: int, name: str) -> Column:
         values = table.convert(position, partial(cells.read, kind=kind), kind)
         levels = sorted(set(values) - {None}, key=str)
         codes = np.array(list(map({v: i for i, v in enumerate(levels)}.get, values)), dtype=float)
-        parsable = () if kind.declared else tuple(filter(cells.disguise, levels))
+        parsable = () if kind.declared else tuple(filter(cells.looks_like, levels))
         return Column(name, "category", codes, tuple(map(str, levels)), parsable)
     if kind.name == cells.TIME:
         parts = np.array(table.convert(position, partial(cells.read, kind=kind), kind))

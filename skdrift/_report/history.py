@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._report.columns import Column, read_columns
-from skdrift._schema.cells import disguise
+from skdrift._schema.cells import looks_like
 from skdrift._schema.tables import take_rows
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
@@ -149,7 +149,7 @@ def _cautions(history: History) -> list[str]:
     if history.time_name is not None and not history.time.are_dates:
         notes.append(f"{history.time_name!r} holds plain numbers, and they were not read as dates.")
     notes += [
-        f"{column.name!r} holds text that looks like {disguise(column.parsable[0])}, such as "
+        f"{column.name!r} holds text that looks like {looks_like(column.parsable[0])}, such as "
         f"{column.parsable[0]!r}, and was taken as a category. If it is not one, convert it."
         for column in history.columns
         if 2 * len(column.parsable) > len(column.levels)

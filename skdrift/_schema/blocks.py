@@ -12,7 +12,7 @@ from scipy import sparse
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema import cells
 from skdrift._schema.cells import Kind
-from skdrift._schema.columns import Cells, Columns, Key, moment_parts, places_of
+from skdrift._schema.columns import Cells, Columns, Key, indices_of, moment_parts
 from skdrift._schema.rows import MAX_NARROW, Matrix, Rows
 from skdrift._schema.tables import Table
 
@@ -134,7 +134,7 @@ def is_plain(columns: Columns, block: Block) -> bool:
 
 
 def _is_in_place(columns: Columns, block: Block) -> bool:
-    """Return whether each column of the matrix is already at its place among the numbers."""
+    """Return whether each column of the matrix is already at its index among the numbers."""
     return isinstance(block.keys, range) and block.keys == columns.numbers
 
 
@@ -151,16 +151,16 @@ def count_steady_rows(columns: Columns, block: Block, learnt: np.ndarray) -> int
     for key, (_, real) in block.kinds.items():
         stop = stop if key in columns.kinds else first(real)
     if columns.unsettled:
-        places = [j for j, key in enumerate(block.keys) if key in columns.unsettled]
-        stop = first(_gaps_in_rows(block.matrix[:stop, places]) < len(places))
+        positions = [j for j, key in enumerate(block.keys) if key in columns.unsettled]
+        stop = first(_gaps_in_rows(block.matrix[:stop, positions]) < len(positions))
     if block.has_gaps and columns.notes_gaps:
         matrix = block.matrix[:stop]
         if isinstance(matrix, np.ndarray):
             gapped = np.flatnonzero(np.isnan(matrix).any(axis=0))
         else:
             gapped = np.unique(matrix.indices[np.isnan(matrix.data)])
-        places = [j for j in gapped.tolist() if columns.lacks_gap_input(block.keys[j])]
-        stop = first(_gaps_in_rows(matrix[:, places]) > 0) if places else stop
+        positions = [j for j in gapped.tolist() if columns.lacks_gap_input(block.keys[j])]
+        stop = first(_gaps_in_rows(matrix[:, positions]) > 0) if positions else stop
     for key, known in columns.categories.items():
         if known.is_small:
             levels = block.levels[key][:stop].tolist() if key in block.levels else [None] * stop
@@ -182,7 +182,7 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> Rows:
     """
     matrix, n_numbers = block.matrix, columns.layout.n_numbers
     if not _is_in_place(columns, block):
-        matrix = _placed(matrix, places_of(block.keys, columns.numbers), n_numbers)
+        matrix = _placed(matrix, indices_of(block.keys, columns.numbers), n_numbers)
     if not columns.categories:
         return Rows.of(matrix)
     codes = np.empty((block.n_rows, len(columns.categories)), np.int64)
@@ -198,18 +198,18 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> Rows:
     return Rows.of(matrix, codes)
 
 
-def _placed(matrix: Matrix, places: Integers, n_numbers: int) -> Matrix:
-    """Move each column of a matrix to its place among the numbers, or drop it if that is −1."""
-    kept, n_rows = places >= 0, matrix.shape[0]
-    if isinstance(matrix, np.ndarray) and n_numbers <= 2 * len(places) + MAX_NARROW:
+def _placed(matrix: Matrix, positions: Integers, n_numbers: int) -> Matrix:
+    """Move each column of a matrix to its index among the numbers, or drop it if that is −1."""
+    kept, n_rows = positions >= 0, matrix.shape[0]
+    if isinstance(matrix, np.ndarray) and n_numbers <= 2 * len(positions) + MAX_NARROW:
         rows = np.zeros((n_rows, n_numbers))
-        rows[:, places[kept]] = matrix[:, kept]
+        rows[:, positions[kept]] = matrix[:, kept]
         return rows
     if isinstance(matrix, np.ndarray):  # A few of very many numbers.
-        order = np.argsort(places)[np.count_nonzero(~kept) :]
-        indices, starts = np.tile(places[order], n_rows), np.arange(n_rows + 1) * len(order)
+        order = np.argsort(positions)[np.count_nonzero(~kept) :]
+        indices, starts = np.tile(positions[order], n_rows), np.arange(n_rows + 1) * len(order)
         return sparse.csr_array((matrix[:, order].ravel(), indices, starts), (n_rows, n_numbers))
     entries = sparse.coo_array(matrix.astype(float))
     wanted = kept[entries.col]
-    where = entries.row[wanted], places[entries.col[wanted]]
+    where = entries.row[wanted], positions[entries.col[wanted]]
     return sparse.csr_array((entries.data[wanted], where), shape=(n_rows, n_numbers))

@@ -159,7 +159,7 @@ def to_number(value: Any) -> float:
     return number
 
 
-def disguise(level: Any) -> str | None:
+def looks_like(level: Any) -> str | None:
     """Return what a piece of text looks like, if that is "numbers" or "dates"."""
     if not isinstance(level, str):
         return None

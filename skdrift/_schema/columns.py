@@ -48,8 +48,8 @@ def owner(key: Key) -> Key:
     return key[0] if type(key) is tuple and len(key) == 3 and key[1] in (": ", "=") else key
 
 
-def places_of(keys: Iterable[Key], numbers: dict[Key, int] | range) -> Integers:
-    """Return the place of each key among some numbers, or −1."""
+def indices_of(keys: Iterable[Key], numbers: dict[Key, int] | range) -> Integers:
+    """Return the index of each key among some numbers, or −1."""
     if isinstance(numbers, range):
         return np.array([key if key in numbers else -1 for key in keys], np.int64)
     return np.array([numbers.get(key, -1) for key in keys], np.int64)
@@ -61,7 +61,7 @@ class Columns:
     Attributes
     ----------
     numbers : dict or range
-        The place of each number in a row. A range stands in while each is at its own position.
+        The index of each number in a row. A range stands in while each is at its own position.
     kinds : dict
         The kind of each settled column, unless it is a plain number.
     unsettled : set
@@ -192,7 +192,7 @@ class Columns:
         return len(self.table or ()) > n_features
 
     def lay_out(self, n_classes: int, *, sparse: bool) -> Integers | None:
-        """Bring `layout` up to date; return each input's old place or −1, or None if none moved."""
+        """Bring `layout` up to date; return each input's old index or −1, or None if none moved."""
         old, (old_numbers, old_derived) = self.layout, self._placed
         n_numbers = len(self.numbers)
         if sparse and isinstance(self.numbers, dict):
@@ -209,7 +209,7 @@ class Columns:
             encoded = [key for kind, key, _ in self.table if kind == SHARE]
             self.table |= dict.fromkeys((TARGET, key, code) for key in encoded for code in classes)
 
-        category = {key: place for place, key in enumerate(self.categories)}
+        category = {key: index for index, key in enumerate(self.categories)}
 
         def placed(features: Iterable[Feature]) -> list[tuple[int, int, int]]:
             return [
@@ -225,9 +225,9 @@ class Columns:
         sources = np.arange(n_numbers)
         if self.numbers is not old_numbers:
             sources.fill(-1)
-            sources[: len(self.numbers)] = places_of(self.numbers, old_numbers)
+            sources[: len(self.numbers)] = indices_of(self.numbers, old_numbers)
         sources[sources >= old.n_numbers] = -1
-        old_places = {feature: old.n_numbers + place for place, feature in enumerate(old_derived)}
+        old_places = {feature: old.n_numbers + index for index, feature in enumerate(old_derived)}
         return np.append(sources, [old_places.get(f, -1) for f in derived]).astype(np.int64)
 
     def stop_deriving(self, *, gaps: bool) -> None:
@@ -250,27 +250,27 @@ class Columns:
         return len(self.numbers) + len(new) + n_derived
 
     def inputs(self, labels: Sequence[Any]) -> Iterator[tuple[int, Key, str]]:
-        """Yield the place of each input but the gaps', its column, and the rest of its name."""
-        for place, key in enumerate(self.numbers):
-            yield place, owner(key), "" if owner(key) == key else f"{key[1]}{key[2]}"
-        for place, (kind, key, detail) in enumerate(self._placed[1], self.layout.n_numbers):
+        """Yield the index of each input but the gaps', its column, and the rest of its name."""
+        for index, key in enumerate(self.numbers):
+            yield index, owner(key), "" if owner(key) == key else f"{key[1]}{key[2]}"
+        for index, (kind, key, detail) in enumerate(self._placed[1], self.layout.n_numbers):
             if kind == INDICATOR:
                 level = list(self.categories[key].codes)[detail]
-                yield place, owner(key), ": missing" if level is None else f"={level}"
+                yield index, owner(key), ": missing" if level is None else f"={level}"
             elif kind == TARGET:
                 label = labels[detail] if detail < len(labels) else "another class"
-                yield place, owner(key), f": log-odds of {label}"
+                yield index, owner(key), f": log-odds of {label}"
 
     def exclusive_inputs(self) -> Iterator[tuple[Integers, int | None]]:
-        """Yield the places of inputs of which at most one is set, and their category, if any."""
+        """Yield the indices of inputs of which at most one is set, and their category, if any."""
         derived = np.array(self.layout.derived, np.int64).reshape(-1, 3)
         for category in range(len(self.categories)):
-            places = np.flatnonzero((derived[:, :2] == (INDICATOR, category)).all(axis=1))
-            if len(places):
-                yield self.layout.n_numbers + places, category
+            indices = np.flatnonzero((derived[:, :2] == (INDICATOR, category)).all(axis=1))
+            if len(indices):
+                yield self.layout.n_numbers + indices, category
         for key, kind in self.kinds.items():
             if kind.name in cells.MOMENTS:
-                yield places_of([part(key, day) for day in cells.WEEKDAYS], self.numbers), None
+                yield indices_of([part(key, day) for day in cells.WEEKDAYS], self.numbers), None
 
     def owners(self, *, of_table: bool) -> list[Key]:
         """Return the column behind each input, or behind each column of the table."""
@@ -287,14 +287,14 @@ class Columns:
                 continue
             latest = itertools.islice(reversed(levels.codes), MAX_INDICATORS)
             texts = [level for level in latest if level is not None]
-            suspects = list(filter(cells.disguise, texts))
+            suspects = list(filter(cells.looks_like, texts))
             may_be_a_grade = len(texts) == len(suspects) == 1 and len(str(texts[0])) == 1
             if 2 * len(suspects) > len(texts) and not may_be_a_grade:
                 self.warned[key] = None
                 name = key if names is None else names[key]  # type: ignore[call-overload]
                 yield (
                     f"The column {name!r} holds text that looks like "
-                    f"{cells.disguise(suspects[0])}, such as {suspects[0]!r}, and is taken as a "
+                    f"{cells.looks_like(suspects[0])}, such as {suspects[0]!r}, and is taken as a "
                     f"category. Convert it or, if it is one, name it in categorical_features."
                 )
 
@@ -322,7 +322,7 @@ class Columns:
         """Undo `export`."""
         columns = cls(saved["n_numbers"], saved["declared"], notes_gaps=saved["notes_gaps"])
         if isinstance(saved["numbers"], list):
-            columns.numbers = {key: place for place, key in enumerate(saved["numbers"])}
+            columns.numbers = {key: index for index, key in enumerate(saved["numbers"])}
         columns.started, columns.dates_as_numbers = saved["started"], saved["dates_as_numbers"]
         columns.kinds = {key: Kind(**kind) for key, kind in saved["kinds"].items()}
         columns.unsettled, columns.gaps = set(saved["unsettled"]), dict.fromkeys(saved["gaps"])
@@ -361,7 +361,7 @@ class Columns:
             self._add_to_table([key])
             return
         kept = [other for other in self.numbers if other != key]
-        self.numbers = {other: place for place, other in enumerate(kept)}
+        self.numbers = {other: index for index, other in enumerate(kept)}
         self.gaps.pop(key, None)
         if kind.name in cells.CATEGORIES:
             self.categories[key] = Levels()

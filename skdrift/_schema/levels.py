@@ -61,7 +61,7 @@ class Levels:
         n_pruned = len(codes) - 3 * _limit(n_classes) // 4
         first = self.n_indicators  # A code that has a coefficient must keep its level.
         pruned = first + np.argsort(counts[codes[first:]], kind="stable")[:n_pruned]
-        self.free.extend(self.codes.pop(levels[place]) for place in pruned.tolist())
+        self.free.extend(self.codes.pop(levels[index]) for index in pruned.tolist())
         return codes[pruned]
 
 

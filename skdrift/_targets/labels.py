@@ -130,10 +130,14 @@ def factorize(y: Any) -> tuple[list[Any], Integers]:
         distinct = np.unique(y)
         return distinct.tolist(), np.searchsorted(distinct, y)
     seen: dict[Any, int] = {}
+    positions: list[int] = []
     try:
-        positions = [seen.setdefault(label, len(seen)) for label in y.tolist()]
+        positions.extend(seen.setdefault(label, len(seen)) for label in y.tolist())
     except TypeError as error:
-        raise ValueError(f"Unknown label type: y must hold one label a row ({error}).") from None
+        raise ValueError(
+            f"Unknown label type: y must hold one label a row, and row {len(positions)} has an "
+            f"{error}. A class is a string, a boolean or a whole number."
+        ) from None
     return list(seen), np.array(positions, dtype=np.int64)
 
 

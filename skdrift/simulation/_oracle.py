@@ -50,8 +50,8 @@ class Oracle:
         It stays still if there are no `amplitudes`. Otherwise it wanders by the `kicks` after each
         row or, if there are none, flees before each row.
         """
-        lesson = teacher, rows, flips, kicks, amplitudes
-        self._kernel(lesson, self._stream, self._state, self._scratch)
+        stretch = teacher, rows, flips, kicks, amplitudes
+        self._kernel(stretch, self._stream, self._state, self._scratch)
 
 
 @step
@@ -72,9 +72,9 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Kerne
 
     @step
     def each_row(
-        lesson: tuple[Floats, ...], row: Row, state: State, scratch: Scratch, proba: Floats
+        stretch: tuple[Floats, ...], row: Row, state: State, scratch: Scratch, proba: Floats
     ) -> None:
-        teacher, rows, flips, kicks, amplitudes = lesson
+        teacher, rows, flips, kicks, amplitudes = stretch
         student = state.directions[0, 1:]
         for i in range(len(rows)):
             if len(amplitudes) and not len(kicks):
@@ -87,9 +87,9 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Kerne
             if len(kicks):
                 wander(teacher, kicks[i], amplitudes[i])
 
-    def run(lesson: tuple[Floats, ...], stream: Records, state: State, scratch: Scratch) -> None:
-        z = np.zeros(len(lesson[0]) + 1)  # The intercept's input stays 0.
+    def run(stretch: tuple[Floats, ...], stream: Records, state: State, scratch: Scratch) -> None:
+        z = np.zeros(len(stretch[0]) + 1)  # The intercept's input stays 0.
         row = Row(stream[0], z, np.zeros(0, np.int64), np.zeros(0), False, False)
-        each_row(lesson, row, state, scratch, np.zeros((1, 2)))
+        each_row(stretch, row, state, scratch, np.zeros((1, 2)))
 
     return Kernel(run)

@@ -44,7 +44,7 @@ def unpack(reductions: Floats, width: int) -> Floats:
 
 @step
 def _start(reduction: Floats, size: int, j: int) -> int:
-    """Return the place of kⱼ."""
+    """Return the index of kⱼ."""
     return len(reduction) - LANES - (_N_WAITING - j) * size
 
 
@@ -69,26 +69,26 @@ def _multiply(packed: Floats, x: Floats, out: Floats, width: int) -> None:
     for i in range(0, width, 4):
         xa, xb, xc, xd = repeat(x[i]), repeat(x[i + 1]), repeat(x[i + 2]), repeat(x[i + 3])
         sa = sb = sc = sd = repeat(0.0)
-        place, diagonal = LANES * i, i - i % LANES
+        index, diagonal = LANES * i, i - i % LANES
         # Below the diagonal, a value stands for two. Each is used up before the next is loaded,
         # or the sums would not fit in the registers of a processor that has only sixteen.
         for j in range(0, diagonal, LANES):
             strip, above = load(x, j), load(out, j)
-            a = load(packed, place)
+            a = load(packed, index)
             sa, above = multiply_add(a, strip, sa), multiply_add(a, xa, above)
-            b = load(packed, place + LANES)
+            b = load(packed, index + LANES)
             sb, above = multiply_add(b, strip, sb), multiply_add(b, xb, above)
-            c = load(packed, place + 2 * LANES)
+            c = load(packed, index + 2 * LANES)
             sc, above = multiply_add(c, strip, sc), multiply_add(c, xc, above)
-            d = load(packed, place + 3 * LANES)
+            d = load(packed, index + 3 * LANES)
             sd, above = multiply_add(d, strip, sd), multiply_add(d, xd, above)
             store(out, j, above)
-            place += LANES * (width - j - LANES)
+            index += LANES * (width - j - LANES)
         strip = load(x, diagonal)
-        out[i] = total(multiply_add(load(packed, place), strip, sa))
-        out[i + 1] = total(multiply_add(load(packed, place + LANES), strip, sb))
-        out[i + 2] = total(multiply_add(load(packed, place + 2 * LANES), strip, sc))
-        out[i + 3] = total(multiply_add(load(packed, place + 3 * LANES), strip, sd))
+        out[i] = total(multiply_add(load(packed, index), strip, sa))
+        out[i + 1] = total(multiply_add(load(packed, index + LANES), strip, sb))
+        out[i + 2] = total(multiply_add(load(packed, index + 2 * LANES), strip, sc))
+        out[i + 3] = total(multiply_add(load(packed, index + 3 * LANES), strip, sd))
     for i in range(width, len(out)):
         out[i] = 0.0
 
@@ -135,14 +135,14 @@ def _defer(reduction: Floats, kept: float, curvature: float, gain: Floats, width
         notes[j] = math.copysign(1.0, notes[j])
     a, b = reduction[_start(reduction, size, 0) :], reduction[_start(reduction, size, 1) :]
     c, d = reduction[_start(reduction, size, 2) :], reduction[_start(reduction, size, 3) :]
-    fade, place = repeat(notes[_KEPT]), 0
+    fade, index = repeat(notes[_KEPT]), 0
     for j in range(0, width, LANES):
         of_a, of_b = multiply(repeat(notes[0]), load(a, j)), multiply(repeat(notes[1]), load(b, j))
         of_c, of_d = multiply(repeat(notes[2]), load(c, j)), multiply(repeat(notes[3]), load(d, j))
         for row in range(j, width):
-            i, values = np.uintp(row), multiply(fade, load(reduction, place))
+            i, values = np.uintp(row), multiply(fade, load(reduction, index))
             values = multiply_add(repeat(b[i]), of_b, multiply_add(repeat(a[i]), of_a, values))
             values = multiply_add(repeat(d[i]), of_d, multiply_add(repeat(c[i]), of_c, values))
-            store(reduction, place, values)
-            place += LANES
+            store(reduction, index, values)
+            index += LANES
     store(notes, 0, repeat(0.0))

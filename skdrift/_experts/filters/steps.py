@@ -69,16 +69,16 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
 
 @step
 def _choose_heads(scores: Floats, heads: Floats, code: int) -> int:
-    """Add the true class and its best rivals to the leader, and return the true class's place."""
+    """Add the true class and its best rivals to the leader, and return the true class's index."""
     own = int(len(heads) > 1 and code != heads[0])
-    for place in range(1, len(heads)):
-        best = code if place == own else -1
+    for index in range(1, len(heads)):
+        best = code if index == own else -1
         for head in range(len(scores) if best < 0 else 0):
             better = best < 0 or scores[head] > scores[best]
-            for earlier in range(place):
+            for earlier in range(index):
                 better &= heads[earlier] != head
             best = head if better else best
-        heads[place] = best
+        heads[index] = best
     return own
 
 
@@ -126,12 +126,12 @@ def learn(
     for m in range(n_members):
         member, heads, gains = state.members[m], scratch.heads[m], scratch.gains[m]
         own = _choose_heads(scratch.scores[m], heads, code)
-        for place in range(len(heads)):
-            head, variance = heads[place], scratch.variances[m, 0]
-            if place:
+        for index in range(len(heads)):
+            head, variance = heads[index], scratch.variances[m, 0]
+            if index:
                 reduction, fade = reductions[head, m], state.fades[head, m]
-                variance = _project(member, reduction, fade, x, gains[place], scratch.sums, width)
-            moments[place].score, moments[place].variance = scratch.scores[m, head], variance
+                variance = _project(member, reduction, fade, x, gains[index], scratch.sums, width)
+            moments[index].score, moments[index].variance = scratch.scores[m, head], variance
 
         flipped, tick = 0.0, 1.0 / stream.dimension
         if member.logistic:
@@ -141,8 +141,8 @@ def learn(
         else:
             flipped = probit.multiclass_moments(moments, own, member.noise, proba.shape[1])
         ceiling = member.prior * inputs + member.intercept_prior * intercept
-        for place in range(len(heads)):
-            head, update, gain = heads[place], moments[place], gains[place]
+        for index in range(len(heads)):
+            head, update, gain = heads[index], moments[index], gains[index]
             if not member.logistic:
                 probit.weigh(update, weight)
                 _forget_along_row(update, share * member.forgetting, ceiling)

@@ -103,13 +103,13 @@ def _bin_all(edges: Singles, values: Singles, binned: Indices) -> None:
 
 
 @step
-def add_row(bins: Bins, window: Window, values: Singles, place: int) -> None:
-    """Bin the row that has just been put at `place`."""
+def add_row(bins: Bins, window: Window, values: Singles, index: int) -> None:
+    """Bin the row that has just been put at `index`."""
     for j in range(len(values)):
         found = (
             level_bin(values[j]) if window.is_level[j] else _number_bin(bins.edges[j], values[j])
         )
-        bins.binned[j, place] = found
+        bins.binned[j, index] = found
         bins.columns[j].last_bin = max(bins.columns[j].last_bin, found)
 
 

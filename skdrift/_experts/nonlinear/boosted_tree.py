@@ -31,8 +31,8 @@ class Tree(NamedTuple):
 
 
 class Sample(NamedTuple):
-    places: Indices
-    gradients: Singles  # By place.
+    indices: Indices
+    gradients: Singles  # By index.
     hessians: Singles
 
 
@@ -69,12 +69,12 @@ def _set_chances(gains: Floats, chances: Floats) -> None:
 
 
 @step
-def _gather(sample: Sample, places: Indices, rows: Records) -> tuple[float, float, float]:
+def _gather(sample: Sample, indices: Indices, rows: Records) -> tuple[float, float, float]:
     """Copy derivatives to `rows`. Return their sums, and what a split gains by chance alone."""
     gradient, hessian, squares = 0.0, 0.0, 0.0
-    for i in range(len(places)):
+    for i in range(len(indices)):
         row = rows[i]
-        row.gradient, row.hessian = sample.gradients[places[i]], sample.hessians[places[i]]
+        row.gradient, row.hessian = sample.gradients[indices[i]], sample.hessians[indices[i]]
         gradient += row.gradient
         hessian += row.hessian
         squares += row.gradient * row.gradient
@@ -86,12 +86,12 @@ def _find_split(
     leaf: Record, level_set: Indices, scratch: Scratch, sample: Sample, window: Window, bins: Bins
 ) -> None:
     """Note in `leaf` its best split on some columns, and in `level_set` any levels to go right."""
-    places = sample.places[leaf.start : leaf.stop]
-    gradient, hessian, noise = _gather(sample, places, scratch.rows)
+    indices = sample.indices[leaf.start : leaf.stop]
+    gradient, hessian, noise = _gather(sample, indices, scratch.rows)
     for column in range(len(scratch.chances) if hessian >= 2.0 * splits.MIN_HESSIAN else 0):
         if uniform(window.status) < scratch.chances[column]:
             histogram, penalty = scratch.histogram[: bins.columns[column].last_bin + 1], 0.0
-            splits.fill(histogram, bins.binned[column], places, scratch.rows)
+            splits.fill(histogram, bins.binned[column], indices, scratch.rows)
             if window.is_level[column]:
                 mean = gradient / (hessian + splits.L2)
                 penalty = noise * splits.rank_levels(
@@ -146,7 +146,7 @@ def grow(
     _set_chances(gains, scratch.chances)
     for i in range(len(tree.leaves)):
         tree.leaves[i] = 0
-    _start_leaf(scratch.leaves[0], 0, len(sample.places), 0)
+    _start_leaf(scratch.leaves[0], 0, len(sample.indices), 0)
     n_searched = 0
     for n_nodes in range(1, N_NODES + 1, 2):
         for new in range(n_searched, n_nodes):
@@ -168,8 +168,8 @@ def grow(
         else:
             node.threshold = bins.edges[leaf.column, leaf.cut]
             _route_by_cut(tree.leaves, binned, at, n_nodes, leaf.cut)
-        places = sample.places[leaf.start : leaf.stop]
-        middle = leaf.start + trees.partition(places, tree.leaves, n_nodes)
+        indices = sample.indices[leaf.start : leaf.stop]
+        middle = leaf.start + trees.partition(indices, tree.leaves, n_nodes)
         _start_leaf(scratch.leaves[n_nodes], leaf.start, middle, leaf.depth + 1)
         _start_leaf(scratch.leaves[n_nodes + 1], middle, leaf.stop, leaf.depth + 1)
         gains[leaf.column] += leaf.gain

@@ -1,4 +1,4 @@
-"""Gradient boosting that never stops: the oldest tree is dropped, and one is fitted in its place.
+"""Gradient boosting that never stops: the oldest tree is dropped, and one is fitted in its index.
 
 Each row of the window keeps its leaf in every tree, and the exponential of each class's score. So
 dropping a tree, or adding one, is a multiplication. A tree is shaped for one class, on a sample of
@@ -18,8 +18,8 @@ from skdrift._experts.nonlinear.window import (
     Indices,
     Singles,
     Window,
+    index_of,
     n_kept,
-    place_of,
     uniform,
 )
 from skdrift._jit.arrays import Floats, Records, blank
@@ -56,7 +56,7 @@ class Scratch(NamedTuple):
     norms: Singles  # One over the sum of each row's odds.
     gradients: Singles
     hessians: Singles
-    places: Indices  # Of the sample.
+    indices: Indices  # Of the sample.
     leaf_sums: Records
     factors: Singles
     tree: boosted_tree.Scratch
@@ -87,7 +87,7 @@ def declare_scratch(n_columns: int, n_classes: int, capacity: int) -> Scratch:
         norms=by_row,
         gradients=by_row,
         hessians=by_row,
-        places=blank(capacity, dtype=np.uint16),
+        indices=blank(capacity, dtype=np.uint16),
         leaf_sums=blank(N_NODES, dtype=SUMS),
         factors=blank(N_NODES, dtype=np.float32),
         tree=boosted_tree.declare_scratch(n_columns, capacity),
@@ -116,13 +116,13 @@ def softmax(boosting: Boosting, leaves: Indices, proba: Floats) -> None:
 
 @subroutine
 def add_row(
-    boosting: Boosting, leaves: Indices, proba: Floats, place: int, code: int, weight: float
+    boosting: Boosting, leaves: Indices, proba: Floats, index: int, code: int, weight: float
 ) -> None:
-    """Note the leaves and odds of the row at `place`, and move the updated scores toward it."""
+    """Note the leaves and odds of the row at `index`, and move the updated scores toward it."""
     for tree in range(len(leaves)):
-        boosting.leaves[tree, place] = leaves[tree]
+        boosting.leaves[tree, index] = leaves[tree]
     for k in range(proba.shape[1]):
-        boosting.odds[k, place] = math.exp(_score(boosting.scores, leaves, k))
+        boosting.odds[k, index] = math.exp(_score(boosting.scores, leaves, k))
         change = _UPDATE_RATE * min(weight, 4.0) * ((k == code) - proba[1, k])
         for tree in range(len(leaves)):
             boosting.updated[tree, leaves[tree], k] += change
@@ -141,7 +141,7 @@ def _apply(scores: Singles, sign: float, leaves: Indices, odds: Singles, factors
 
 @subroutine
 def _weigh_rows(window: Window, odds: Singles, weights: Singles, norms: Singles) -> None:
-    latest, half = place_of(window, 0), np.float32(_HALF_WEIGHT_AGE)
+    latest, half = index_of(window, 0), np.float32(_HALF_WEIGHT_AGE)
     for i in range(len(weights)):
         age = np.float32(np.int32((latest - i) & (len(window.codes) - 1)))
         weights[i], norms[i] = window.weights[i] * half / (half + age), 0.0
@@ -158,9 +158,9 @@ def _choose_class(window: Window, odds: Singles, norms: Singles) -> int:
     """Draw a class, more often one that has many mistakes."""
     code = 0
     for _ in range(20):
-        place = int(uniform(window.status) * len(norms))
-        code = int(window.codes[place])
-        if uniform(window.status) > odds[code, place] * norms[place]:
+        index = int(uniform(window.status) * len(norms))
+        code = int(window.codes[index])
+        if uniform(window.status) > odds[code, index] * norms[index]:
             break
     return code
 
@@ -185,17 +185,17 @@ def _draw_sample(size: int, total: float, start: float, scratch: Scratch) -> int
     So every row of a rare class is taken, and few that are already well predicted (Ibragimov &
     Gusev 2019). The draw is systematic, from a random `start`. Return how many there are.
     """
-    gradients, hessians, places = scratch.gradients, scratch.hessians, scratch.places
+    gradients, hessians, indices = scratch.gradients, scratch.hessians, scratch.indices
     scale, n_drawn, reached = min(_SAMPLE, 2 * size) / max(total, 1e-30), 0, start
     for i in range(size):
-        places[n_drawn] = i
+        indices[n_drawn] = i
         reached += min(scale * (abs(gradients[i]) + hessians[i]), 1.0)
         n_drawn = min(int(reached), i + 1)
     for i in range(n_drawn):
-        place = places[i]
-        chance = min(max(scale * (abs(gradients[place]) + hessians[place]), 1e-6), 1.0)
-        gradients[place] /= chance
-        hessians[place] /= chance
+        index = indices[i]
+        chance = min(max(scale * (abs(gradients[index]) + hessians[index]), 1e-6), 1.0)
+        gradients[index] /= chance
+        hessians[index] /= chance
     return n_drawn
 
 
@@ -236,7 +236,7 @@ def regrow(boosting: Boosting, scratch: Scratch, window: Window, bins: Bins) -> 
     chosen = _choose_class(window, odds, scratch.norms[:size])
     total = _differentiate(codes, odds[chosen], chosen, scratch)
     n_drawn = _draw_sample(size, total, uniform(window.status), scratch)
-    sample = boosted_tree.Sample(scratch.places[:n_drawn], scratch.gradients, scratch.hessians)
+    sample = boosted_tree.Sample(scratch.indices[:n_drawn], scratch.gradients, scratch.hessians)
     tree = boosted_tree.Tree(boosting.nodes[oldest], boosting.level_sets[oldest], leaves)
     for column in range(len(boosting.gains)):
         boosting.gains[column] *= _GAIN_DECAY

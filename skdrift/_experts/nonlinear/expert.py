@@ -58,14 +58,14 @@ def learn(
     state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
 ) -> None:
     _find_leaves(state, scratch, row)
-    place = window.append(state.window, scratch.values, code, weight)
-    bins.add_row(state.bins, state.window, scratch.values, place)
+    index = window.append(state.window, scratch.values, code, weight)
+    bins.add_row(state.bins, state.window, scratch.values, index)
     bins.refresh(state.bins, state.window, scratch.sample)
 
     forest.update_leaves(state.forest, scratch.forest.walk.leaves, code, weight)
     leaves, boosted = scratch.boosting.walk.leaves, scratch.boosting.proba
     boosting.softmax(state.boosting, leaves, boosted)
-    boosting.add_row(state.boosting, leaves, boosted, place, code, weight)
+    boosting.add_row(state.boosting, leaves, boosted, index, code, weight)
 
     # No row waits for more than one tree.
     n_rows = state.window.status[0].n_rows

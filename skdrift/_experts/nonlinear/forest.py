@@ -15,8 +15,8 @@ from skdrift._experts.nonlinear.window import (
     Indices,
     Singles,
     Window,
+    index_of,
     n_kept,
-    place_of,
     uniform,
 )
 from skdrift._jit.arrays import Floats, Record, Records, blank, record_type
@@ -47,8 +47,8 @@ class Forest(NamedTuple):
 
 class Scratch(NamedTuple):
     walk: trees.Walk
-    places: Indices  # Of the sample, in random order within each node.
-    ranges: Records  # Each node's part of `places`.
+    indices: Indices  # Of the sample, in random order within each node.
+    ranges: Records  # Each node's part of `indices`.
     counts: Floats  # The weight of each class in a node.
     scores: Singles  # A number for each class.
     weights: Singles  # Of the rows on which splits are compared,
@@ -70,7 +70,7 @@ def declare_scratch(n_classes: int) -> Scratch:
     """Declare the arrays that the steps work in."""
     return Scratch(
         walk=trees.declare_walk(N_TREES),
-        places=blank(_SAMPLE, dtype=np.uint16),
+        indices=blank(_SAMPLE, dtype=np.uint16),
         ranges=blank(_MAX_NODES, dtype=_RANGE),
         counts=blank(n_classes),
         scores=blank(n_classes, dtype=np.float32),
@@ -115,33 +115,33 @@ def update_leaves(forest: Forest, leaves: Indices, code: int, weight: float) -> 
 
 
 @step
-def _draw_sample(window: Window, tree: int, places: Indices) -> int:
-    """Fill `places` with a tree's rows, shuffled, and return how many they are."""
+def _draw_sample(window: Window, tree: int, indices: Indices) -> int:
+    """Fill `indices` with a tree's rows, shuffled, and return how many they are."""
     span = n_kept(window)
     if tree % 2:
         span = min(span, _SHORT_SPANS[tree // 2 % len(_SHORT_SPANS)])
-    size = min(span, len(places))
+    size = min(span, len(indices))
     for i in range(size):
         # With this curve the latest rows are all taken, and none twice.
         age = i + int((span - size) * ((i + uniform(window.status)) / size) ** 2)
         other = int(uniform(window.status) * (i + 1))
-        places[i] = places[other]
-        places[other] = place_of(window, age)
+        indices[i] = indices[other]
+        indices[other] = index_of(window, age)
     return size
 
 
 @step
-def _count_classes(window: Window, places: Indices, counts: Floats) -> int:
+def _count_classes(window: Window, indices: Indices, counts: Floats) -> int:
     """Add up the weight of each class, and return how many rows are not of the heaviest."""
     heaviest, n_others = 0, 0
     for k in range(len(counts)):
         counts[k] = 0.0
-    for i in range(len(places)):
-        counts[window.codes[places[i]]] += window.weights[places[i]]
+    for i in range(len(indices)):
+        counts[window.codes[indices[i]]] += window.weights[indices[i]]
     for k in range(len(counts)):
         heaviest = k if counts[k] > counts[heaviest] else heaviest
-    for i in range(len(places)):
-        n_others += window.codes[places[i]] != heaviest
+    for i in range(len(indices)):
+        n_others += window.codes[indices[i]] != heaviest
     return n_others
 
 
@@ -156,7 +156,7 @@ def _set_shares(shares: Singles, updated: Singles, node: int, parent: int, count
 
 
 @step
-def _set_targets(window: Window, places: Indices, scratch: Scratch) -> float:
+def _set_targets(window: Window, indices: Indices, scratch: Scratch) -> float:
     """Give the classes random scores for a split to separate; return the rows' total weight.
 
     A split then costs the same for any number of classes. For two, its gain is Gini's.
@@ -164,36 +164,36 @@ def _set_targets(window: Window, places: Indices, scratch: Scratch) -> float:
     total, mean = 0.0, 0.0
     for k in range(len(scratch.scores)):
         scratch.scores[k] = uniform(window.status)
-    for i in range(len(places)):
-        scratch.weights[i] = window.weights[places[i]]
-        scratch.targets[i] = scratch.scores[window.codes[places[i]]]
+    for i in range(len(indices)):
+        scratch.weights[i] = window.weights[indices[i]]
+        scratch.targets[i] = scratch.scores[window.codes[indices[i]]]
         total += scratch.weights[i]
         mean += scratch.weights[i] * scratch.targets[i]
-    for i in range(len(places)):
+    for i in range(len(indices)):
         scratch.targets[i] = scratch.weights[i] * (scratch.targets[i] - mean / total)
     return total
 
 
 @step
-def _draw_threshold(values: Singles, codes: Indices, places: Indices, status: Records) -> float:
+def _draw_threshold(values: Singles, codes: Indices, indices: Indices, status: Records) -> float:
     """Return a point between the values of two rows, of different classes if any are found."""
-    first, i = places[int(uniform(status) * len(places))], int(uniform(status) * len(places))
-    for _ in range(min(len(places), 16)):
-        if values[places[i]] != values[first] and codes[places[i]] != codes[first]:
+    first, i = indices[int(uniform(status) * len(indices))], int(uniform(status) * len(indices))
+    for _ in range(min(len(indices), 16)):
+        if values[indices[i]] != values[first] and codes[indices[i]] != codes[first]:
             break
-        i = i + 1 if i + 1 < len(places) else 0
+        i = i + 1 if i + 1 < len(indices) else 0
     share = uniform(status)
-    return share * values[first] + (1.0 - share) * values[places[i]]
+    return share * values[first] + (1.0 - share) * values[indices[i]]
 
 
 @reduction
 def _gain(
-    values: Singles, threshold: np.float32, places: Indices, scratch: Scratch, total: float
+    values: Singles, threshold: np.float32, indices: Indices, scratch: Scratch, total: float
 ) -> float:
     """Return how much a split lowers the targets' squared error, or −1 if a side is empty."""
     weight, target = np.float32(0.0), np.float32(0.0)
-    for i in range(len(places)):
-        is_left = np.float32(values[places[i]] <= threshold)
+    for i in range(len(indices)):
+        is_left = np.float32(values[indices[i]] <= threshold)
         weight += is_left * scratch.weights[i]
         target += is_left * scratch.targets[i]
     divides = 0.0 < weight < 0.9999 * total  # The two sums are rounded differently.
@@ -201,18 +201,18 @@ def _gain(
 
 
 @step
-def _choose_split(window: Window, places: Indices, scratch: Scratch, node: Record) -> bool:
+def _choose_split(window: Window, indices: Indices, scratch: Scratch, node: Record) -> bool:
     """Give `node` the best of some random splits, and return whether any divides its rows."""
     n_columns, best = len(window.values), -1.0
     n_candidates = min(int(2.0 * math.sqrt(n_columns)) + 1, _MAX_CANDIDATES)
-    total = _set_targets(window, places, scratch)
+    total = _set_targets(window, indices, scratch)
     for candidate in range(4 * n_candidates if n_columns else 0):
         if candidate >= n_candidates and best >= 0.0:
             break
         column = int(uniform(window.status) * n_columns)
         values = window.values[column]
-        threshold = np.float32(_draw_threshold(values, window.codes, places, window.status))
-        gain = _gain(values, threshold, places, scratch, total)
+        threshold = np.float32(_draw_threshold(values, window.codes, indices, window.status))
+        gain = _gain(values, threshold, indices, scratch, total)
         if gain > best:
             best, node.column, node.threshold = gain, column, threshold
     return best >= 0.0
@@ -226,20 +226,22 @@ def regrow(forest: Forest, scratch: Scratch, window: Window) -> None:
     schedule.n_grown += 1
     schedule.due = window.status[0].n_rows + min(n_kept(window) // _INTERVAL, _INTERVAL)
 
-    ranges[0].start, ranges[0].stop = 0, _draw_sample(window, tree, scratch.places)
+    ranges[0].start, ranges[0].stop = 0, _draw_sample(window, tree, scratch.indices)
     nodes, at, n_nodes = forest.nodes[tree], 0, 1
     while at < n_nodes:
         node, start, stop = nodes[at], ranges[at].start, ranges[at].stop
-        places = scratch.places[start:stop]
-        n_others = _count_classes(window, places, scratch.counts)
+        indices = scratch.indices[start:stop]
+        n_others = _count_classes(window, indices, scratch.counts)
         _set_shares(
             forest.shares[tree], forest.updated[tree], at, ranges[at].parent, scratch.counts
         )
         node.left = 0
         if n_others and n_nodes + 2 <= len(nodes):
-            probe = places[: int(_PROBE * len(places) / n_others)]
+            probe = indices[: int(_PROBE * len(indices) / n_others)]
             if _choose_split(window, probe, scratch, node):
-                middle = start + trees.partition(places, window.values[node.column], node.threshold)
+                middle = start + trees.partition(
+                    indices, window.values[node.column], node.threshold
+                )
                 left, right = ranges[n_nodes], ranges[n_nodes + 1]
                 left.start, left.stop, left.parent = start, middle, at
                 right.start, right.stop, right.parent = middle, stop, at

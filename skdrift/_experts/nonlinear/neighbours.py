@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._experts.nonlinear.window import Indices, Singles, Window, n_kept, place_of
+from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept
 from skdrift._jit.arrays import Floats, Records, blank
 from skdrift._jit.compiling import step, subroutine
 
@@ -37,7 +37,7 @@ _MIN_RELEVANCE = 0.01
 class Scratch(NamedTuple):
     distances: Singles  # To the latest rows, the oldest first.
     nearest: Singles  # The smallest so far, in rising order,
-    places: Indices  # and where their rows are.
+    indices: Indices  # and where their rows are.
     closest: Singles  # The smallest in each class.
 
 
@@ -46,7 +46,7 @@ def declare_scratch(n_columns: int, n_classes: int) -> Scratch:
     return Scratch(
         distances=blank(min(_MAX_ROWS, _MAX_VALUES // max(n_columns, 1)), dtype=np.float32),
         nearest=blank(_N_NEIGHBOURS, dtype=np.float32),
-        places=blank(_N_NEIGHBOURS, dtype=np.uint16),
+        indices=blank(_N_NEIGHBOURS, dtype=np.uint16),
         closest=blank(n_classes, dtype=np.float32),
     )
 
@@ -57,7 +57,7 @@ def measure(
 ) -> int:
     """Write the distances from a row to the latest ones, and return how many those are."""
     size, mean_gain = min(n_kept(window), len(scratch.distances)), 1e-30
-    oldest = place_of(window, size - 1)
+    oldest = index_of(window, size - 1)
     n_before_end = min(size, len(window.codes) - oldest)
     for j in range(len(gains)):
         mean_gain += gains[j] / len(gains)
@@ -77,13 +77,13 @@ def measure(
 
 
 @step
-def _vote(window: Window, places: Indices, decay: float, proba: Floats) -> None:
+def _vote(window: Window, indices: Indices, decay: float, proba: Floats) -> None:
     total, rank_weight = _PRIOR_VOTE, 1.0
     for k in range(len(proba)):
         proba[k] = _PRIOR_VOTE / len(proba)
-    for i in range(len(places)):
-        vote = rank_weight * window.weights[places[i]]
-        proba[window.codes[places[i]]] += vote
+    for i in range(len(indices)):
+        vote = rank_weight * window.weights[indices[i]]
+        proba[window.codes[indices[i]]] += vote
         total += vote
         rank_weight *= decay
     for k in range(len(proba)):
@@ -93,7 +93,7 @@ def _vote(window: Window, places: Indices, decay: float, proba: Floats) -> None:
 @subroutine
 def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
     """Write the first four forecasts from `size` distances. Of two rows as near, the later wins."""
-    nearest, places, n_searched = scratch.nearest, scratch.places, 0
+    nearest, indices, n_searched = scratch.nearest, scratch.indices, 0
     newest_first = scratch.distances[:size][::-1]
     for rank in range(_N_NEIGHBOURS):
         nearest[rank] = np.inf
@@ -105,13 +105,13 @@ def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
             if distance < farthest:
                 rank = _N_NEIGHBOURS - 1
                 while rank and nearest[rank - 1] > distance:
-                    nearest[rank], places[rank] = nearest[rank - 1], places[rank - 1]
+                    nearest[rank], indices[rank] = nearest[rank - 1], indices[rank - 1]
                     rank -= 1
-                nearest[rank], places[rank] = distance, place_of(window, age)
+                nearest[rank], indices[rank] = distance, index_of(window, age)
                 farthest = nearest[-1]
         n_searched = span
         for i in range(len(_VOTE_DECAYS)):
-            _vote(window, places[:span], _VOTE_DECAYS[i], proba[2 * search + i])
+            _vote(window, indices[:span], _VOTE_DECAYS[i], proba[2 * search + i])
 
 
 @subroutine
@@ -124,10 +124,10 @@ def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) 
     for k in range(len(proba)):
         closest[k], proba[k] = np.inf, 0.0
     for age in range(size):
-        place = np.uint64(place_of(window, age))
-        code = window.codes[place]
+        index = np.uint64(index_of(window, age))
+        code = window.codes[index]
         if newest_first[age] < closest[code]:
-            closest[code], proba[code] = newest_first[age], window.weights[place]
+            closest[code], proba[code] = newest_first[age], window.weights[index]
     margin = _SOFTENING * scratch.nearest[min(size, _N_NEIGHBOURS) - 1] + 1e-6
     for k in range(len(proba)):
         proba[k] = proba[k] / (closest[k] + margin) ** _POWER + 1e-100

@@ -22,12 +22,12 @@ _FREE_LEVELS = 6
 
 
 @step
-def fill(histogram: Records, binned: Indices, places: Indices, rows: Records) -> None:
-    """Add up, bin by bin, the `SUMS` of the rows at `places`."""
+def fill(histogram: Records, binned: Indices, indices: Indices, rows: Records) -> None:
+    """Add up, bin by bin, the `SUMS` of the rows at `indices`."""
     for b in range(len(histogram)):
         histogram[b].gradient = histogram[b].hessian = 0.0
-    for i in range(len(places)):
-        sums = histogram[binned[places[i]]]
+    for i in range(len(indices)):
+        sums = histogram[binned[indices[i]]]
         sums.gradient += rows[i].gradient
         sums.hessian += rows[i].hessian
 

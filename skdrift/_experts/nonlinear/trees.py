@@ -59,12 +59,12 @@ def descend(nodes: Records, level_sets: Indices | None, values: Singles, walk: W
 
 
 @step
-def partition(places: Indices, values: Any, threshold: Any) -> int:
-    """Move the places whose values are at most `threshold` to the front; return their count."""
+def partition(indices: Indices, values: Any, threshold: Any) -> int:
+    """Move the indices whose values are at most `threshold` to the front; return their count."""
     n_left = 0
-    for i in range(len(places)):  # Every row is swapped, since a branch could not be predicted.
-        place = places[i]
-        places[i] = places[n_left]
-        places[n_left] = place
-        n_left += values[place] <= threshold
+    for i in range(len(indices)):  # Every row is swapped, since a branch could not be predicted.
+        index = indices[i]
+        indices[i] = indices[n_left]
+        indices[n_left] = index
+        n_left += values[index] <= threshold
     return n_left

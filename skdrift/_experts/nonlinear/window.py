@@ -28,7 +28,7 @@ _STATUS = record_type(n_rows=np.int64, seed=np.int64)
 
 
 class Window(NamedTuple):
-    """Row number n of the stream is at the place n % capacity."""
+    """Row number n of the stream is at the index n % capacity."""
 
     status: Records
     is_level: NDArray[np.bool_]
@@ -68,13 +68,13 @@ def keep_latest(array: np.ndarray, n_rows: int, capacity: int) -> np.ndarray:
 
 @step
 def n_kept(window: Window) -> int:
-    """Return how many rows there are. They fill the first places."""
+    """Return how many rows there are. They fill the first indices."""
     return min(window.status[0].n_rows, len(window.codes))
 
 
 @step
-def place_of(window: Window, age: int) -> int:
-    """Return the place of a row; the latest has age 0."""
+def index_of(window: Window, age: int) -> int:
+    """Return the index of a row; the latest has age 0."""
     return (window.status[0].n_rows - 1 - age) & (len(window.codes) - 1)
 
 
@@ -95,11 +95,11 @@ def read(window: Window, table: Floats, values: Singles) -> None:
 
 @step
 def append(window: Window, values: Singles, code: int, weight: float) -> int:
-    """Keep a row, in place of the oldest if there is no room, and return its place."""
+    """Keep a row, in place of the oldest if there is no room, and return its index."""
     window.status[0].n_rows += 1
-    place = place_of(window, 0)
+    index = index_of(window, 0)
     for column in range(len(values)):
-        window.values[column, place] = values[column]
-    window.codes[place] = code
-    window.weights[place] = weight
-    return place
+        window.values[column, index] = values[column]
+    window.codes[index] = code
+    window.weights[index] = weight
+    return index
