@@ -58,6 +58,10 @@ class Outcomes(NamedTuple):
     late: bool = False
     forecasts: Floats = NO_FORECASTS  # (rows, forecasts, classes). Otherwise, the external ones.
 
+    def take(self, start: int, stop: int) -> "Outcomes":
+        rows = slice(start, stop)
+        return Outcomes(self.codes[rows], self.weights[rows], self.late, self.forecasts[rows])
+
 
 @step
 def _copy(source: Floats, target: Floats) -> None:

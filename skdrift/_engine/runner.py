@@ -55,21 +55,23 @@ class Runner:
 
     def predict(self, rows: Rows, external: Floats, out: Floats, output: int) -> None:
         """Run the predict loop."""
-
-        def run(runner: Runner, chunk: Rows, part: slice) -> int:
-            return PREDICT.call(runner._predicts, chunk, external[part], out[part], output)
-
-        self._in_chunks(rows, run)
+        runner, start, size = self, 0, self._start(rows)
+        while start < len(out):
+            stop = min(start + size, len(out))
+            chunk = rows.take(start, stop), external[start:stop], out[start:stop]
+            start += PREDICT.call(runner._predicts, *chunk, output)
+            if start < stop:
+                runner = self._make_room(rows.n_entries(start))
 
     def learn(self, rows: Rows, outcomes: Outcomes, out: Floats = NO_OUT) -> None:
         """Run the learn loop. The outcomes' arrays must be contiguous, of int64 or float64."""
-        codes, weights, late, forecasts = outcomes
-
-        def run(runner: Runner, chunk: Rows, part: slice) -> int:
-            own = Outcomes(codes[part], weights[part], late, forecasts[part])
-            return LEARN.call(runner._learns, chunk, own, out[part], False)
-
-        self._in_chunks(rows, run)
+        runner, start, size, n_rows = self, 0, self._start(rows), len(rows.dense)
+        while start < n_rows:
+            stop = min(start + size, n_rows)
+            own = outcomes if stop - start == n_rows else outcomes.take(start, stop)
+            start += LEARN.call(runner._learns, rows.take(start, stop), own, out[start:stop], False)
+            if start < stop:
+                runner = self._make_room(rows.n_entries(start))
 
     def predict_one(self, values: Sequence[Any]) -> list[float] | None:
         """Return the probabilities of a dense row's numbers and then codes, if all are finite."""
@@ -100,16 +102,14 @@ class Runner:
         LEARN.call(*self._learn_one[repeats])
         return True
 
-    def _in_chunks(self, rows: Rows, run: Callable[["Runner", Rows, slice], int]) -> None:
-        self._predicted, n_rows, length = None, len(rows.dense), self._design.layout.n_numbers
-        if self._design.sparse:
-            length = rows.dense.shape[1] + len(rows.values) // max(n_rows, 1)
-        runner, start, size = self, 0, self._chunk_values // (1 + length) or 1
-        while start < n_rows:
-            stop = min(start + size, n_rows)
-            start += run(runner, rows.take(start, stop), slice(start, stop))
-            if start < stop:
-                runner = self._make_room(rows.n_entries(start))
+    def _start(self, rows: Rows) -> int:
+        """Forget the row that was last predicted, and return how many of these make a chunk."""
+        self._predicted, (n_rows, n_dense) = None, rows.dense.shape
+        if n_rows < 2:
+            return 1
+        by_entries = self._design.sparse
+        length = n_dense + len(rows.values) // n_rows if by_entries else self._design.n_inputs
+        return max(self._chunk_values // (1 + length), 1)
 
 
 def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Routines]]:

@@ -181,8 +181,8 @@ class Model:
         start, targets = 0, batch.targets
         only_learns = out is None and not (len(late) or batch.external or self.delay.needs_copies)
         while start < batch.block.n_rows:
-            grows = any(map(self.classes.grows_by, targets.labels))
-            if only_learns and not grows and blocks.is_plain(self.columns, batch.block):
+            plain = only_learns and blocks.is_plain(self.columns, batch.block)
+            if plain and self.classes.codes.keys() >= set(targets.labels):
                 codes = self.classes.encode(targets, slice(start, None))
                 matrix = batch.block.matrix[start:] if start else batch.block.matrix
                 self.learner.runner.learn(Rows.of(matrix), Outcomes(codes, targets.weights[start:]))

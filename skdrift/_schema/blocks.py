@@ -117,9 +117,12 @@ def _first_kind(
 
 def mixes_kinds(columns: Columns, table: Table, keys: Sequence[Key]) -> bool:
     """Return whether some column has values of two kinds, counting those that have been learnt."""
-    for position in table.lists:
+    for position, values in table.lists.items():
         key = keys[position]
         settled = columns.kind(key)
+        is_text = settled is not None and settled.name == cells.TEXT
+        if is_text and all(cells.is_missing(value) for value in values if type(value) is not str):
+            continue
         declared = key in columns.declared or bool(settled and settled.declared)
         kinds = {settled, *table.kinds(position, declared)}
         names = {kind.name for kind in kinds if kind}

@@ -58,16 +58,19 @@ class Rows(NamedTuple):
 
     def take(self, start: int, stop: int) -> "Rows":
         """Return a range of the rows, as contiguous arrays of float64 and int64."""
-        dense, levels = self.dense[start:stop], self.levels
+        dense, levels, starts, indices, values = self
+        if stop - start < len(dense):
+            dense, levels = dense[start:stop], levels[start:stop] if levels.size else levels
+            if len(starts):
+                entries = slice(starts[start], starts[stop])
+                starts = starts[start : stop + 1] - entries.start
+                indices, values = indices[entries], values[entries]
         if dense.dtype != np.float64 or not dense.flags.carray:
             dense = dense.astype(np.float64, order="C")
-        levels = levels[start:stop] if levels.size else levels
-        if not len(self.starts):
-            return Rows(dense, levels)
-        starts = self.starts[start : stop + 1].astype(np.int64)
-        entries = slice(starts[0], starts[-1])
-        indices, values = self.indices[entries].astype(np.int64), self.values[entries].astype(float)
-        return Rows(dense, levels, starts - starts[0] if start else starts, indices, values)
+        if len(starts):
+            starts, indices = starts.astype(np.int64), indices.astype(np.int64)
+            values = values.astype(np.float64)
+        return Rows(dense, levels, starts, indices, values)
 
     def n_entries(self, row: int) -> int:
         """Return how many of a row's numbers may be other than zero."""
