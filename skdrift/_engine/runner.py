@@ -55,7 +55,10 @@ class Runner:
 
     def predict(self, rows: Rows, external: Floats, out: Floats, output: int) -> None:
         """Run the predict loop."""
-        runner, start, size = self, 0, self._start(rows)
+        self._predicted = None
+        if len(out) == 1 and PREDICT.call(self._predicts, rows, external, out, output):
+            return
+        runner, start, size = self, 0, self._chunk_size(rows)
         while start < len(out):
             stop = min(start + size, len(out))
             chunk = rows.take(start, stop), external[start:stop], out[start:stop]
@@ -65,7 +68,10 @@ class Runner:
 
     def learn(self, rows: Rows, outcomes: Outcomes, out: Floats = NO_OUT) -> None:
         """Run the learn loop. The outcomes' arrays must be contiguous, of int64 or float64."""
-        runner, start, size, n_rows = self, 0, self._start(rows), len(rows.dense)
+        self._predicted, n_rows = None, len(rows.dense)
+        if n_rows == 1 and LEARN.call(self._learns, rows, outcomes, out, False):
+            return
+        runner, start, size = self, 0, self._chunk_size(rows)
         while start < n_rows:
             stop = min(start + size, n_rows)
             own = outcomes if stop - start == n_rows else outcomes.take(start, stop)
@@ -102,13 +108,10 @@ class Runner:
         LEARN.call(*self._learn_one[repeats])
         return True
 
-    def _start(self, rows: Rows) -> int:
-        """Forget the row that was last predicted, and return how many of these make a chunk."""
-        self._predicted, (n_rows, n_dense) = None, rows.dense.shape
-        if n_rows < 2:
-            return 1
-        by_entries = self._design.sparse
-        length = n_dense + len(rows.values) // n_rows if by_entries else self._design.n_inputs
+    def _chunk_size(self, rows: Rows) -> int:
+        n_rows, n_dense = rows.dense.shape
+        n_entries = n_dense + len(rows.values) // (n_rows or 1)
+        length = n_entries if self._design.sparse else self._design.layout.n_numbers
         return max(self._chunk_values // (1 + length), 1)
 
 

@@ -10,9 +10,7 @@ import numpy as np
 from skdrift._schema import cells
 from skdrift._schema.cells import BadCell, Infinite, Kind
 from skdrift._schema.columns import Cells, Columns, Key, moment_parts, owner, part
-from skdrift._schema.rows import NO_LEVELS, Rows
-
-_NO_DENSE = np.empty((1, 0))
+from skdrift._schema.rows import NO_DENSE, NO_LEVELS, Rows
 
 
 def read_dict(
@@ -125,4 +123,4 @@ def arrange(columns: Columns, row: Cells, learnt: bool) -> Rows:
         levels = np.array([codes], np.int64)
     indices = sorted(entries)
     values = np.array([entries[index] for index in indices], float)
-    return Rows(_NO_DENSE, levels, np.array([0, len(indices)]), np.array(indices, np.int64), values)
+    return Rows(NO_DENSE, levels, np.array([0, len(indices)]), np.array(indices, np.int64), values)

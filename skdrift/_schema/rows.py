@@ -22,6 +22,7 @@ SHARE = 5  # The logarithm of the level's share of rows.
 
 NO_INTEGERS = np.empty(0, np.int64)
 NO_FLOATS = np.empty(0)
+NO_DENSE = np.empty((1, 0))
 NO_LEVELS = np.empty((1, 0), np.int64)
 
 
@@ -38,7 +39,10 @@ class Layout(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Rows whose first numbers are dense, and the rest sparse. Either part may be empty."""
+    """Rows whose first numbers are dense, and the rest sparse. Either part may be empty.
+
+    The loops take contiguous arrays of float64 and int64, and a single row is always given so.
+    """
 
     dense: Floats  # (rows, first numbers)
     levels: Integers = NO_LEVELS  # (rows, categories): each level's code, or −1 if it has none.
@@ -47,17 +51,18 @@ class Rows(NamedTuple):
     indices: Integers = NO_INTEGERS
     values: Floats = NO_FLOATS
 
-    @classmethod
-    def of(cls, matrix: Matrix, levels: Integers = NO_LEVELS) -> "Rows":
-        """Return the rows of a matrix, without a copy."""
+    @staticmethod
+    def of(matrix: Matrix, levels: Integers = NO_LEVELS) -> "Rows":
+        """Return the rows of a matrix. Many are not copied until a chunk of them is taken."""
+        n_rows = matrix.shape[0]
+        make = _typed if n_rows == 1 else Rows
         if isinstance(matrix, np.ndarray):
-            return cls(matrix, levels)
-        return cls(
-            np.empty((matrix.shape[0], 0)), levels, matrix.indptr, matrix.indices, matrix.data
-        )
+            return make(matrix, levels, NO_INTEGERS, NO_INTEGERS, NO_FLOATS)
+        dense = NO_DENSE if n_rows == 1 else np.empty((n_rows, 0))
+        return make(dense, levels, matrix.indptr, matrix.indices, matrix.data)
 
     def take(self, start: int, stop: int) -> "Rows":
-        """Return a range of the rows, as contiguous arrays of float64 and int64."""
+        """Return a range of the rows, in the loops' types."""
         dense, levels, starts, indices, values = self
         if stop - start < len(dense):
             dense, levels = dense[start:stop], levels[start:stop] if levels.size else levels
@@ -65,14 +70,20 @@ class Rows(NamedTuple):
                 entries = slice(starts[start], starts[stop])
                 starts = starts[start : stop + 1] - entries.start
                 indices, values = indices[entries], values[entries]
-        if dense.dtype != np.float64 or not dense.flags.carray:
-            dense = dense.astype(np.float64, order="C")
-        if len(starts):
-            starts, indices = starts.astype(np.int64), indices.astype(np.int64)
-            values = values.astype(np.float64)
-        return Rows(dense, levels, starts, indices, values)
+        return _typed(dense, levels, starts, indices, values)
 
     def n_entries(self, row: int) -> int:
         """Return how many of a row's numbers may be other than zero."""
         n_sparse = self.starts[row + 1] - self.starts[row] if len(self.starts) else 0
         return int(np.count_nonzero(self.dense[row]) + n_sparse)
+
+
+def _typed(
+    dense: Floats, levels: Integers, starts: Integers, indices: Integers, values: Floats
+) -> Rows:
+    if starts.size:
+        starts, indices = starts.astype(np.int64), indices.astype(np.int64)
+        values = values.astype(np.float64)
+    if dense is not NO_DENSE and not (dense.dtype == np.float64 and dense.flags.carray):
+        dense = dense.astype(np.float64, order="C")
+    return Rows(dense, levels, starts, indices, values)
