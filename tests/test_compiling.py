@@ -210,6 +210,19 @@ def test_the_cache_ignores_what_is_unrelated_but_not_how_code_is_compiled(toy, t
     assert n_cached(tmp_path) == 4
 
 
+def test_a_field_is_not_taken_for_a_function_of_the_same_name(toy, tmp_path):
+    edit(tmp_path / "skdrift" / "far.py", '"a", "b"', '"step", "b"')
+    edit(tmp_path / "skdrift" / "near.py", "given.a", "given.step")
+    assert toy() == [(81, 81)]
+    assert n_cached(tmp_path) == 1
+
+
+def test_code_that_holds_a_module_in_a_variable_is_not_cached(toy, tmp_path):
+    edit(tmp_path / "skdrift" / "near.py", "sums = far.SCALE", "alias = far; sums = alias.SCALE")
+    assert toy() == [(81, 81)]
+    assert n_cached(tmp_path) == 0
+
+
 def test_an_edit_between_two_imports_does_not_spoil_the_cache(toy):
     assert toy("edit('13.0', '14.0'); show()") == [(81, 81)]
     assert toy() == [(82, 82)]
@@ -235,7 +248,6 @@ def test_every_module_that_makes_code_is_in_the_digest():
     assert {importlib.import_module(name).__name__ for name in names} == set(digest._generators)
 
 
-@pytest.mark.slow
 def test_a_second_process_compiles_nothing():
     exec(PREDICT, {})
     script = f"""

@@ -3,6 +3,8 @@
 It is taken from the loaded objects, as numba's input is. The files may have changed since.
 """
 
+import dis
+import functools
 import hashlib
 import re
 import sys
@@ -41,12 +43,14 @@ def digest(function: Any, *context: Any) -> str | None:
 
     Code from outside the package would break the cache once its module is gone. And if a step has
     changed in this process, as by a reload, numba may or may not still use what it made of it.
+    What is read from a module that is held in a variable cannot be followed.
     """
     reached, parts = reachable(function), [*sorted(_generators.values()), _describe(context)]
     safe = all(map(is_ours, reached))
     for one in filter(is_ours, reached):
         text, called = _describe((one.__code__, *_inputs(one))), helpers(one)
         safe &= _first_seen.setdefault(one, (text, called)) == (text, called)
+        safe &= not any(map(_is_our_module, _inputs(one)))
         parts += [text, str([MARKS.get(one), *map(reached.index, called)])]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12] if safe else None
 
@@ -57,15 +61,33 @@ def is_ours(function: Any) -> bool:
 
 def _inputs(function: Any) -> list[Any]:
     """Return the values that numba may freeze into a function: globals, cells and defaults."""
-    codes, spaces = [function.__code__], [function.__globals__]
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
     values = [cell.cell_contents for cell in function.__closure__ or ()]
-    for space in spaces:
-        values += [space[name] for code in codes for name in code.co_names if name in space]
-        ours = [vars(v) for v in values if isinstance(v, ModuleType) and "skdrift" in v.__name__]
-        spaces += [new for new in ours if all(new is not old for old in spaces)]
+    for name, *attributes in _dotted_names(function.__code__):
+        value = function.__globals__.get(name)
+        for attribute in attributes:
+            value = getattr(value, attribute, None) if _is_our_module(value) else value
+        values.append(value)
     return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+
+
+@functools.cache
+def _dotted_names(code: CodeType) -> list[list[str]]:
+    """Return each global that code reads, followed by the attributes that it takes from it."""
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    found = [name for each in inner for name in _dotted_names(each)]
+    name: list[str] = []
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            found.append(name := [instruction.argval])
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            name.append(instruction.argval)
+        elif instruction.opname != "EXTENDED_ARG":
+            name = []
+    return found
+
+
+def _is_our_module(value: Any) -> bool:
+    return isinstance(value, ModuleType) and value.__name__.split(".")[0] == "skdrift"
 
 
 def _describe(value: Any) -> str:
