@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
+from sklearn.base import clone
 from sklearn.metrics import log_loss, roc_auc_score
 
-from skdrift import DriftClassifier, OptimalAdaptivePerceptron
+from skdrift import DriftClassifier, DriftEnsembleClassifier, OptimalAdaptivePerceptron
 from skdrift._experts.gaussian import unpack
 from skdrift.drift import RandomDrift
 from skdrift.evaluate import prequential
@@ -41,31 +42,48 @@ def runs(n_rows, seed=0):
     return rng.normal(size=(n_rows, 3)) + 0.5 * y[:, None], y
 
 
+@pytest.mark.parametrize("late", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_pool_equals_a_plain_reference(n_classes):
+def test_the_pool_equals_a_plain_reference(n_classes, late):
     X, y = linear_rows(60, n_classes=n_classes)
-    y[:n_classes] = range(n_classes)
-    model = DriftClassifier().fit(X[:30], y[:30])
+    y[:n_classes], y[30:] = range(n_classes), np.arange(30) % n_classes  # No call is sorted.
+    model = DriftClassifier(delay=0).fit(X[:30], y[:30]).set_params(delay="auto")
     saved = model.__getstate__()["_model"]["learner"]["mixing"]["pool"]
     names, average = list(model.expert_weights_), saved["average"]
-    n, fallbacks = len(names), [names.index("calm"), names.index("mixture")]
-    prior = 0.05 * np.eye(n)
-    u, P = saved["offsets"][:n] + 1 / n, prior - unpack(saved["reduction"], n)
-    for x, label in zip(X[30:], y[30:], strict=True):
-        proba = forecasts(model, [x])[0]
-        logs = np.log(proba + 2e-4 / n_classes)
-        pooled = softmax(u @ logs)
-        parts = np.vstack([proba[fallbacks], pooled])
-        assert_allclose(model.predict_proba([x])[0], average @ parts, rtol=1e-6)
+    n, base = len(names), names.index("frequencies of all rows")
+    fallbacks = [names.index("calm"), names.index("mixture"), base]
+    A = np.eye(n)  # From weights on log-ratios to the base rate, to weights on logs.
+    A[base], A[base, base] = -1, 2
+    prior = 0.05 * A @ A.T
+    u, P = saved["offsets"][:n] + 1 / n, prior - A @ unpack(saved["reduction"], n) @ A.T
+    residuals, shared, own = np.zeros(n_classes), 0, 0
 
-        model.partial_fit([x], [label])
-        r, h = 1 - pooled[label], pooled[label] * (1 - pooled[label])
-        direction = (logs[:, label] - logs @ pooled) / r
-        k = P @ direction
-        v = direction @ k
-        u = u + 1e-5 * (1 / n - u) + r * k / (1 + max(h, r * r / 4) * v)
-        P = P + 1e-5 * (prior - P) - h * np.outer(k, k) / (1 + h * v)
-        average = average * parts[:, label] / (average @ parts[:, label]) * (1 - 1e-6) + 1e-6 / 3
+    def pooled(proba):
+        logs = np.log(proba + 2e-4 / n_classes)
+        return logs, np.vstack([proba[fallbacks], softmax(u @ logs)])
+
+    for rows in np.arange(30, 60).reshape(-1, 5 if late else 1):
+        said = forecasts(model, X[rows])
+        expected = [average @ pooled(proba)[1] for proba in said]
+        assert_allclose(model.predict_proba(X[rows]), expected, rtol=1e-6)
+
+        model.partial_fit(X[rows], y[rows])
+        for proba, label in zip(said, y[rows], strict=True):
+            (logs, parts), w, spread = pooled(proba), 1, 1e-6
+            if late:
+                e = np.eye(n_classes)[label] - average @ parts
+                shared, own = 0.999 * shared + e @ residuals, 0.999 * own + e @ e
+                residuals = residuals * 299 / 300 + e
+                w, spread, average[1] = 0.2 / (1 + 1.4 * max(shared / own, 0)), 2e-4, 0
+            r, h = 1 - parts[-1, label], parts[-1, label] * (1 - parts[-1, label])
+            direction = (logs[:, label] - logs @ parts[-1]) / r
+            k = P @ direction
+            v = direction @ k
+            s = 0.6 * w if late else 1
+            u = u + 1e-5 * (1 / n - u) + s * r * k / (1 + s * max(h, r * r / 4) * v)
+            P = P + 1e-5 * (prior - P) - s * h * np.outer(k, k) / (1 + s * h * v)
+            average = average * parts[:, label] ** w
+            average = average / average.sum() * (1 - spread) + spread / 4
 
 
 def test_the_calm_filter_equals_a_plain_reference():
@@ -241,3 +259,33 @@ def test_a_very_rare_class_is_ranked_as_well_in_batches():
     y, late = rng.random(len(X)) < truth, slice(100_000, None)
     given = prequential(DriftClassifier(delay="auto"), X, y, batch_size=1000).probabilities[:, 1]
     assert roc_auc_score(y[late], given[late]) > roc_auc_score(y[late], truth[late]) - 0.015
+
+
+@pytest.mark.parametrize("model", [DriftClassifier(delay=0), DriftEnsembleClassifier()], ids=repr)
+@pytest.mark.parametrize("class_weight", [{True: 160.0}, "balanced"], ids=str)
+def test_class_weights_only_shift_the_log_odds(model, class_weight):
+    X, y, _ = rare(4000, 0.006, seed=0)
+    plain = clone(model).fit(X, y)
+    weighted = reloaded(clone(model).set_params(class_weight=class_weight).fit(X, y))
+    ratio = (np.sum(~y) + 10) / (np.sum(y) + 10) if class_weight == "balanced" else 160
+    shift = pytest.approx(np.log(ratio), abs=1e-3)
+    assert weighted.decision_function(X) - plain.decision_function(X) == shift
+    assert logit(weighted.predict_proba(X[:1])[0, 1]) - plain.decision_function(X[:1]) == shift
+    if hasattr(plain, "intercept_"):
+        assert weighted.intercept_ - plain.intercept_ == shift
+
+
+def test_class_weights_multiply_the_probabilities_row_by_row():
+    X, y = linear_rows(300, n_classes=3)
+    y[:3], weights = range(3), [1.0, 5.0, 0.5]
+    expected = prequential(DriftClassifier(), X, y).probabilities * weights
+    expected /= expected.sum(axis=1, keepdims=True)
+    model = DriftClassifier(class_weight=dict(enumerate(weights)))
+    assert_allclose(prequential(model, X, y).probabilities[3:], expected[3:])
+    assert_allclose(prequential(RiverClassifier(model), X, y).probabilities[3:], expected[3:])
+
+
+def test_weights_that_grow_with_time_do_not_tilt_a_rare_class():
+    X, y, truth = rare(30_000, 0.01, seed=0)
+    model = DriftClassifier().fit(X, y, np.exp(np.linspace(0, 30, len(y))))
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(truth.mean(), rel=0.3)

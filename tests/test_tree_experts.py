@@ -229,8 +229,9 @@ def test_neighbours_are_found_across_the_end_of_the_ring(small_window):
 def test_every_forecast_heeds_weights(name):
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(1500, 2)), np.arange(1500) % 2
-    weighted = DriftEnsembleClassifier().fit(X, y, sample_weight=1.0 + 8.0 * y)
-    assert forecast_of(weighted, X[:50], name)[:, 1].mean() > 0.7
+    weighted = DriftEnsembleClassifier().fit(X, y, sample_weight=1.0 + 8.0 * (y == X[:, 0]))
+    by_value = forecast_of(weighted, X[:50], name)  # A weight that a class shares is not learnt.
+    assert by_value[np.arange(50), X[:50, 0]].mean() > 0.7
 
 
 def test_the_seed_alone_decides_the_trees(trained):

@@ -10,6 +10,7 @@ from skdrift._engine import changes, encoder, pool, scaler
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.stream import STREAM_STATS
 from skdrift._experts.base import Expert, Shape
+from skdrift._experts.frequencies import BASE_RATE
 from skdrift._jit.arrays import (
     Floats,
     Integers,
@@ -33,6 +34,7 @@ class State(NamedTuple):
 
     stream: Records
     class_shares: Floats
+    class_weights: Floats  # All 1, unless the stream `tilts`.
     slot_of: Integers
     scaler: scaler.Scaler
     encoder: encoder.Encoder
@@ -71,6 +73,11 @@ class Design:
         return [*(name for expert in self.experts for name in expert.names), *self.external]
 
     @property
+    def base(self) -> int:
+        """Which forecast is the base rate, or −1. A model with no intercept has none."""
+        return self.names.index(BASE_RATE) if BASE_RATE in self.names else -1
+
+    @property
     def fallbacks(self) -> list[int]:
         names = [*(name for expert in self.experts for name in expert.fallbacks), *self.external]
         return [self.names.index(name) for name in names]
@@ -96,12 +103,20 @@ class Design:
         """The declaration of a learner that has seen nothing."""
         shape, n_forecasts = self.shape, len(self.names)
         mixing = Mixing(
-            pool.declare(n_forecasts, len(self.fallbacks)),
+            pool.declare(n_forecasts, self.fallbacks, self.base, self.n_classes),
             changes.declare(n_forecasts, self.n_classes),
         )
         return State(
-            stream=blank_record(STREAM_STATS, n_slots=BLANK_SLOT + 1, dimension=1, error_rate=0.5),
+            stream=blank_record(
+                STREAM_STATS,
+                n_slots=BLANK_SLOT + 1,
+                dimension=1,
+                error_rate=0.5,
+                unit_weight=1,
+                tilts=self.base >= 0,
+            ),
             class_shares=blank(self.n_classes),
+            class_weights=blank(self.n_classes, fill=1.0),
             slot_of=blank(self.n_inputs * self.sparse, dtype=np.int64),
             scaler=scaler.declare(shape.width - 1),
             encoder=encoder.declare(self.layout, self.n_classes),

@@ -12,6 +12,7 @@ from skdrift._engine.design import Design, Mixing, State
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.loops import FORECASTS, NO_FORECASTS
 from skdrift._engine.runner import Runner
+from skdrift._engine.stream import tilt
 from skdrift._experts.base import KINDS, Change, Expert, Shape
 from skdrift._jit.arrays import (
     Floats,
@@ -171,6 +172,9 @@ class Learner:
         weights: Any = sum(each[0].linear_weights(*each[1:]) for each in self._each_expert())
         centre, scale = scaler.affine_map(self.state.scaler, self.stream)
         intercepts = weights[:, 0] - (weights[:, 1:] * (centre / scale)).sum(axis=1)
+        classes = self.stream, self.state.class_shares, self.state.class_weights
+        tilts = np.log([tilt(*classes, code) for code in range(self.design.n_classes)])
+        intercepts += np.diff(tilts) if len(weights) == 1 else tilts - tilts.mean()
         return self._by_input(weights[:, 1:] / scale), intercepts
 
     def importances(self) -> list[tuple[bool, Floats, float]]:

@@ -37,6 +37,7 @@ class Arrays(NamedTuple):
 
     stream: Records
     class_shares: Floats
+    class_weights: Floats
     inputs: Inputs
     scaler: scaler.Scaler
     z: Floats
@@ -145,8 +146,8 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
             if writes:
                 _copy(arrays.served, out[i])
         if learns:
-            code = outcomes.codes[i]
-            weight = relative_weight(stream, arrays.class_shares, code, outcomes.weights[i])
+            code, given = outcomes.codes[i], outcomes.weights[i]
+            weight = relative_weight(stream, arrays.class_shares, arrays.class_weights, code, given)
             scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
             _update(arrays, row, outcomes.forecasts[i] if late else arrays.proba, code, weight)
             stream.n_rows += 1

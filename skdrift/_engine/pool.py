@@ -2,7 +2,8 @@
 
 The score of class k is Σₑ uₑ ln pₑₖ, and the pooled forecast is the scores' softmax. The weights u,
 which may be negative, are followed by a logistic filter. That is slow to learn when a class is
-rare, so what is served is a Bayesian average of the pooled forecast and a few fallbacks.
+rare, so what is served is a Bayesian average of the pooled forecast and a few fallbacks. One is
+the base rate, which starts with most of the weight: so the others are served once they beat it.
 """
 
 import math
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdrift._engine.stream import tilt
 from skdrift._experts import gaussian
 from skdrift._experts.base import Row
 from skdrift._jit.arrays import Floats, Integers, blank
@@ -19,12 +21,18 @@ from skdrift._targets import logistic
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
 _PRIOR_VARIANCE = 0.05
+_BASE_SCALE = 2.0  # The base rate's own weight has this many times the standard deviation.
+_BASE_START = 9.0  # Its first weight in the last average, over that of any other part.
 # On sparse text of many classes the experts are ten times too cautious, so weights must grow large.
 _MAX_SPARSE_VARIANCE = 1.0
-_LATE_WEIGHT = 0.06  # Stale forecasts err together, so that each row of a batch says less,
-_SCANT_INFORMATION = 0.003  # unless labels say so little that chance is the larger error.
+_LATE_WEIGHT = 0.2  # The most that a late row counts for in the last average,
+_LATE_STEP = 0.6  # and this share of that in the weights, which are many.
+_SHOCK_KEPT = 1.0 - 1.0 / 300.0  # A residual is compared with those of about 300 rows before it,
+_SHOCKS_KEPT = 1.0 - 1.0 / 1000.0  # and what they share is averaged over 1,000.
+_SHOCK_COST = 1.4
 _DECAY = 1e-5  # Toward the prior, at each row.
 _SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
+_SHARED_LATE = 2e-4
 _ERROR_MEMORY = 500.0
 
 
@@ -32,35 +40,51 @@ class Pool(NamedTuple):
     offsets: Floats  # The weights, less their first value of one over the number of forecasts.
     reduction: Floats  # Of their covariance.
     average: Floats  # The weights of the last average: the fallbacks', and then the pool's.
+    residuals: Floats  # Of late forecasts, summed for each class, fading.
+    products: Floats  # Fading sums of each residual times those before it, and times itself.
 
 
 class Scratch(NamedTuple):
     fallbacks: Integers  # Which forecasts those are,
     prompt: Integers  # and which of the fallbacks are dropped while labels are late.
+    base: Integers  # Which forecast is the base rate, or −1.
+    class_shares: Floats  # The learner's own arrays, which are only read.
+    class_weights: Floats
     logs: Floats  # (classes, forecasts): ln p, less that of class 0, since only differences matter.
     pooled: Floats
-    served: Floats
+    averaged: Floats
+    served: Floats  # That, tilted by the classes' weights.
     x: Floats
     gain: Floats
     sums: Floats
 
 
-def declare(n_forecasts: int, n_fallbacks: int) -> Pool:
+def declare(n_forecasts: int, fallbacks: list[int], base: int, n_classes: int) -> Pool:
     """Declare a pool that has seen nothing."""
-    average = blank(n_fallbacks + 1, fill=1 / (n_fallbacks + 1))
-    return Pool(blank(padded(n_forecasts)), blank(gaussian.packed_size(n_forecasts)), average)
+    start = np.array([_BASE_START if forecast == base else 1.0 for forecast in fallbacks] + [1.0])
+    return Pool(
+        offsets=blank(padded(n_forecasts)),
+        reduction=blank(gaussian.packed_size(n_forecasts)),
+        average=start / start.sum(),
+        residuals=blank(n_classes),
+        products=blank(2),
+    )
 
 
 def declare_scratch(
-    n_forecasts: int, fallbacks: list[int], prompt: list[int], n_classes: int
+    n_forecasts: int, fallbacks: list[int], prompt: list[int], base: int, n_classes: int
 ) -> Scratch:
     """Declare the arrays that the steps work in."""
     size = padded(n_forecasts)
     return Scratch(
         fallbacks=np.array(fallbacks, np.int64),
         prompt=np.array(prompt, np.int64),
+        base=np.array([base], np.int64),
+        class_shares=blank(0),
+        class_weights=blank(0),
         logs=blank(n_classes, size),
         pooled=blank(n_classes),
+        averaged=blank(n_classes),
         served=blank(n_classes),
         x=blank(size),
         gain=blank(size),
@@ -89,18 +113,27 @@ def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
     for k in range(n_classes):
         pooled[k] = math.exp(max(pooled[k] - best, -30.0))
         total += pooled[k]
+    averaged, served, tilted = scratch.averaged, scratch.served, 0.0
     for k in range(n_classes):
         pooled[k] /= total
-        scratch.served[k] = pool.average[-1] * pooled[k]
+        averaged[k] = pool.average[-1] * pooled[k]
         for i in range(len(scratch.fallbacks)):
-            scratch.served[k] += pool.average[i] * proba[scratch.fallbacks[i], k]
+            averaged[k] += pool.average[i] * proba[scratch.fallbacks[i], k]
+        served[k] = averaged[k] * tilt(row.stream, scratch.class_shares, scratch.class_weights, k)
+        tilted += served[k]
+    for k in range(n_classes):
+        served[k] /= tilted
 
 
 @step
 def _learn_weights(
     pool: Pool, scratch: Scratch, n_forecasts: int, prior: float, code: int, weight: float
 ) -> None:
-    """Take the label as a logistic outcome: its own class against the rest."""
+    """Take the label as a logistic outcome: its own class against the rest.
+
+    The covariance is that of weights on each forecast's log-ratio to the base rate, so that what a
+    forecast loses goes to the base rate, and not to equal odds.
+    """
     pooled, x, gain, miss = scratch.pooled, scratch.x, scratch.gain, 0.0
     for k in range(len(pooled)):
         miss += pooled[k] if k != code else 0.0
@@ -108,11 +141,39 @@ def _learn_weights(
     for k in range(len(pooled)):
         if k != code:
             gaussian.move(x, 1.0, -pooled[k] / miss, scratch.logs[k], n_forecasts)
+    base = scratch.base[0]
+    if base >= 0:
+        level = x[base]
+        for e in range(n_forecasts):
+            x[e] -= level
+        x[base] = _BASE_SCALE * level
     gaussian.project_full(pool.reduction, prior, 1.0, x, gain, scratch.sums, n_forecasts)
     variance = max(gaussian.dot(x, gain, n_forecasts), 0.0)
     slope, curvature = logistic.newton_step(miss, miss * pooled[code], variance, weight)
     gaussian.move(pool.offsets, 1.0 - _DECAY, slope, gain, n_forecasts)
+    if base >= 0:
+        moved = _BASE_SCALE * gain[base]
+        for e in range(n_forecasts):
+            moved -= gain[e]
+        pool.offsets[base] += slope * moved
     gaussian.reduce_full(pool.reduction, 1.0 - _DECAY, curvature, gain, n_forecasts)
+
+
+@step
+def _late_weight(pool: Pool, averaged: Floats, code: int, weight: float) -> float:
+    """Return what a late row counts for: less, the more its neighbours' residuals are alike.
+
+    Rows that share a shock, as those of one day do, are not independent evidence. The divisor is
+    about their design effect (Kish 1965).
+    """
+    shared, own = _SHOCKS_KEPT * pool.products[0], _SHOCKS_KEPT * pool.products[1] + 1e-12
+    for k in range(len(averaged)):
+        residual = weight * ((k == code) - averaged[k])
+        shared += residual * pool.residuals[k]
+        own += residual * residual
+        pool.residuals[k] = _SHOCK_KEPT * pool.residuals[k] + residual
+    pool.products[0], pool.products[1] = shared, own
+    return weight * _LATE_WEIGHT / (1.0 + _SHOCK_COST * max(shared / own, 0.0))
 
 
 @short_loops
@@ -127,12 +188,13 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
     stream.error_rate += rate * (mistake - stream.error_rate)
 
-    if row.late:
-        weight *= min(max(_SCANT_INFORMATION / stream.information, _LATE_WEIGHT), 1.0)
+    late = row.late and stream.n_rows > 0  # The first row's forecasts have missed no label.
+    if late:
+        weight = _late_weight(pool, scratch.averaged, code, weight)
     prior = _PRIOR_VARIANCE * (max(len(served) - 2, 1) if stream.sparse else 1)
     prior = min(prior, _MAX_SPARSE_VARIANCE)
-    _learn_weights(pool, scratch, len(proba), prior, code, weight)
-    for i in range(len(scratch.prompt) if row.late else 0):
+    _learn_weights(pool, scratch, len(proba), prior, code, weight * (_LATE_STEP if late else 1.0))
+    for i in range(len(scratch.prompt) if late else 0):
         average[scratch.prompt[i]] = 0.0
     total = 0.0
     for i in range(len(average)):
@@ -140,5 +202,6 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
         given = scratch.pooled[code] if last else proba[scratch.fallbacks[i], code] + 1e-12
         average[i] *= given if weight == 1.0 else given ** min(weight, 8.0)
         total += average[i]
+    shared = _SHARED_LATE if late else _SHARED
     for i in range(len(average)):
-        average[i] = average[i] * ((1.0 - _SHARED) / total) + _SHARED / len(average)
+        average[i] = average[i] * ((1.0 - shared) / total) + shared / len(average)

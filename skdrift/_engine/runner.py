@@ -130,9 +130,15 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Rou
         learns.append((learn, own, scratch))
     if design.pooled:
         declared = pool.declare_scratch(
-            len(design.names), design.fallbacks, design.prompt_fallbacks, design.n_classes
+            len(design.names),
+            design.fallbacks,
+            design.prompt_fallbacks,
+            design.base,
+            design.n_classes,
         )
-        scratch = allocate(declared)
+        scratch = allocate(declared)._replace(
+            class_shares=state.class_shares, class_weights=state.class_weights
+        )
         predicts.append((pool.predict, state.mixing.pool, scratch))
         learns.append((pool.learn, state.mixing.pool, scratch))
         learns.append((changes.learn, state.mixing.detector, ()))
@@ -150,6 +156,7 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Rou
     arrays = Arrays(
         stream=state.stream,
         class_shares=state.class_shares,
+        class_weights=state.class_weights,
         inputs=inputs,
         scaler=state.scaler,
         z=np.zeros(shape.row_length),

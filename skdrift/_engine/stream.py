@@ -11,13 +11,14 @@ STREAM_STATS = record_type(
     fit_intercept=np.bool_,
     sparse=np.bool_,
     balanced=np.bool_,
+    tilts=np.bool_,  # Whether the classes' weights act on what is served, and not on the rows.
     n_rows=np.int64,  # How many have been learnt.
     n_slots=np.int64,  # In the sparse layout, how many weights of a head are in use.
     dimension=float,  # The squared length of a typical standardised row: the papers' N.
+    unit_weight=float,  # That of a recent row, less its class's.
     mean_weight=float,
     typical_weight=float,  # E[w²] / E[w].
     error_rate=float,
-    information=float,  # The mean p(1 − p) of a label whose class has the share p of the rows.
 )
 
 # Running statistics remember about this many rows, so an old model adapts like a young one.
@@ -28,6 +29,7 @@ _WEIGHT_HORIZON = 1000.0
 _MAX_WEIGHT = 64.0  # In typical weights,
 _MAX_TYPICAL_WEIGHT = 8.0  # and this in mean weights.
 _FIRST_ROWS = 10  # These had little to be bounded by, and so each bounds those before it.
+_UNIT_HORIZON = 100.0
 
 
 @step
@@ -37,7 +39,37 @@ def averaging_rate(stream: Record) -> float:
 
 
 @step
-def relative_weight(stream: Record, class_shares: Floats, code: int, weight: float) -> float:
+def tilt(stream: Record, class_shares: Floats, class_weights: Floats, code: int) -> float:
+    """Return the factor on a class's probability."""
+    if stream.tilts and stream.balanced:
+        return balance(class_shares, code, averaging_rate(stream), class_weights[code])
+    return class_weights[code]
+
+
+@step
+def _within_class(
+    stream: Record, class_weights: Floats, code: int, rate: float, weight: float
+) -> float:
+    """Return a row's weight over its class's, which is a running geometric mean.
+
+    By Bayes' rule, a weight that a whole class shares only multiplies its probability. Learnt as
+    the rows' weight, it would pass a few rows of a rare class off as many.
+    """
+    if not stream.n_rows:
+        stream.unit_weight = weight
+    unit = stream.unit_weight
+    ratio = min(max(weight / unit, 1e-100), 1e100)
+    if ratio != class_weights[code]:
+        class_weights[code] = class_weights[code] ** (1.0 - rate) * ratio**rate
+        # A change in all the weights must not be put down to the class that shows it first.
+        stream.unit_weight *= (ratio / class_weights[code]) ** (1.0 / _UNIT_HORIZON)
+    return min(max(unit * (ratio / class_weights[code]), 1e-290), 1e290)
+
+
+@step
+def relative_weight(
+    stream: Record, class_shares: Floats, class_weights: Floats, code: int, weight: float
+) -> float:
     """Count a row of class `code`, and return its weight over the typical weight.
 
     There is no learning rate to absorb the weights' unit, so only their ratios may matter. Dividing
@@ -45,9 +77,11 @@ def relative_weight(stream: Record, class_shares: Floats, code: int, weight: flo
     count about once, and light ones for less.
     """
     rate = averaging_rate(stream)
-    stream.information = update_shares(class_shares, code, rate)
+    update_shares(class_shares, code, rate)
     weight = min(max(weight, 1e-290), 1e290)
-    if stream.balanced:
+    if stream.tilts:
+        weight = _within_class(stream, class_weights, code, rate / class_shares[code], weight)
+    elif stream.balanced:
         weight = balance(class_shares, code, rate, weight)
     mean, typical = stream.mean_weight, stream.typical_weight
     if weight == mean == typical:

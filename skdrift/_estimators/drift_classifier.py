@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from skdrift._estimators.linear import LinearClassifier
-from skdrift._estimators.pooled import PooledClassifier, linear_experts
+from skdrift._estimators.pooled import PooledClassifier
 from skdrift._model.settings import Settings, check_settings
 from skdrift._parameters import check_option
 
@@ -97,7 +97,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
 
     def _settings(self) -> Settings:
         check_option("covariance", self.covariance, ("auto", "full", "diag"))
-        experts = linear_experts(self.covariance, bool(self.fit_intercept))
+        experts = self._linear_experts(self.covariance, bool(self.fit_intercept))
         names = "covariance", "standardize", "fit_intercept", "class_weight", "delay"
         options = {name: getattr(self, name) for name in (*names, "categorical_features")}
         return check_settings(experts, **options)

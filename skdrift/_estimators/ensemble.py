@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skdrift._estimators.pooled import PooledClassifier, linear_experts
-from skdrift._experts.base import Expert
+from skdrift._estimators.pooled import PooledClassifier
 from skdrift._experts.nonlinear.expert import Nonlinear
 from skdrift._model.settings import Settings, check_settings
 
@@ -75,7 +74,7 @@ class DriftEnsembleClassifier(PooledClassifier):
                 f"got {self.random_state!r}."
             ) from None
         return check_settings(
-            _experts(seed),
+            (*self._linear_experts(), Nonlinear(seed)),
             class_weight=self.class_weight,
             delay=self.delay,
             categorical_features=self.categorical_features,
@@ -84,7 +83,3 @@ class DriftEnsembleClassifier(PooledClassifier):
             if isinstance(self.random_state, Integral)
             else None,
         )
-
-
-def _experts(seed: int) -> tuple[Expert, ...]:
-    return (*linear_experts(), Nonlinear(seed))

@@ -1,5 +1,7 @@
 """What the classifiers that pool several experts have in common."""
 
+from typing import Self
+
 import numpy as np
 
 from skdrift._estimators.compiled import CompiledClassifier
@@ -12,6 +14,9 @@ from skdrift._model import summary
 
 class PooledClassifier(CompiledClassifier):
     """A classifier whose prediction is a pool of its experts'."""
+
+    # A tracker refits its estimator on loading, and must get the model that it was pickled with.
+    _has_floor = True
 
     @property
     def change_points_(self) -> np.ndarray:
@@ -34,8 +39,14 @@ class PooledClassifier(CompiledClassifier):
         with model.lock:
             return summary.importances(model, range(self.n_features_in_))
 
+    def _linear_experts(
+        self, covariance: str = "auto", intercept: bool = True
+    ) -> tuple[Expert, ...]:
+        # Frequencies are an intercept by another name.
+        return (Filters(covariance), *[Frequencies(self._has_floor)] * intercept)
 
-def linear_experts(covariance: str = "auto", fit_intercept: bool = True) -> tuple[Expert, ...]:
-    """Return the experts of `DriftClassifier`."""
-    # Frequencies are an intercept by another name.
-    return (Filters(covariance), Frequencies()) if fit_intercept else (Filters(covariance),)
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        if not self._has_floor:
+            copy._has_floor = False
+        return copy

@@ -9,7 +9,9 @@ from skdrift._experts.base import Expert, Row, Shape
 from skdrift._jit.arrays import Floats, Record, blank
 from skdrift._jit.compiling import short_loops
 
-_RATES = (0.3, 0.01, 0.0005)
+BASE_RATE = "frequencies of all rows"
+_RATES = (0.3, 0.01, 0.0005, 0.0)
+_NAMES = (*(f"frequencies of {1 / rate:.0f} rows" for rate in _RATES[:-1]), BASE_RATE)
 
 
 class State(NamedTuple):
@@ -42,10 +44,19 @@ class Frequencies(Expert):
     """The share of each class among the last few rows, the last hundred and the last 2,000."""
 
     kind = "frequencies"
-    names = tuple(f"frequencies of {1 / rate:.0f} rows" for rate in _RATES)
+
+    base_rate: bool = False  # Whether to add its share among all rows, as the pool's floor.
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _NAMES if self.base_rate else _NAMES[:-1]
+
+    @property
+    def fallbacks(self) -> tuple[str, ...]:
+        return (BASE_RATE,) * self.base_rate
 
     def declare_state(self, shape: Shape) -> State:
-        return State(blank(len(_RATES), shape.n_classes, fill=1.0))
+        return State(blank(len(self.names), shape.n_classes, fill=1.0))
 
     def steps(self) -> tuple[Any, Any]:
         return predict, learn

@@ -10,13 +10,10 @@ _PRIOR_COUNT = 10.0  # A class is balanced as if it had this many more rows.
 
 
 @step
-def update_shares(shares: Floats, code: int, rate: float) -> float:
-    """Count a row, and return the mean p(1 − p) of a label whose class has the share p."""
-    information = rate  # A short stream has yet to show all its classes.
+def update_shares(shares: Floats, code: int, rate: float) -> None:
+    """Count a row."""
     for k in range(len(shares)):
         shares[k] += rate * ((k == code) - shares[k])
-        information += shares[k] ** 2 * (1.0 - shares[k])
-    return information
 
 
 @step

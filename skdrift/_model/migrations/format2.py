@@ -9,6 +9,10 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
     """Upgrade the state of any object."""
     if "_rows" in state:  # A tracker.
         state["_dates_as_numbers"] = state.pop("_reads_ticks", False)
+    if (template := state.get("_template")) is not None:
+        for part in (template, *template.get_params().values()):
+            if hasattr(part, "_has_floor"):
+                part._has_floor = False
     if "_model" not in state:
         return state
     model = dict(state["_model"])
@@ -31,4 +35,5 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _learner(old: dict[str, Any]) -> dict[str, Any]:
-    return old | {"external": old["outside"]}
+    stream = {name: value for name, value in old["stream"].items() if name != "information"}
+    return old | {"external": old["outside"], "stream": stream}
