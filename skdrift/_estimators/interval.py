@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from skdrift._estimators.memory import Batch, MemoryClassifier
@@ -22,6 +21,9 @@ class IntervalTracker(MemoryClassifier[_Box]):
     only grows, it gives no false positives. When the concept shrinks or moves, stale positives
     mislead it for up to one window, and so does a single wrong label: for noisy labels, put a
     shallow tree in a :class:`~skdrift.SlidingWindowClassifier` instead.
+
+    A missing value does not put its row outside. `predict_proba` gives 1 for the predicted class
+    and 0 for the other: the tracker has no finer view.
 
     Parameters
     ----------
@@ -83,40 +85,6 @@ class IntervalTracker(MemoryClassifier[_Box]):
         self.delta = delta
         self.pos_label = pos_label
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the positive class for the rows inside the interval, and the other for the rest.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows. A missing value does not put its row outside.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predicted labels.
-        """
-        now = self._view()
-        codes = now._predict_codes(X)
-        return now.classes_[codes]
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return 1 for the predicted class and 0 for the other: the tracker has no finer view.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
-        now = self._view()
-        codes = now._predict_codes(X)
-        return np.eye(len(now.classes_))[codes]
-
     @property
     def lower_(self) -> np.ndarray:
         """The lower end for each feature; +inf while the window has no positive example."""
@@ -127,11 +95,10 @@ class IntervalTracker(MemoryClassifier[_Box]):
         """The upper end for each feature; −inf while the window has no positive example."""
         return self._hypothesis().upper.copy()
 
-    def _predict_codes(self, X: ArrayLike) -> np.ndarray:
-        rows = self._check_query(X)
+    def _predict_codes(self, hypothesis: _Box, rows: np.ndarray) -> np.ndarray:
         if self._positive is None or len(self.classes_) == 1:
             return np.zeros(len(rows), dtype=np.int64)
-        lower, upper = self._hypothesis()
+        lower, upper = hypothesis
         outside = ((rows < lower) | (rows > upper) | (lower > upper)).any(axis=1)
         return np.where(outside, 1 - self._positive, self._positive)
 

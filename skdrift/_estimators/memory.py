@@ -5,7 +5,9 @@ from abc import abstractmethod
 from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils.metaestimators import available_if
 
 from skdrift._engine.design import MAX_BYTES
 from skdrift._estimators.base import OnlineClassifier, check_whole
@@ -25,8 +27,8 @@ class Batch(NamedTuple):
 
     rows: Stored
     targets: Targets
-    names: list[Any] | None  # Of the columns of a first batch.
     first: bool  # Whether to forget everything before learning it.
+    whole: bool  # Whether it came to `fit`.
 
 
 class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
@@ -51,6 +53,53 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     _weights: np.ndarray
     _memo: list[Hypothesis]  # Empty until the hypothesis is needed.
 
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the class of each row: the most probable, where there are probabilities.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted labels.
+        """
+        now = self._view()
+        rows = now._check_query(X)
+        return now.classes_[now._predict_codes(now._hypothesis(), rows) if rows.shape[0] else []]
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return the probability of each class for each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            One column for each entry of ``classes_``.
+        """
+        now = self._view()
+        rows = now._check_query(X)
+        if not rows.shape[0]:
+            return np.zeros((0, len(now.classes_)))
+        return now._probabilities(now._hypothesis(), rows)
+
+    @abstractmethod
+    def _predict_codes(self, hypothesis: Hypothesis, rows: Stored) -> np.ndarray:
+        """Return the position in `classes_` of each row's class."""
+
+    def _probabilities(self, hypothesis: Hypothesis, rows: Stored) -> np.ndarray:
+        return np.eye(len(self.classes_))[self._predict_codes(hypothesis, rows)]
+
+    def _has_probabilities(self) -> bool:
+        return True
+
     @abstractmethod
     def _vc_dimension(self, n_features: int) -> int:
         """Return the VC dimension from which a window is derived."""
@@ -61,7 +110,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
 
     @abstractmethod
     def _learn_batch(self, batch: Batch) -> None:
-        """Raise whatever is left to raise, and then call `_slide`."""
+        """Call `_slide`, or raise. This is a draft, which is dropped if it raises."""
 
     def _check_first_rows(self, X: Any) -> Stored:
         """Read the first rows of a stream, which set how all of it is kept."""
@@ -91,7 +140,10 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         if whole:
             check_whole(targets, rows.shape[1])
         draft = self._view()
-        draft._learn_batch(Batch(rows, targets, feature_names(X) if first else None, first))
+        if first:
+            draft._record_columns(rows.shape[1], feature_names(X))
+            draft._dates_as_numbers = False
+        draft._learn_batch(Batch(rows, targets, first, whole))
         self.__dict__ = draft.__dict__
 
     def _view(self) -> Self:
@@ -112,12 +164,6 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         rows = check_rows(X, dates_as_numbers=self._dates_as_numbers)
         self._check_width(rows.shape[1])
         return rows
-
-    def _accept(self, batch: Batch) -> None:
-        if batch.first:
-            self._dates_as_numbers = False
-            self._record_columns(batch.rows.shape[1], batch.names)
-        self._declared, self.classes_ = batch.targets.declared, batch.targets.classes
 
     def _slide(self, batch: Batch) -> bool:
         """Accept a batch, and return whether the hypothesis has to be formed anew."""
@@ -153,7 +199,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             or (size, len(code_of)) != (self.window_, len(self.classes_))
             or getattr(rows, "columns", None) != getattr(self._rows, "columns", None)
         )
-        self._accept(batch)
+        self._declared, self.classes_ = targets.declared, targets.classes
         self._rows, self._codes, self._weights = rows, codes, weights
         self.window_, self.n_samples_seen_, self._n_waiting = size, n_seen, min(n_waiting, size)
         if stale:

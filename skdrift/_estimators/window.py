@@ -1,17 +1,15 @@
 """Any batch classifier, refitted on a window of the latest rows."""
 
 import warnings
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
 from skdrift._estimators.memory import Batch, MemoryClassifier, Stored
@@ -27,10 +25,6 @@ class _Fit(NamedTuple):
     estimator: Any
     form: Form
     codes: np.ndarray  # Where each of the estimator's classes is in the tracker's `classes_`.
-
-
-def _has_probabilities(tracker: "SlidingWindowClassifier") -> bool:
-    return hasattr(getattr(tracker, "_template", tracker.estimator), "predict_proba")
 
 
 class SlidingWindowClassifier(MemoryClassifier[_Fit]):
@@ -81,6 +75,9 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
     window, as five neighbours do on three rows, `fit` raises it too. After `partial_fit` it
     becomes a ``FitFailedWarning``, and the window's class frequencies stand in until it moves.
 
+    There is a `predict_proba` if the estimator has one. The estimator gets any `sample_weight`
+    scaled to a mean of 1 over the window.
+
     Missing numbers go to an estimator whose tags allow them, and in a frame to a pipeline that
     takes them. For any other they are replaced by the column's mean over the window, or by 0 in
     sparse rows of more than 1,024 columns, which are the only ones kept sparse.
@@ -121,80 +118,25 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         self.vc_dimension = vc_dimension
         self.refit_every = refit_every
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Forget everything, then fit the estimator on the last rows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows, oldest first. NaN and None mean missing.
-        y : array-like of shape (n_samples,)
-            Their labels: strings, booleans or integers.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights, which the estimator gets scaled to a mean of 1 over the window.
-            Weight 0 skips a row.
-
-        Returns
-        -------
-        self
-            The fitted classifier, which is unchanged if it or the estimator refuses the rows.
-        """
-        trial = self._view()
-        super(SlidingWindowClassifier, trial).fit(X, y, sample_weight)
-        trial._memo.append(trial._fit_window(trial._template))
-        self.__dict__ = trial.__dict__
-        return self
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the class of each row: the most probable, if the estimator has probabilities.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predicted labels.
-        """
-        now = self._view()
-        rows = now._check_query(X)
-        if not rows.shape[0]:
-            return now.classes_[:0].copy()
-        estimator, form, codes = now._hypothesis()
-        if hasattr(estimator, "predict_proba"):
-            best = estimator.predict_proba(form.apply(rows)).argmax(axis=1)
-        else:
-            best = np.searchsorted(estimator.classes_, estimator.predict(form.apply(rows)))
-        return now.classes_[codes[best]]
-
-    @available_if(_has_probabilities)
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the probability of each class for each row, if the estimator has probabilities.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
-        now = self._view()
-        rows = now._check_query(X)
-        probabilities = np.zeros((rows.shape[0], len(now.classes_)))
-        if rows.shape[0]:
-            estimator, form, codes = now._hypothesis()
-            probabilities[:, codes] = estimator.predict_proba(form.apply(rows))
-        return probabilities
-
     @property
     def estimator_(self) -> Any:
         """The estimator fitted on the window, or the ``DummyClassifier`` that stands in for it."""
         return self._hypothesis().estimator
+
+    def _predict_codes(self, hypothesis: _Fit, rows: Stored) -> np.ndarray:
+        estimator, form, codes = hypothesis
+        if hasattr(estimator, "predict_proba"):
+            return codes[estimator.predict_proba(form.apply(rows)).argmax(axis=1)]
+        return codes[np.searchsorted(estimator.classes_, estimator.predict(form.apply(rows)))]
+
+    def _probabilities(self, hypothesis: _Fit, rows: Stored) -> np.ndarray:
+        estimator, form, codes = hypothesis
+        probabilities = np.zeros((rows.shape[0], len(self.classes_)))
+        probabilities[:, codes] = estimator.predict_proba(form.apply(rows))
+        return probabilities
+
+    def _has_probabilities(self) -> bool:
+        return hasattr(getattr(self, "_template", self.estimator), "predict_proba")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -230,6 +172,8 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         template = _seeded_clone(self.estimator)
         if self._slide(batch):
             self._template = template
+        if batch.whole:
+            self._memo.append(self._fit_window(template))
 
     def _form_hypothesis(self) -> _Fit:
         try:
