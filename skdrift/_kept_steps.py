@@ -1,5 +1,6 @@
 """Whether a first batch was large enough for a pipeline step that will never be fitted again."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,8 +18,19 @@ _MIN_ROWS = 100
 _MIN_ROWS_PER_LEVEL = 10
 
 
-def shortfall(step: Any, n_rows: int) -> str | None:
-    """Say how the rows that a step has just been fitted on were too few, or return None."""
+def warn_if_too_few(name: str, step: Any, n_rows: int) -> None:
+    """Warn the caller of `partial_fit` if a step has just been fitted on too few rows."""
+    if reason := _shortfall(step, n_rows):
+        warnings.warn(
+            f"Step {name!r} has no partial_fit, so it keeps for good what it has learnt from "
+            f"{reason}. Fit it on more rows before it goes in the pipeline, or start with a "
+            f"larger batch. skdrift's classifiers need no encoder, imputer or scaler.",
+            UserWarning,
+            stacklevel=3,
+        )
+
+
+def _shortfall(step: Any, n_rows: int) -> str | None:
     learners = [part for part in _fitted_parts(step) if _learns_from_values(part)]
     batch = f"a first batch of {n_rows:,} row{'s' * (n_rows != 1)}"
     if learners and n_rows < _MIN_ROWS:

@@ -1,8 +1,8 @@
 """A scikit-learn pipeline that learns batch by batch."""
 
 import copy
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._kept_steps import parts, shortfall
+from skdrift._kept_steps import parts, warn_if_too_few
 from skdrift._schema.arrays import expose_gaps
 from skdrift._targets.labels import list_classes
 
@@ -25,8 +25,6 @@ __all__ = ["StreamingPipeline", "make_streaming_pipeline"]
 
 # Keyword arguments, by the name of the step and then of its method.
 _Routes = dict[str, dict[str, dict[str, Any]]]
-
-_CALLEES = ("partial_fit", "fit_transform", "fit", "transform")
 
 
 def _can_stream(pipeline: "StreamingPipeline") -> bool:
@@ -41,8 +39,22 @@ def _can_stream(pipeline: "StreamingPipeline") -> bool:
     return True
 
 
-def _final_has(method: str) -> Callable[["StreamingPipeline"], bool]:
-    return lambda pipeline: bool(pipeline.steps and getattr(pipeline.steps[-1][1], method))
+def _taking_empty_batches(method: str) -> Any:
+    """Return a predicting method of ``Pipeline``, extended to a batch of no rows."""
+
+    def answer(self: "StreamingPipeline", X: Any, **params: Any) -> Any:
+        """As in ``Pipeline``; an empty batch gets an empty answer."""
+        if _count_rows(X) != 0:
+            return getattr(super(StreamingPipeline, self), method)(X, **params)
+        check_is_fitted(self)
+        classes = np.array(getattr(self, "classes_", []))
+        if method == "predict":
+            return classes[:0]
+        one_score = method == "decision_function" and len(classes) <= 2
+        return np.empty(0 if one_score else (0, len(classes)))
+
+    answer.__name__ = method  # scikit-learn's scorers go by it.
+    return available_if(lambda self: self.steps and getattr(self.steps[-1][1], method))(answer)
 
 
 class StreamingPipeline(Pipeline):
@@ -158,71 +170,32 @@ class StreamingPipeline(Pipeline):
             if name != final_name or not _refuses_atomically(final)
         ]
         with _restored_on_error(_parts_that_learn(at_risk)):
-            for name, step in _active(self.steps[:-1]):
+            for name, step in _active(self.steps):
                 if name in learning:
-                    X = _learn_and_transform(step, X, y, routes[name])
-                    _warn_if_kept_too_soon(name, step, n_rows)
-                else:
+                    method = self._learning_method(name)
+                    result = getattr(step, method)(X, y, **routes[name][method])
+                    if n_rows is not None and method != "partial_fit":
+                        warn_if_too_few(name, step, n_rows)
+                    if method == "fit_transform":
+                        X = result
+                        continue
+                if name != final_name:
                     X = step.transform(X, **routes[name]["transform"])
-            if final_name in learning:
-                method = _learning_method(final)
-                getattr(final, method)(X, y, **routes[final_name][method])
-                _warn_if_kept_too_soon(final_name, final, n_rows)
         self._held_classes = ()
         return self
 
-    @available_if(_final_has("predict"))
-    def predict(self, X: Any, **params: Any) -> Any:
-        """As in ``Pipeline``; an empty batch gets an empty answer."""
-        if _count_rows(X) != 0:
-            return super().predict(X, **params)
-        check_is_fitted(self)
-        return np.array(getattr(self, "classes_", []))[:0]
-
-    @available_if(_final_has("predict_proba"))
-    def predict_proba(self, X: Any, **params: Any) -> Any:
-        """As in ``Pipeline``; an empty batch gets an empty answer."""
-        if _count_rows(X) != 0:
-            return super().predict_proba(X, **params)
-        check_is_fitted(self)
-        return np.empty((0, len(self.classes_)))
-
-    @available_if(_final_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any, **params: Any) -> Any:
-        """As in ``Pipeline``; an empty batch gets an empty answer."""
-        if _count_rows(X) != 0:
-            return super().predict_log_proba(X, **params)
-        check_is_fitted(self)
-        return np.empty((0, len(self.classes_)))
-
-    @available_if(_final_has("decision_function"))
-    def decision_function(self, X: Any, **params: Any) -> Any:
-        """As in ``Pipeline``; an empty batch gets an empty answer."""
-        if _count_rows(X) != 0:
-            return super().decision_function(X, **params)
-        check_is_fitted(self)
-        n_classes = len(getattr(self, "classes_", []))
-        return np.empty((0, n_classes) if n_classes > 2 else 0)
+    predict = _taking_empty_batches("predict")
+    predict_proba = _taking_empty_batches("predict_proba")
+    predict_log_proba = _taking_empty_batches("predict_log_proba")
+    decision_function = _taking_empty_batches("decision_function")
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Return the routes of ``Pipeline``, and those of `partial_fit`.
-
-        Returns
-        -------
-        sklearn.utils.metadata_routing.MetadataRouter
-            Which metadata goes to which method of which step.
-        """
+        """As in ``Pipeline``, with the routes of `partial_fit` added."""
         router = super().get_metadata_routing()
         for name, step in _active(self.steps):
-            if name == self.steps[-1][0]:
-                callees = [_learning_method(step)]
-            elif _learns_by_fit_transform(step):
-                callees = ["fit_transform", "transform"]
-            else:
-                callees = [_learning_method(step), "transform"]
-            mapping = MethodMapping()
-            for callee in callees:
-                mapping.add(caller="partial_fit", callee=callee)
+            mapping = MethodMapping().add(caller="partial_fit", callee=self._learning_method(name))
+            if name != self.steps[-1][0]:
+                mapping.add(caller="partial_fit", callee="transform")
             router.add(method_mapping=mapping, **{_route_name(name): step})
         return router
 
@@ -248,32 +221,38 @@ class StreamingPipeline(Pipeline):
 
     def _route(self, classes: ArrayLike | None, params: dict[str, Any]) -> _Routes:
         """Share the arguments of `partial_fit` among the steps."""
-        routes: _Routes = {name: {callee: {} for callee in _CALLEES} for name, _ in self.steps}
+        routes: _Routes = {name: defaultdict(dict) for name, _ in self.steps}
         for_final = {} if classes is None else {"classes": classes}
         if get_config()["enable_metadata_routing"]:
             if for_final and self.get_metadata_routing().consumes("partial_fit", ["classes"]):
                 params, for_final = params | for_final, {}
             routed = process_routing(self, "partial_fit", **params)
             for name, _ in _active(self.steps):
-                for callee in _CALLEES:
-                    routes[name][callee].update(routed[_route_name(name)].get(callee, {}))
+                routes[name].update(routed[_route_name(name)])
         else:
             for key, value in params.items():
                 name, _, argument = key.partition("__")
                 if key == "sample_weight":
                     for_final[key] = value
                 elif name in routes and argument:
-                    for callee in ("partial_fit", "fit_transform", "fit"):
-                        routes[name][callee][argument] = value
+                    routes[name][self._learning_method(name)][argument] = value
                 else:
                     raise ValueError(
                         f"partial_fit cannot tell which step {key!r} is for. Name it "
                         f"step__argument, with a step among {list(routes)}, or enable metadata "
                         "routing."
                     )
-        final_name, final = self.steps[-1]
-        routes[final_name][_learning_method(final)].update(for_final)
+        final_name, _ = self.steps[-1]
+        routes[final_name][self._learning_method(final_name)].update(for_final)
         return routes
+
+    def _learning_method(self, name: str) -> str:
+        """As in ``Pipeline``, prefer `fit_transform`, in which a ``TargetEncoder`` cross-fits."""
+        step = dict(self.steps)[name]
+        if _is_incremental(step):
+            return "partial_fit"
+        is_final = name == self.steps[-1][0]
+        return "fit_transform" if hasattr(step, "fit_transform") and not is_final else "fit"
 
     def _steps_that_learn(self) -> dict[str, Any]:
         """Return, by name, the steps that the next batch will update or fit."""
@@ -328,17 +307,6 @@ def _count_rows(X: Any) -> int | None:
     return len(X) if shape is None and isinstance(X, Sized) else None
 
 
-def _warn_if_kept_too_soon(name: str, step: Any, n_rows: int | None) -> None:
-    if n_rows is not None and not _is_incremental(step) and (reason := shortfall(step, n_rows)):
-        warnings.warn(
-            f"Step {name!r} has no partial_fit, so it keeps for good what it has learnt from "
-            f"{reason}. Fit it on more rows before it goes in the pipeline, or start with a "
-            f"larger batch. skdrift's classifiers need no encoder, imputer or scaler.",
-            UserWarning,
-            stacklevel=3,
-        )
-
-
 def _route_name(step_name: str) -> str:
     """Name a step's routes for `partial_fit` apart from those that ``Pipeline`` has added."""
     return f"{step_name}__partial_fit"
@@ -347,23 +315,6 @@ def _route_name(step_name: str) -> str:
 def _is_incremental(step: Any) -> bool:
     # A FrozenEstimator exposes the partial_fit of the estimator that it is meant to protect.
     return hasattr(step, "partial_fit") and not isinstance(step, FrozenEstimator)
-
-
-def _learning_method(step: Any) -> str:
-    return "partial_fit" if _is_incremental(step) else "fit"
-
-
-def _learns_by_fit_transform(step: Any) -> bool:
-    """As in ``Pipeline``, prefer `fit_transform`, in which a ``TargetEncoder`` cross-fits."""
-    return not _is_incremental(step) and hasattr(step, "fit_transform")
-
-
-def _learn_and_transform(step: Any, X: Any, y: Any, arguments: dict[str, dict[str, Any]]) -> Any:
-    if _learns_by_fit_transform(step):
-        return step.fit_transform(X, y, **arguments["fit_transform"])
-    method = _learning_method(step)
-    getattr(step, method)(X, y, **arguments[method])
-    return step.transform(X, **arguments["transform"])
 
 
 def _refuses_atomically(step: Any) -> bool:
