@@ -5,6 +5,7 @@ errors and their power laws, for any rule of :mod:`skdrift.rules` or your own. F
 memory (Kuh, Petsche & Rivest 1991): sample sizes, windows and mistake rates.
 """
 
+from skdrift._persistence import publish
 from skdrift.theory._asymptotics import Asymptotics, asymptotics
 from skdrift.theory._conversions import (
     error_from_lambda,
@@ -16,14 +17,12 @@ from skdrift.theory._conversions import (
 )
 from skdrift.theory._curves import learning_curve
 from skdrift.theory._inverse import fastest_drift, implied_drift
+from skdrift.theory._pac import pac_change_rate, pac_sample_size, pac_window
 from skdrift.theory._stationary import stationary_error
 from skdrift.theory._tracking import (
     SemicircleRates,
     interval_error,
     interval_failure_probability,
-    pac_change_rate,
-    pac_sample_size,
-    pac_window,
     semicircle_limit,
     semicircle_rates,
 )
@@ -50,3 +49,5 @@ __all__ = [
     "semicircle_rates",
     "stationary_error",
 ]
+
+publish(__name__, Asymptotics, SemicircleRates)

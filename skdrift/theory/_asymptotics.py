@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._persistence import publish
 from skdrift.drift import AdversarialDrift, RandomDrift
 from skdrift.rules import Rule
 from skdrift.theory._curves import errors_over_time
-from skdrift.theory._dynamics import make_student
+from skdrift.theory._dynamics import Student
 from skdrift.theory._stationary import long_run_error
 
 # Relative corrections to a power law are of the order of the error itself.
@@ -48,9 +47,6 @@ class Asymptotics(NamedTuple):
     adversarial_constant: float
 
 
-publish("skdrift.theory", Asymptotics)
-
-
 def asymptotics(rule: Rule | str, *, noise: float = 0.0) -> Asymptotics:
     """Compute a rule's exponents β and δ, and the constants that go with them.
 
@@ -78,7 +74,7 @@ def asymptotics(rule: Rule | str, *, noise: float = 0.0) -> Asymptotics:
     >>> round(laws.learning_constant, 4)
     0.8834
     """
-    student = make_student(rule, noise)
+    student = Student(rule, noise)
     if long_run_error(student, None) > 0.0:
         return Asymptotics(*[math.nan] * 6)
 

@@ -12,7 +12,7 @@ from skdrift._parameters import check_number
 from skdrift.drift import Drift, SwitchingDrift
 from skdrift.rules import Rule
 from skdrift.theory._conversions import check_values
-from skdrift.theory._dynamics import Student, check_drift, error_at, make_student
+from skdrift.theory._dynamics import Student, check_drift, error_at
 from skdrift.theory._quadrature import Array
 
 _TOLERANCE = 1e-10
@@ -87,7 +87,7 @@ def learning_curve(
     >>> theory.learning_curve("optimal", [0, 1, 10], drift=RandomDrift(0.1)).round(3)
     array([0.5  , 0.283, 0.196])
     """
-    student = make_student(rule, noise, assumed_noise, adaptive, omega, order)
+    student = Student(rule, noise, assumed_noise, adaptive, omega, order)
     times = check_values("alpha", alpha, 0, math.inf, closed="[)")
     check_drift(drift)
     check_number("initial_norm", initial_norm, 0)

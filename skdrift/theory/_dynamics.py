@@ -13,7 +13,6 @@ These are eqs 23 and 27, 11 and 31 of Vicente, Kinouchi & Caticha (1998).
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,16 +45,27 @@ class Rates(NamedTuple):
     log_norm: float
 
 
-@dataclass(frozen=True)
 class Student:
     """A rule, with the noise in its labels and the way it comes by λ."""
 
-    rule: Rule
-    noise: float
-    assumed_noise: float
-    adaptive: bool
-    omega: float
-    order: int
+    def __init__(
+        self,
+        rule: Rule | str,
+        noise: float = 0.0,
+        assumed_noise: float | None = None,
+        adaptive: bool = False,
+        omega: float = 2.0,
+        order: int = 3,
+    ) -> None:
+        assumed_noise = noise if assumed_noise is None else assumed_noise
+        check_number("noise", noise, 0, 0.5)
+        check_number("assumed_noise", assumed_noise, 0, 0.5, also="None")
+        check_flag("adaptive", adaptive)
+        check_number("omega", omega, 0, closed="()")
+        check_integer("order", order, 1, MAX_ORDER)
+        self.rule = resolve(rule)
+        self.noise, self.assumed_noise = float(noise), float(assumed_noise)
+        self.adaptive, self.omega, self.order = adaptive, float(omega), order
 
     def rates(
         self,
@@ -126,25 +136,6 @@ class Student:
                 f"stability={points[first]:g}, lam={lam:g}, noise={noise:g}, norm={norm:g}."
             )
         return values.reshape(stability.shape)
-
-
-def make_student(
-    rule: Rule | str,
-    noise: float = 0.0,
-    assumed_noise: float | None = None,
-    adaptive: bool = False,
-    omega: float = 2.0,
-    order: int = 3,
-) -> Student:
-    """Check the options that the public functions share."""
-    check_number("noise", noise, 0, 0.5)
-    if assumed_noise is None:
-        assumed_noise = noise
-    check_number("assumed_noise", assumed_noise, 0, 0.5, also="None")
-    check_flag("adaptive", adaptive)
-    check_number("omega", omega, 0, closed="()")
-    check_integer("order", order, 1, MAX_ORDER)
-    return Student(resolve(rule), float(noise), float(assumed_noise), adaptive, float(omega), order)
 
 
 def check_drift(drift: Any) -> None:

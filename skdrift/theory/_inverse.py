@@ -7,7 +7,7 @@ from typing import TypeVar
 from skdrift._parameters import check_number
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.rules import Rule
-from skdrift.theory._dynamics import make_student
+from skdrift.theory._dynamics import Student
 from skdrift.theory._stationary import long_run_error, settle
 
 Kind = TypeVar("Kind", RandomDrift, AdversarialDrift, SwitchingDrift)
@@ -39,16 +39,8 @@ def implied_drift(
         measured against noisy labels means an error of ``(q - noise) / (1 - 2 * noise)``.
     kind : {RandomDrift, AdversarialDrift, SwitchingDrift}, default=RandomDrift
         The class of the drift.
-    noise : float, default=0.0
-        The probability that a label is flipped, in [0, 1/2).
-    adaptive : bool, default=False
-        If False the rule is told the true λ. If True it estimates λ, as the classifiers do.
-    omega : float, default=2.0
-        If `adaptive`, how fast the running rate of mistakes forgets.
-    order : int, default=3
-        If `adaptive`, the highest power kept in the series of λ = tan(πe).
-    assumed_noise : float or None, default=None
-        The noise that the student is told of, if it differs from `noise`.
+    noise, adaptive, omega, order, assumed_noise
+        As in :func:`learning_curve`.
 
     Returns
     -------
@@ -66,7 +58,7 @@ def implied_drift(
     >>> round(theory.implied_drift("rosenblatt", 0.1).amplitude, 3)
     0.008
     """
-    student = make_student(rule, noise, assumed_noise, adaptive, omega, order)
+    student = Student(rule, noise, assumed_noise, adaptive, omega, order)
     check_number("error", error, _MIN_ERROR, 0.5)
     if kind not in (RandomDrift, AdversarialDrift, SwitchingDrift):
         raise ValueError(

@@ -9,14 +9,7 @@ from scipy.optimize import brentq
 from skdrift.drift import Drift, SwitchingDrift
 from skdrift.rules import Rule
 from skdrift.theory._curves import State, evolve
-from skdrift.theory._dynamics import (
-    MAX_SEPARATION,
-    Rates,
-    Student,
-    check_drift,
-    error_at,
-    make_student,
-)
+from skdrift.theory._dynamics import MAX_SEPARATION, Rates, Student, check_drift, error_at
 
 _NORM_REACH = 150.0  # How far ln ‖J‖ is followed before it counts as unbounded.
 _SOLVER_NOISE = 1e-8  # A root that comes from integrating over time is known no better.
@@ -41,17 +34,8 @@ def stationary_error(
     drift : RandomDrift, AdversarialDrift, SwitchingDrift or None, default=None
         How the teacher moves, with a constant amplitude. Under switches the error never settles,
         and the result is its mean over a period once the periods repeat.
-    noise : float, default=0.0
-        The probability that a label is flipped, in [0, 1/2).
-    adaptive : bool, default=False
-        If False the rule is told the true λ. If True it estimates λ from its running rate of
-        mistakes, as the classifiers do.
-    omega : float, default=2.0
-        If `adaptive`, how fast that running rate forgets. It matters only under switches.
-    order : int, default=3
-        If `adaptive`, the highest power kept in the series of λ = tan(πe).
-    assumed_noise : float or None, default=None
-        The noise that the student is told of, if it differs from `noise`.
+    noise, adaptive, omega, order, assumed_noise
+        As in :func:`learning_curve`. Here `omega` matters only under switches.
 
     Returns
     -------
@@ -71,7 +55,7 @@ def stationary_error(
     >>> round(theory.stationary_error("optimal", RandomDrift(0.1)), 4)
     0.1959
     """
-    student = make_student(rule, noise, assumed_noise, adaptive, omega, order)
+    student = Student(rule, noise, assumed_noise, adaptive, omega, order)
     check_drift(drift)
     if callable(getattr(drift, "amplitude", None)):
         raise ValueError(

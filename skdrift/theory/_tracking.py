@@ -1,4 +1,4 @@
-"""The tracking theory of Kuh, Petsche & Rivest (1991): windows, intervals and semicircles."""
+"""The tracking theory of Kuh, Petsche & Rivest (1991): intervals and semicircles."""
 
 import math
 from typing import Literal, NamedTuple
@@ -9,19 +9,6 @@ from scipy.special import airy
 from scipy.stats import binom
 
 from skdrift._parameters import check_integer, check_number, check_option
-from skdrift._persistence import publish
-from skdrift.theory._pac import pac_change_rate, pac_sample_size, pac_window
-
-__all__ = [
-    "SemicircleRates",
-    "interval_error",
-    "interval_failure_probability",
-    "pac_change_rate",
-    "pac_sample_size",
-    "pac_window",
-    "semicircle_limit",
-    "semicircle_rates",
-]
 
 Adversary = Literal["malicious", "benign"]
 ADVERSARIES = ("malicious", "benign")
@@ -101,9 +88,6 @@ class SemicircleRates(NamedTuple):
 
     mistake_rate: float
     error_rate: float
-
-
-publish("skdrift.theory", SemicircleRates)
 
 
 def semicircle_rates(gamma: float, adversary: Adversary = "malicious") -> SemicircleRates:

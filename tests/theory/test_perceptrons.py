@@ -13,7 +13,7 @@ from scipy.stats import norm as normal
 
 from skdrift import rules, theory
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
-from skdrift.theory._dynamics import make_student
+from skdrift.theory._dynamics import Student
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def test_quadrature_finds_kinks_and_jumps_by_itself(rule, corners):
         integral(density, power=2),
         integral(lambda x: x * density(x)),
     ]
-    assert_allclose(make_student(rule, noise).averages(overlap, sine, lam, length), expected, 1e-9)
+    assert_allclose(Student(rule, noise).averages(overlap, sine, lam, length), expected, 1e-9)
 
 
 @pytest.mark.parametrize(

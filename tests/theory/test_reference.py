@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from skdrift import theory
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.theory._curves import State, evolve
-from skdrift.theory._dynamics import make_student
+from skdrift.theory._dynamics import Student
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference_values.json").read_text())
 DRIFTS = {"none": lambda amplitude: None, "random": RandomDrift, "deterministic": AdversarialDrift}
@@ -35,7 +35,7 @@ def drift_of(case):
 def test_mean_square_modulation(case, rtol):
     overlap = case["rho"]
     sine = math.sqrt(1 - overlap**2)
-    averages = make_student(case["rule"], case["p"]).averages(overlap, sine, sine / overlap, 1.0)
+    averages = Student(case["rule"], case["p"]).averages(overlap, sine, sine / overlap, 1.0)
     assert_allclose(averages.square, case["W2"], rtol)
 
 
@@ -49,7 +49,7 @@ def test_oracle_curves(case, rtol):
 def test_adaptive_curves(case, rtol):
     curve = theory.learning_curve(case["rule"], case["alpha"], drift_of(case), adaptive=True)
     assert_allclose(curve, case["e"], rtol)
-    path = evolve(make_student(case["rule"], adaptive=True), State(), drift_of(case), 100.0)
+    path = evolve(Student(case["rule"], adaptive=True), State(), drift_of(case), 100.0)
     assert_allclose([path(alpha).error_rate for alpha in case["alpha"]], case["e_hat"], rtol)
 
 
