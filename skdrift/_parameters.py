@@ -31,11 +31,11 @@ def check_number(
         raise ValueError(f"{name} must be {allowed}{also and ' or ' + also}; got {value!r}.")
 
 
-def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> None:
+def check_integer(name: str, value: Any, low: int, high: float = math.inf, also: str = "") -> None:
     """Require an integer from `low` to `high`, both included."""
     if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
-        allowed = f">= {low}" if high == math.inf else f"in [{low}, {high}]"
-        raise ValueError(f"{name} must be an integer {allowed}; got {value!r}.")
+        allowed = f"an integer >= {low}" if high == math.inf else f"an integer in [{low}, {high}]"
+        raise ValueError(f"{name} must be {allowed}{also and ' or ' + also}; got {value!r}.")
 
 
 def check_flag(name: str, value: Any) -> None:

@@ -15,7 +15,7 @@ from sklearn.naive_bayes import BernoulliNB
 from skdrift import HebbPerceptron, OptimalAdaptivePerceptron, rules
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
 from skdrift.simulation import simulate
-from skdrift.simulation._students import hyperplane_error
+from skdrift.simulation._teacher import hyperplane_error
 from skdrift.streams import DriftingTeacher
 from skdrift.theory import learning_curve
 

@@ -63,15 +63,11 @@ def _documented(cls: Class) -> Class:
 
 class _Perceptron(LinearClassifier):
     @abstractmethod
-    def _rule(self) -> rules.Rule:
-        """Return the rule that the parameters describe."""
-
-    def _tracking(self) -> dict[str, Any]:
-        """Return how the running error is kept, which every rule needs for its probabilities."""
-        return {"omega": 2.0, "order": 3, "noise": 0.0}
+    def _expert(self) -> Perceptron:
+        """Check the parameters of the rule, and return the expert that they describe."""
 
     def _settings(self) -> Settings:
-        expert = Perceptron(self._rule(), **self._tracking())
+        expert = self._expert()
         if type(expert.rule).modulation.__module__ != rules.__name__:
             _try_out(expert)
         names = "standardize", "fit_intercept", "class_weight", "categorical_features"
@@ -117,16 +113,13 @@ class _AdaptivePerceptron(_Perceptron):
     def _rule(self) -> rules.Rule:
         return self._RULE
 
-    def _tracking(self) -> dict[str, Any]:
-        noise = None if isinstance(self.noise, str) else self.noise
-        return {"omega": self.omega, "order": self.order, "noise": noise}
-
-    def _settings(self) -> Settings:
+    def _expert(self) -> Perceptron:
         check_number("omega", self.omega, 0, closed="()")
         check_integer("order", self.order, 1, MAX_ORDER)
         if not (isinstance(self.noise, str) and self.noise == "auto"):
             check_number("noise", self.noise, 0, 0.5, also="'auto'")
-        return super()._settings()
+        noise = None if isinstance(self.noise, str) else self.noise
+        return Perceptron(self._rule(), self.omega, self.order, noise)
 
 
 class _FixedRatePerceptron(_Perceptron):
@@ -149,8 +142,8 @@ class _FixedRatePerceptron(_Perceptron):
         self.class_weight = class_weight
         self.categorical_features = categorical_features
 
-    def _rule(self) -> rules.Rule:
-        return self._RULE(self.learning_rate, self.weight_decay)
+    def _expert(self) -> Perceptron:
+        return Perceptron(self._RULE(self.learning_rate, self.weight_decay))
 
 
 @_documented

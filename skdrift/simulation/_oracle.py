@@ -13,6 +13,7 @@ from skdrift._experts.perceptron_steps import Scratch, State, learn_step, rule_a
 from skdrift._jit.arrays import Floats, Records, allocate, blank_record, record_type
 from skdrift._jit.compiling import Kernel, step
 from skdrift.rules import Rule
+from skdrift.simulation._teacher import Teacher, hyperplane_error
 from skdrift.streams._moves import answer, dot, flee, wander
 
 _MAX_OVERLAP = 1.0 - 1e-15  # At ρ = 1, λ is 0 and the rules are 0/0.
@@ -21,8 +22,9 @@ _MAX_OVERLAP = 1.0 - 1e-15  # At ρ = 1, λ is 0 and the rules are 0/0.
 class Oracle:
     """The perceptron of the classifiers, on raw rows, with the true λ in place of its estimate."""
 
-    def __init__(self, rule: Rule, n_features: int, noise: float) -> None:
-        expert, attributes = Perceptron(rule, noise=noise), rule_attributes(rule)
+    def __init__(self, rule: Rule, teacher: Teacher) -> None:
+        self._teacher, n_features = teacher, teacher.n_features
+        expert, attributes = Perceptron(rule, noise=teacher.noise), rule_attributes(rule)
         shape = Shape(n_features + 1, 2, False, n_features + 1, ())
         self._state = allocate(expert.declare_state(shape))
         expert.configure(self._state, shape)
@@ -32,26 +34,14 @@ class Oracle:
         self._stream = allocate(blank_record(STREAM_STATS, dimension=n_features))
         self._kernel = _loop_for(type(rule).modulation, tuple(attributes))
 
-    @property
-    def direction(self) -> Floats:
-        """The weights, up to a positive factor."""
-        return self._state.directions[0, 1:]
+    def learn(self, n_rows: int) -> None:
+        size = self._teacher.block_rows
+        for start in range(0, n_rows, size):
+            for stretch in self._teacher.stretches(min(size, n_rows - start)):
+                self._kernel(stretch, self._stream, self._state, self._scratch)
 
-    def learn(
-        self,
-        teacher: Floats,
-        rows: Floats,
-        flips: np.ndarray,
-        kicks: Floats,
-        amplitudes: Floats,
-    ) -> None:
-        """Learn each row from `teacher`, which moves in place.
-
-        It stays still if there are no `amplitudes`. Otherwise it wanders by the `kicks` after each
-        row or, if there are none, flees before each row.
-        """
-        stretch = teacher, rows, flips, kicks, amplitudes
-        self._kernel(stretch, self._stream, self._state, self._scratch)
+    def error(self) -> float:
+        return hyperplane_error(self._state.directions[0, 1:], 0.0, self._teacher.teacher)
 
 
 @step

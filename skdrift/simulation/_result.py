@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from skdrift._estimators.perceptrons import _Perceptron
 from skdrift._jit.arrays import Floats
-from skdrift._persistence import publish
 from skdrift.drift import Drift
 from skdrift.rules import Rule
 from skdrift.theory import learning_curve
@@ -89,11 +88,11 @@ class SimulationResult:
             return {"rule": self.student}
         if not isinstance(self.student, _Perceptron) or self.student.class_weight is not None:
             return None
-        options = self.student._tracking()
-        assumed_noise = options.pop("noise")
-        if assumed_noise is None:
+        expert = self.student._expert()
+        if expert.noise is None:
             return None
-        return dict(options, rule=self.student._rule(), adaptive=True, assumed_noise=assumed_noise)
+        tracking = {"omega": expert.omega, "order": expert.order, "assumed_noise": expert.noise}
+        return {"rule": expert.rule, "adaptive": True, **tracking}
 
     def __repr__(self) -> str:
         n_runs, n_times = self.errors.shape
@@ -101,6 +100,3 @@ class SimulationResult:
             f"<SimulationResult of {self.student!r}: n_runs={n_runs}, n_times={n_times}, "
             f"last error {self.mean[self.alpha.argmax()]:.3f}>"
         )
-
-
-publish("skdrift.simulation", SimulationResult)

@@ -12,8 +12,9 @@ from skdrift._jit.arrays import Floats
 from skdrift._parameters import check_integer, check_number
 from skdrift.drift import Drift
 from skdrift.rules import Rule, resolve
+from skdrift.simulation._classifier import ClassifierStudent
+from skdrift.simulation._oracle import Oracle
 from skdrift.simulation._result import SimulationResult
-from skdrift.simulation._students import ClassifierStudent, RuleStudent
 from skdrift.simulation._teacher import Teacher
 from skdrift.streams._random import Seed, spawn_generators
 from skdrift.theory._conversions import check_values
@@ -138,7 +139,7 @@ def _run(
 ) -> list[float]:
     """Return the error after each number of rows in `stops`, which ascend."""
     student = (
-        RuleStudent(template, teacher)
+        Oracle(template, teacher)
         if isinstance(template, Rule)
         else ClassifierStudent(template, teacher, batch_size, n_test, rng)
     )

@@ -1,9 +1,10 @@
 """From a `random_state` to generators of one's own."""
 
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
+
+from skdrift._parameters import check_integer
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -14,20 +15,8 @@ def spawn_generators(random_state: Seed, n: int) -> list[np.random.Generator]:
     A generator given as `random_state` is drawn from once and not kept, so its later use
     elsewhere has no effect on those returned.
     """
-    entropy: int | None
     if isinstance(random_state, np.random.Generator | np.random.RandomState):
-        entropy = int.from_bytes(random_state.bytes(16), "little")
-    elif random_state is None:
-        entropy = None
-    elif (
-        isinstance(random_state, Integral)
-        and not isinstance(random_state, bool)
-        and int(random_state) >= 0
-    ):
-        entropy = int(random_state)
-    else:
-        raise ValueError(
-            "random_state must be an integer >= 0, a numpy Generator or RandomState, or None; "
-            f"got {random_state!r}."
-        )
-    return [np.random.default_rng(seed) for seed in np.random.SeedSequence(entropy).spawn(n)]
+        random_state = int.from_bytes(random_state.bytes(16), "little")
+    if random_state is not None:
+        check_integer("random_state", random_state, 0, also="a Generator, a RandomState or None")
+    return np.random.default_rng(random_state).spawn(n)

@@ -1,5 +1,7 @@
 """Gaussian rows labelled by a moving hyperplane."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from skdrift._jit.compiling import Kernel
@@ -88,40 +90,39 @@ class DriftingTeacher(Stream):
     def _draw(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         X, y = np.empty((n, self.n_features)), np.empty(n, dtype=np.int64)
         if isinstance(self.drift, RandomDrift):
-            self._teacher = self._teacher.copy()  # It may have been loaded as a read-only map.
             self._fill_wandering(X, y, self._amplitudes(self.drift, n))
         else:
-            self._fill_still(X, y, self._switches(self.drift, n) if self.drift else [])
+            self._row_rng.standard_normal(out=X)
+            for start, stop in self._between_switches(n):
+                _label(self._teacher, X[start:stop], y[start:stop])
         return X, y
 
-    def _amplitudes(self, drift: RandomDrift, n: int) -> np.ndarray:
+    def _amplitudes(self, drift: RandomDrift | AdversarialDrift, n: int) -> np.ndarray:
         """Return D for the next `n` rows. A user's function may fail, so no state has moved yet."""
         if not callable(drift.amplitude):
             return np.full(n, float(drift.amplitude))
         rows = range(self._position, self._position + n)
         return np.fromiter((drift.amplitude_at(row / self.n_features) for row in rows), float, n)
 
-    def _switches(self, drift: SwitchingDrift, n: int) -> list[int]:
-        """Return the counts of rows, from 1 to `n`, after which the teacher is replaced."""
-        lifetime = max(drift.period * self.n_features, 1.0)
-        reigns = (self._position + np.arange(n + 1) + 0.5) // lifetime
-        return (np.flatnonzero(reigns[1:] != reigns[:-1]) + 1).tolist()
+    def _between_switches(self, n: int) -> Iterator[tuple[int, int]]:
+        """Cut the next `n` rows into stretches, and replace the teacher between them."""
+        start = 0
+        if isinstance(self.drift, SwitchingDrift):
+            lifetime = max(self.drift.period * self.n_features, 1.0)
+            reigns = (self._position + np.arange(n + 1) + 0.5) // lifetime
+            for stop in (np.flatnonzero(reigns[1:] != reigns[:-1]) + 1).tolist():
+                yield start, stop
+                self._teacher, start = self._fresh_teacher(), stop
+        yield start, n
 
     def _fill_wandering(self, X: np.ndarray, y: np.ndarray, amplitudes: np.ndarray) -> None:
+        self._teacher = self._teacher.copy()  # It may have been loaded as a read-only map.
         size = max(_BLOCK_SIZE // self.n_features, 1)
         for start in range(0, len(X), size):
             block = slice(start, start + size)
             rows = self._row_rng.standard_normal(out=X[block])
             kicks = self._concept_rng.standard_normal(out=np.empty_like(rows))
             _label_and_wander(self._teacher, rows, y[block], kicks, amplitudes[block])
-
-    def _fill_still(self, X: np.ndarray, y: np.ndarray, switches: list[int]) -> None:
-        self._row_rng.standard_normal(out=X)
-        start = 0
-        for stop in switches:
-            _label(self._teacher, X[start:stop], y[start:stop])
-            self._teacher, start = self._fresh_teacher(), stop
-        _label(self._teacher, X[start:], y[start:])
 
 
 @Kernel

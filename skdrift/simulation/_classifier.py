@@ -1,36 +1,15 @@
-"""The two kinds of student: how each is taught, and how its error is measured."""
+"""A classifier as a student: how it is taught, and how its error is measured."""
 
-import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import owens_t
 from sklearn.base import clone
 
 from skdrift._estimators.base import OnlineClassifier
 from skdrift._jit.arrays import Floats
-from skdrift.rules import Rule
-from skdrift.simulation._oracle import Oracle
-from skdrift.simulation._teacher import Teacher
+from skdrift.simulation._teacher import Teacher, hyperplane_error
 
-_BLOCK_VALUES = 2**17  # Rows are drawn this many numbers at a time, and then dropped.
 _CLASSES = np.array([-1, 1])
-
-
-class RuleStudent:
-    """A rule that is told the true λ and the true noise."""
-
-    def __init__(self, rule: Rule, teacher: Teacher) -> None:
-        self._teacher = teacher
-        self._oracle = Oracle(rule, teacher.n_features, teacher.noise)
-
-    def learn(self, n_rows: int) -> None:
-        for size in _parts(n_rows, _block_rows(self._teacher)):
-            self._teacher.teach_oracle(self._oracle, size)
-
-    def error(self) -> float:
-        return hyperplane_error(self._oracle.direction, 0.0, self._teacher.teacher)
 
 
 class ClassifierStudent:
@@ -51,11 +30,12 @@ class ClassifierStudent:
             isinstance(classifier, OnlineClassifier) and getattr(classifier, "delay", 0) != "auto"
         )
         if any_cut and not teacher.flight:
-            batch_size = _block_rows(teacher)  # These give one model however the rows are cut.
+            batch_size = teacher.block_rows  # These give one model however the rows are cut.
         self._batch_size = batch_size
 
     def learn(self, n_rows: int) -> None:
-        for size in _parts(n_rows, self._batch_size):
+        for start in range(0, n_rows, self._batch_size):
+            size = min(self._batch_size, n_rows - start)
             X, y = self._take_fleeing(size) if self._teacher.flight else self._teacher.take(size)
             self._model.partial_fit(X, y, classes=_CLASSES)
 
@@ -77,36 +57,18 @@ class ClassifierStudent:
         return min(max(hyperplane_error(weights, intercept, teacher) + float(correction), 0.0), 1.0)
 
     def _take_fleeing(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """Take rows one by one, from a teacher that flees the model as it stands."""
+        """Take rows from a teacher that flees the model as it stands."""
         weights = self._weights() if self._teacher.position else np.zeros(self._teacher.n_features)
         if weights is None:
             raise ValueError(
                 f"AdversarialDrift turns the teacher away from the student's coef_, and "
                 f"{type(self._model).__name__} has no coef_ with one weight for each feature."
             )
-        taken = []
-        for _ in range(n_rows):
-            self._teacher.flee_from(weights)
-            taken.append(self._teacher.take(1))
-        X, y = zip(*taken, strict=True)
-        return np.concatenate(X), np.concatenate(y)
+        return self._teacher.take_fleeing(weights, n_rows)
 
     def _weights(self) -> Floats | None:
         weights = np.ravel(getattr(self._model, "coef_", ())).astype(np.float64)
         return weights if len(weights) == self._teacher.n_features else None
-
-
-def hyperplane_error(weights: Floats, intercept: float, teacher: Floats) -> float:
-    """Return how often sign(w·S + b) and sign(B·S) differ on standard normal rows S.
-
-    It is 1/2 − 2 T(b/‖w‖, cot θ), with Owen's T function; for b = 0 that is θ/π.
-    """
-    if not weights.any():
-        return 0.5
-    along = float(weights @ teacher)
-    across = float(np.linalg.norm(weights - along * teacher))
-    cotangent = along / across if across else math.copysign(math.inf, along)
-    return float(0.5 - 2.0 * owens_t(intercept / math.hypot(along, across), cotangent))
 
 
 def _seeded(model: Any, rng: np.random.Generator) -> Any:
@@ -115,11 +77,3 @@ def _seeded(model: Any, rng: np.random.Generator) -> Any:
     parameters = model.get_params().items()
     unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
     return model.set_params(**{name: seed + place for place, name in enumerate(unset)})
-
-
-def _block_rows(teacher: Teacher) -> int:
-    return max(_BLOCK_VALUES // teacher.n_features, 1)
-
-
-def _parts(total: int, size: int) -> Iterator[int]:
-    return (min(size, total - start) for start in range(0, total, size))
