@@ -9,14 +9,7 @@ from sklearn.dummy import DummyClassifier
 
 from skdrift._estimators.ensemble import DriftEnsembleClassifier
 from skdrift._report.history import MAX_PERIODS, History
-from skdrift._report.measures import (
-    ACCURACY,
-    AUC,
-    LOG_LOSS,
-    PRECISION,
-    measure,
-    row_losses,
-)
+from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, PRECISION, measure, row_losses
 from skdrift._report.trees import RecentTrees, affordable_refits, tree_inputs
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import Calendar, make_calendar, period_numbers

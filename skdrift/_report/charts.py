@@ -96,7 +96,7 @@ def importances_over_time(findings: Findings) -> Figure:
     history, columns = findings.history, findings.key_columns
     figure = Figure(figsize=(_WIDTH, 0.9 + 0.28 * len(columns)))
     ax, bounds = figure.subplots(), findings.backtest.bounds
-    edges = history.time.take(bounds.clip(max=bounds[-1] - 1)).local()
+    edges = history.clock(bounds.clip(max=bounds[-1] - 1))
     shades = [column.importances for column in columns]
     mesh = ax.pcolormesh(edges, np.arange(len(columns) + 1), shades, cmap="Blues", vmin=0)
     mesh.set_edgecolor("face")
@@ -161,9 +161,8 @@ def _calibration_curve(stated: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray
     sizes = np.cumsum(counts + np.bincount(levels, stated) / max(stated.mean(), 1e-12))
     n_bins = np.clip(hits.sum() // 20, 3, 15)
     _, bins = np.unique(np.ceil(sizes / sizes[-1] * n_bins)[levels], return_inverse=True)
-    return np.bincount(bins, stated) / np.bincount(bins), np.bincount(bins, hits) / np.bincount(
-        bins
-    )
+    n_rows = np.bincount(bins)
+    return np.bincount(bins, stated) / n_rows, np.bincount(bins, hits) / n_rows
 
 
 def _percents() -> FuncFormatter:

@@ -68,9 +68,13 @@ class History(NamedTuple):
         starts = np.searchsorted(self.time.values, self.time.values[rows]).clip(first)
         return np.unique([*starts, n_rows])
 
+    def clock(self, rows: Any) -> np.ndarray:
+        """Return the local time of these rows."""
+        return self.time.take(rows).local()
+
     def middles(self, bounds: np.ndarray) -> np.ndarray:
         """Return the local time of the middle row of each stretch."""
-        return self.time.take((bounds[:-1] + bounds[1:]) // 2).local()
+        return self.clock((bounds[:-1] + bounds[1:]) // 2)
 
 
 def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any) -> History:
@@ -87,8 +91,7 @@ def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any
     except ValueError as error:
         raise ValueError(f"The target must be a column of classes. {error}") from None
     times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
-    label_times = None if label_time is None else read_times("label_time", given["label_time"])
-    arrival = label_arrivals(times, label_times, delay)
+    arrival = label_arrivals(times, given.get("label_time"), delay)
 
     unlabelled, untimed = codes < 0, np.isnan(times.values) & (codes >= 0)
     notes = [

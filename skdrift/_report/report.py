@@ -6,9 +6,9 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from skdrift._report import wording
 from skdrift._report.findings import Findings, investigate
 from skdrift._report.history import read_history
-from skdrift._report.wording import put_into_words
 from skdrift.evaluate._text import format_table
 
 _LINE_WIDTH = 88
@@ -55,7 +55,7 @@ class DriftReport:
         source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
         page = template.render(
-            words=put_into_words(self._findings),
+            wording=wording,
             findings=self._findings,
             chart=lambda name: charts.data_url(getattr(charts, name), self._findings),
         )
@@ -65,19 +65,21 @@ class DriftReport:
         return None
 
     def __repr__(self) -> str:
-        words = put_into_words(self._findings)
+        findings = self._findings
+        history, test, backtest = findings.history, findings.test, findings.backtest
+        scores, changes = wording.score_table(backtest), wording.abrupt_changes(findings)
         columns = [
             _wrap(f"{name} ({share}){trend and ', ' + trend}. {detail}", "- ")
-            for name, share, trend, detail in words.columns.rows[:5]
+            for name, share, trend, detail in wording.column_table(findings).rows[:5]
         ]
         paragraphs = [
-            _wrap(words.subject),
-            _wrap(f"{words.verdict} {words.evidence} {words.changes}"),
-            _wrap(f"{words.advice} {words.comparison}"),
-            format_table(words.scores.header, words.scores.rows),
-            _wrap(words.protocol),
+            _wrap(wording.subject(history)),
+            _wrap(f"{wording.verdict(test)} {wording.evidence(test)} {changes}"),
+            _wrap(f"{wording.advice(backtest)} {wording.comparison(findings)}"),
+            format_table(scores.header, scores.rows),
+            _wrap(wording.protocol(history, backtest)),
             "\n".join(["The columns that matter most:", *columns]) if columns else "",
-            *(_wrap(f"Note: {note}") for note in words.notes),
+            *(_wrap(f"Note: {note}") for note in wording.notes(findings)),
         ]
         return "\n\n".join(filter(None, paragraphs))
 

@@ -32,42 +32,7 @@ class TextTable(NamedTuple):
     best: frozenset[tuple[int, int]] = frozenset()
 
 
-class Words(NamedTuple):
-    """Every sentence and table of the report."""
-
-    subject: str
-    verdict: str
-    evidence: str
-    advice: str
-    comparison: str
-    protocol: str
-    scores: TextTable
-    changes: str
-    columns: TextTable
-    notes: list[str]
-
-
-def put_into_words(findings: Findings) -> Words:
-    """Return the text of the report."""
-    history, backtest = findings.history, findings.backtest
-    return Words(
-        _subject(history),
-        _verdict(findings.test),
-        _evidence(findings.test),
-        _advice(backtest),
-        _comparison(history, backtest, findings.test.drifts),
-        _protocol(history, backtest),
-        _scores(backtest),
-        _changes(findings),
-        TextTable(
-            ["column", "importance", "effect", "detail"],
-            [_column_row(findings, column) for column in findings.key_columns],
-        ),
-        history.notes + _leak_warning(findings),
-    )
-
-
-def format_time(history: History, time: Any) -> str:
+def _format_time(history: History, time: Any) -> str:
     """Return a local time, with no more detail than the length of the history calls for."""
     if not history.time.are_dates:
         return f"{time:.12g}" if history.time_name else f"row {int(time):,}"
@@ -78,11 +43,9 @@ def format_time(history: History, time: Any) -> str:
     return str(time.astype(f"datetime64[{unit}]")).replace("T", " ").removesuffix(" 00:00")
 
 
-def _subject(history: History) -> str:
+def subject(history: History) -> str:
     n_rows, labels = len(history.data.codes), history.data.classes.tolist()
-    first, last = (
-        format_time(history, time) for time in history.time.take(np.array([0, -1])).local()
-    )
+    first, last = (_format_time(history, time) for time in history.clock([0, -1]))
     when = f"from {first} to {last}" if history.time_name else "in the order given"
     target = "The target" if history.target_name is None else repr(history.target_name)
     share = percent(history.counts[history.rarest] / n_rows)
@@ -93,14 +56,14 @@ def _subject(history: History) -> str:
     return f"{n_rows:,} rows of {columns}, {when}. {target} {classes}."
 
 
-def _verdict(test: ShuffleTest) -> str:
+def verdict(test: ShuffleTest) -> str:
     if not test.drifts:
         return "No drift was found."
     size = ", slightly" if test.gain < 0.02 else "" if test.gain < 0.1 else ", strongly"
     return f"The concept drifts{size}."
 
 
-def _evidence(test: ShuffleTest) -> str:
+def evidence(test: ShuffleTest) -> str:
     losses = f"{test.in_order:.4g} against {test.shuffled.mean():.4g}"
     copies = f"{len(test.shuffled)} shuffled copies"
     if not test.drifts:
@@ -115,7 +78,7 @@ def _evidence(test: ShuffleTest) -> str:
     )
 
 
-def _advice(backtest: Backtest) -> str:
+def advice(backtest: Backtest) -> str:
     best, second, *_ = backtest.ranking()
     if best == MAJORITY:
         return f"{OURS} is not the best here: on log-loss, no model beat the majority class."
@@ -127,7 +90,8 @@ def _advice(backtest: Backtest) -> str:
     return f"{OURS} did best."
 
 
-def _comparison(history: History, backtest: Backtest, drifts: bool) -> str:
+def comparison(findings: Findings) -> str:
+    history, backtest, drifts = findings.history, findings.backtest, findings.test.drifts
     loss = backtest.scores[LOG_LOSS]
 
     def against(other: str) -> str:
@@ -171,8 +135,8 @@ def _span(history: History, span: Span) -> str:
     return f"{span.number:.12g} of {history.time_name!r}"
 
 
-def _protocol(history: History, backtest: Backtest) -> str:
-    start = format_time(history, history.time.take(np.array([backtest.first])).local()[0])
+def protocol(history: History, backtest: Backtest) -> str:
+    start = _format_time(history, history.clock([backtest.first])[0])
     if np.array_equal(history.arrival, history.time.values):
         arrival = "The labels were taken to arrive with no delay."
     else:
@@ -193,7 +157,7 @@ def _cell(name: str, value: float) -> str:
     return format(value, {ACCURACY: ".1%", LOG_LOSS: ".4f"}.get(name, ".3f"))
 
 
-def _scores(backtest: Backtest) -> TextTable:
+def score_table(backtest: Backtest) -> TextTable:
     scores = backtest.scores
     rows = [[model, *(_cell(name, scores[name][model]) for name in scores)] for model in MODELS]
     best = frozenset(
@@ -205,17 +169,22 @@ def _scores(backtest: Backtest) -> TextTable:
     return TextTable(["model", *scores], rows, best)
 
 
-def _changes(findings: Findings) -> str:
+def abrupt_changes(findings: Findings) -> str:
     changes = findings.changes
     if not len(changes.values):
         gradual = ", so the drift may be gradual or in small steps" if findings.test.drifts else ""
         return f"No abrupt change was found{gradual}."
-    times = list(dict.fromkeys(format_time(findings.history, time) for time in changes.local()))
+    times = list(dict.fromkeys(_format_time(findings.history, time) for time in changes.local()))
     found = f"{counted(len(changes.values), 'abrupt change')}"
     if len(findings.test.change_rows) >= _MAX_CHANGES_KEPT:
         found = f"At least {found}"
     latest = "; the latest are at" if len(times) > _MAX_CHANGES_SHOWN else ", at"
     return f"{found}{latest} {_listed(times[-_MAX_CHANGES_SHOWN:])}."
+
+
+def column_table(findings: Findings) -> TextTable:
+    rows = [_column_row(findings, column) for column in findings.key_columns]
+    return TextTable(["column", "importance", "effect", "detail"], rows)
 
 
 def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
@@ -238,27 +207,22 @@ def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
     detail = "Share of {}: {} where it is {}, and {} where it is {}"
     if effect.trend in ("faint", "steady"):
         overall = shares(slice(None))
-        return [
-            *cells,
-            effect.trend,
-            detail.format(label, overall[0], one, overall[1], other) + ".",
-        ]
-    middles = history.middles(findings.effect_bounds)
-    then, later = (shares(slice(index, index + 1)) for index in effect.extremes)
-    first, second = (format_time(history, middles[index]) for index in effect.extremes)
-    detail = detail.format(label, then[0], one, then[1], other)
-    return [
-        *cells,
-        effect.trend,
-        f"{detail}, around {first}; {' and '.join(later)} around {second}.",
-    ]
+        detail = detail.format(label, overall[0], one, overall[1], other)
+    else:
+        middles = history.middles(findings.effect_bounds)
+        then, later = (shares(slice(index, index + 1)) for index in effect.extremes)
+        first, second = (_format_time(history, middles[index]) for index in effect.extremes)
+        detail = detail.format(label, then[0], one, then[1], other)
+        detail += f", around {first}; {' and '.join(later)} around {second}"
+    return [*cells, effect.trend, f"{detail}."]
 
 
-def _leak_warning(findings: Findings) -> list[str]:
+def notes(findings: Findings) -> list[str]:
     scores = findings.backtest.scores[AUC]
     if not (findings.key_columns and min(scores[FROZEN], scores[OURS]) > 0.995):
-        return []
+        return findings.history.notes
     return [
+        *findings.history.notes,
         f"The predictions are almost perfect. Check that {findings.key_columns[0].name!r} and the "
-        f"other columns are known before the outcome is, and drop any that is not."
+        f"other columns are known before the outcome is, and drop any that is not.",
     ]

@@ -5,8 +5,7 @@ from skdrift._report.report import DriftReport, drift_report
 from skdrift.evaluate._backtest import backtest
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._compare import Comparison, compare
-from skdrift.evaluate._prequential import prequential
-from skdrift.evaluate._result import PrequentialResult
+from skdrift.evaluate._prequential import PrequentialResult, prequential
 
 __all__ = [
     "BacktestResult",

@@ -42,18 +42,16 @@ class Answers:
     probabilities: np.ndarray | None
     decisions: np.ndarray | None = None  # Its decision function, if it has no probabilities.
 
-    @classmethod
-    def blank(cls, n_rows: int, n_classes: int) -> "Answers":
-        """Return what a classifier that knows nothing is taken to say."""
-        return cls(np.zeros(n_rows, dtype=np.int64), np.full((n_rows, n_classes), 1 / n_classes))
-
 
 class Adapter(ABC):
     """A model, the rows that it is run on, and its answers so far."""
 
     def __init__(self, model: Any, data: Data) -> None:
         self.model, self.data = model, data
-        self.answers = Answers.blank(len(data.codes), len(data.classes))
+        n_rows, n_classes = len(data.codes), len(data.classes)
+        # A model that knows nothing is taken to give equal probabilities, and the first class.
+        equal = np.full((n_rows, n_classes), 1 / n_classes)
+        self.answers = Answers(np.zeros(n_rows, dtype=np.int64), equal)
 
     @abstractmethod
     def learn(self, rows: Selection, refit: bool) -> None:
@@ -84,12 +82,8 @@ class ScikitLearnAdapter(Adapter):
     def predict(self, rows: Selection) -> None:
         if not self.ready:
             return
-        model, X, classes, answers = (
-            self.model,
-            select_rows(self.X, rows),
-            self.data.classes,
-            self.answers,
-        )
+        model, classes, answers = self.model, self.data.classes, self.answers
+        X = select_rows(self.X, rows)
         columns = np.searchsorted(classes, getattr(model, "classes_", classes))
         if answers.probabilities is not None:
             given = np.asarray(model.predict_proba(X))

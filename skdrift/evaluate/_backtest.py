@@ -2,14 +2,14 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
-from skdrift.evaluate._adapters import Answers, Data, encode_for
+from skdrift.evaluate._adapters import Data, encode_for
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._calendar import (
     Calendar,
@@ -118,8 +118,11 @@ def backtest(
         # A worker cannot reach the bar, which then moves as each model finishes.
         advance = bar.update if effective_n_jobs(n_jobs) == 1 else None
         data, runs = Data(X, classes, codes), {}
-        jobs = ((name, model, data, calendar, advance) for name, model in models.items())
-        for name, run in zip(models, run_jobs(_run, jobs, n_jobs), strict=True):
+        jobs = (
+            (f"estimator {name!r}", (copy.deepcopy(model), data, calendar, advance))
+            for name, model in models.items()
+        )
+        for name, run in zip(models, run_jobs(replay, jobs, n_jobs), strict=True):
             runs[name] = run
             bar.update(0 if advance else n_rows)
     return BacktestResult(runs, classes, codes, calendar, scorers)
@@ -139,10 +142,7 @@ def _calendar(
             f"time is missing in {len(gaps):,} of the rows, the first of them row {gaps[0]}. "
             f"Fill it in, or drop those rows."
         )
-    label_time = (
-        read_times("label_time", columns["label_time"]) if "label_time" in columns else None
-    )
-    arrival = label_arrivals(time, label_time, delay).copy()
+    arrival = label_arrivals(time, columns.get("label_time"), delay).copy()
     arrival[codes < 0] = None
     calendar = make_calendar(time, arrival, read_period("every", every, time))
     if not calendar.n_known[-1]:
@@ -153,13 +153,3 @@ def _calendar(
     if refit_every is None:
         return calendar
     return calendar.refitting(read_period("refit_every", refit_every, time))
-
-
-def _run(
-    name: Any, model: Any, data: Data, calendar: Calendar, advance: Callable[[int], Any] | None
-) -> tuple[Answers, Any]:
-    try:
-        return replay(copy.deepcopy(model), data, calendar, advance)
-    except Exception as error:
-        error.add_note(f"Raised by estimator {name!r}.")
-        raise

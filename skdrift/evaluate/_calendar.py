@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift.evaluate._replay import Step
-from skdrift.evaluate._times import Span, Times, read_span
+from skdrift.evaluate._times import Span, Times, read_span, read_times
 
 _MAX_PERIODS = 1_000_000
 
@@ -114,8 +114,8 @@ def read_period(name: str, value: Any, time: Times) -> Span:
     return span
 
 
-def label_arrivals(time: Times, label_time: Times | None, delay: Any) -> np.ndarray:
-    """Return when each label arrives: at `label_time`, or else after `delay`, or else never.
+def label_arrivals(time: Times, label_column: Any, delay: Any) -> np.ndarray:
+    """Return when each label arrives: as the column says, or else after `delay`, or else never.
 
     With neither, it arrives at once.
     """
@@ -123,8 +123,9 @@ def label_arrivals(time: Times, label_time: Times | None, delay: Any) -> np.ndar
     if wait.months:
         raise ValueError(f"Months differ in length: give delay in days or weeks, not {delay!r}.")
     waited = time.values + wait.length
-    if label_time is None:
+    if label_column is None:
         return waited
+    label_time = read_times("label_time", label_column)
     gaps = np.isnan(label_time.values)
     if gaps.all():
         if delay is None:

@@ -9,8 +9,7 @@ from tqdm.auto import tqdm
 
 from skdrift.evaluate._inputs import is_endless
 from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
-from skdrift.evaluate._prequential import prequential
-from skdrift.evaluate._result import PrequentialResult
+from skdrift.evaluate._prequential import PrequentialResult, prequential
 from skdrift.evaluate._text import format_table
 
 if TYPE_CHECKING:
@@ -108,10 +107,13 @@ def compare(
     sources = streams if isinstance(streams, Mapping) else dict(enumerate(streams))
     data = {name: _as_arguments(name, stream) for name, stream in sources.items()}
     grid = [(stream, model) for stream in data for model in models]
-    jobs = ((key, models[key[1]], data[key[0]], batch_size, delay) for key in grid)
-    runs = run_jobs(_timed_run, jobs, n_jobs)
+    jobs = (
+        (f"estimator {m!r} on stream {s!r}", (models[m], *data[s], batch_size, delay))
+        for s, m in grid
+    )
+    runs = zip(grid, run_jobs(_timed_run, jobs, n_jobs), strict=True)
     comparison = Comparison({}, [])
-    for key, result, seconds in tqdm(runs, total=len(grid), unit="run", disable=not progress):
+    for key, (result, seconds) in tqdm(runs, total=len(grid), unit="run", disable=not progress):
         row = (*key, result.accuracy, result.log_loss, result.kappa_temporal, seconds)
         comparison.results[key] = result
         comparison.rows.append(dict(zip(_FORMATS, row, strict=True)))
@@ -131,13 +133,6 @@ def _as_arguments(name: Any, stream: Any) -> tuple[Any, Any]:
     return list(stream) if isinstance(stream, Iterator) else stream, None
 
 
-def _timed_run(
-    key: tuple[Any, Any], estimator: Any, data: tuple[Any, Any], batch_size: int, delay: int
-) -> tuple[tuple[Any, Any], PrequentialResult, float]:
+def _timed_run(*arguments: Any) -> tuple[PrequentialResult, float]:
     start = time.perf_counter()
-    try:
-        result = prequential(estimator, *data, batch_size, delay)
-    except Exception as error:
-        error.add_note(f"Raised by estimator {key[1]!r} on stream {key[0]!r}.")
-        raise
-    return key, result, time.perf_counter() - start
+    return prequential(*arguments), time.perf_counter() - start

@@ -26,12 +26,21 @@ def named_models(estimators: Mapping[Any, Any] | Iterable[Any]) -> dict[Any, Any
 
 
 def run_jobs(
-    function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]], n_jobs: int | None
+    function: Callable[..., Any], jobs: Iterable[tuple[str, tuple[Any, ...]]], n_jobs: int | None
 ) -> Iterable[Any]:
     """Return each job's result in order, as soon as the backend can hand it over.
 
+    A job is its name, which is added to any error, and the function's arguments.
     scikit-learn's `Parallel` carries its configuration to the workers, which joblib's does not.
     """
     backend, _ = get_active_backend()
     return_as = "generator" if backend.supports_return_generator else "list"
-    return Parallel(n_jobs=n_jobs, return_as=return_as)(delayed(function)(*job) for job in jobs)
+    return Parallel(n_jobs=n_jobs, return_as=return_as)(delayed(_run)(function, *j) for j in jobs)
+
+
+def _run(function: Callable[..., Any], name: str, arguments: tuple[Any, ...]) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        error.add_note(f"Raised by {name}.")
+        raise
