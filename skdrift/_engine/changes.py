@@ -75,7 +75,7 @@ def learn(
     for e in range(len(tests)):
         test = tests[e]
         if test.evidence < _HINT:
-            test.onset = stream.n_rows
+            test.onset = stream.n_rows + stream.n_copies
         if test.evidence or test.gain >= needed:
             hedged = proba[e, code] + summary.hedge * (guess - proba[e, code])
             test.evidence = cusum(test.evidence, guess, hedged, share)

@@ -49,6 +49,7 @@ class Runner:
         arrays, routines = _assemble(design, state)
         self._predicts, bound = PREDICT.bind(arrays, row, NO_FORECASTS, out, SERVED)
         self._learns, also_bound = LEARN.bind(arrays, row, outcome, out, False)
+        self.last_forecasts = arrays.proba  # The experts', of the last row that a loop was given.
         self._keep_alive = bound, also_bound, routines
         self._predict_one = self._predicts, row, NO_FORECASTS, out, SERVED
         self._learn_one = [(self._learns, row, outcome, NO_OUT, known) for known in (False, True)]

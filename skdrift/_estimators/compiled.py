@@ -103,8 +103,8 @@ class CompiledClassifier(OnlineClassifier):
 
     @property
     def n_samples_seen_(self) -> int:
-        """The number of rows learnt; rows of weight 0 do not count."""
-        return self._fitted_model().n_rows
+        """The number of rows given, but for those of weight 0."""
+        return self._fitted_model().n_seen
 
     @abstractmethod
     def _settings(self) -> Settings:
@@ -139,7 +139,7 @@ class CompiledClassifier(OnlineClassifier):
             model.lock = self.__dict__.get("_model", model).lock
             with model.lock:
                 self._install(model, batch, X)
-                model.learn(batch)
+                model.learn(batch, whole=whole)
         else:
             with self._model.lock:
                 model = self._model
@@ -159,10 +159,10 @@ class CompiledClassifier(OnlineClassifier):
         model = PositionalModel.new(settings, table)
         feature_names(X)  # Refuses names of mixed types.
         table = model.read(X) if settings.categorical_features else table
-        batch = check_batch(model, table, y, sample_weight, classes, X=X)
+        batch = check_batch(model, table, y, sample_weight, classes, X=X, whole=whole)
         if whole:
             check_whole(batch.targets, table.n_columns)
-            self._warn_of_slips(batch.targets)
+            self._check_named_classes(batch.targets.labels)
         return model, batch
 
     def _install(self, model: PositionalModel, batch: Batch, X: Any) -> None:
@@ -197,19 +197,7 @@ class CompiledClassifier(OnlineClassifier):
         self.classes_ = batch.targets.classes
         return batch
 
-    @property
-    def _interleaves(self) -> bool:
-        return getattr(self, "delay", 0) == "auto"
-
-    def _warn_of_slips(self, targets: Targets) -> None:
-        labels = targets.labels
-        has_long_runs = len(labels) <= len(targets.positions) / _MIN_SORTED_ROWS
-        if has_long_runs and not self._interleaves and targets.is_sorted:
-            warnings.warn(
-                f"The rows are sorted by label. {type(self).__name__} takes their order for time, "
-                f"and will follow the last class; shuffle them if the order means nothing.",
-                stacklevel=5,
-            )
+    def _check_named_classes(self, labels: list[Any]) -> None:
         named = set(self.class_weight) if isinstance(self.class_weight, Mapping) else None
         if named and named.isdisjoint(labels):
             warnings.warn(f"class_weight names none of the labels, {labels}.", stacklevel=5)
@@ -217,14 +205,14 @@ class CompiledClassifier(OnlineClassifier):
     def _warn_of_sorted_batches(self, targets: Targets) -> None:
         """A long run of labels goes on into the next batch, whereas sorted ones start over."""
         count, before = self._sorted
-        if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._interleaves:
+        if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.delay.is_auto:
             return
         self.__dict__.pop("_sorted", None)
         if targets.is_sorted:
             first = targets.labels[targets.positions[(targets.weights > 0).argmax()]]
             self._sorted = count + 1 if first == before else 1, first
         if self._sorted[0] == _SORTED_BATCHES:
-            remedy = ', or set delay="auto"' if hasattr(self, "delay") else ""
+            remedy = ', or leave delay="auto"' if hasattr(self, "delay") else ""
             warnings.warn(
                 f"Each batch is sorted by label. {type(self).__name__} takes the order of the rows "
                 f"for time, and will follow the last class. Keep them in time order{remedy}.",

@@ -77,7 +77,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         *,
-        delay: int | str = 0,
+        delay: int | str = "auto",
         categorical_features: str | Sequence[Any] = "from_dtype",
     ) -> None:
         self.covariance = covariance

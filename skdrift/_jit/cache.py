@@ -1,6 +1,7 @@
 """Compiling a function for one signature, through a disk cache that cannot go stale."""
 
 import contextlib
+import os
 import pickle
 import threading
 from types import FunctionType
@@ -14,6 +15,10 @@ from skdrift._jit.steps import step
 
 shapes_all_code()
 _LOCK = threading.RLock()  # numba's configuration is shared by all threads.
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for a compiler that is not there.
+    os.register_at_fork(
+        before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+    )
 
 
 def compiled(function: Any, types: tuple[Any, ...], result: Any = None, **options: Any) -> Any:

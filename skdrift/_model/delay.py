@@ -8,23 +8,11 @@ number of rows, rounds run across calls, and it is a copy from an earlier round.
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import numpy as np
-
 from skdrift._engine.learner import Learner
-from skdrift._jit.arrays import Integers
 
 _ROUNDS_OF_HISTORY = 100
 _MAX_FORECASTS = 2**24  # Values held for one round.
 _COPIED_BYTES_A_ROW = 2**18
-
-
-def interleaving(positions: Integers) -> Integers:
-    """Return an order of rows, sorted by label, that spreads each label's rows evenly."""
-    _, starts, groups, counts = np.unique(
-        positions, return_index=True, return_inverse=True, return_counts=True
-    )
-    ranks = np.arange(len(positions)) - starts[groups]
-    return np.argsort((ranks + 0.5) / counts[groups], kind="stable")
 
 
 @dataclass

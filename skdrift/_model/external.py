@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from skdrift._jit.arrays import Floats
+from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema.tables import take_rows
 from skdrift._targets.labels import Targets
 
@@ -82,7 +82,7 @@ def forecast(estimators: Sequence[External], X: Any, n_rows: int, classes: np.nd
 
 
 def predict_then_learn(
-    estimators: Sequence[External], X: Any, targets: Targets, rounds: Iterable[slice]
+    estimators: Sequence[External], X: Any, targets: Targets, rounds: list[Integers]
 ) -> tuple[list[External], Floats]:
     """Return estimators that have learnt a batch, and what they said of each round beforehand.
 
@@ -92,9 +92,9 @@ def predict_then_learn(
     position = {label: code for code, label in enumerate(classes.tolist())}
     indices = np.array([position.get(label, 0) for label in targets.labels], np.int64)
     proba = np.zeros((len(weights), len(estimators), len(classes)))
-    learnt, shared = np.flatnonzero(weights), True
-    for in_round in rounds if any(not each.is_frozen for each in estimators) else [slice(None)]:
-        if len(rows := learnt[in_round]):
+    shared, learns = True, any(not each.is_frozen for each in estimators)
+    for rows in rounds if learns else [np.flatnonzero(weights)]:
+        if len(rows):
             part, y = take_rows(X, rows), classes[indices[targets.positions[rows]]]
             proba[rows] = forecast(estimators, part, len(rows), classes)
             # Copied only now, so that a model which fits itself when it is asked does so once.

@@ -3,25 +3,42 @@
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from skdrift._engine.loops import NO_FORECASTS, SERVED
+from skdrift._jit.arrays import Floats
 from skdrift._model import growth
+from skdrift._model.awaited import Awaited
+from skdrift._model.batch import Batch
 from skdrift._model.model import Model
 from skdrift._model.reading import check_growth
 from skdrift._schema import dicts
+from skdrift._schema.blocks import Block
 from skdrift._schema.cells import Kind
 from skdrift._schema.columns import Cells, Key
 
 
 class KeyedModel(Model):
-    """A model that also takes one dict at a time, at much less cost than a table of one row."""
+    """A model that also takes one dict at a time, at much less cost than a table of one row.
+
+    Each dict is a call of its own, so with ``delay="auto"`` it is the predictions that show
+    whether labels are late.
+    """
+
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.awaited = Awaited()
+        # The last dict predicted. Its label mostly comes next, and so it is not yet in `awaited`.
+        self._asked: dict[Any, Any] | None = None
+        self._asked_of_frame = False
 
     def predict_dict(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """Return the probability of each class that has been learnt."""
         (width, get), codes, proba = self._plain, self.classes.codes, None
+        if self._asked is not None:
+            self._is_asked(x)
         # A subclass of dict may invent the keys that it lacks.
         if type(x) is dict and len(x) == width:
             try:  # noqa: SIM105  # contextlib.suppress costs as much as the row.
@@ -33,6 +50,8 @@ class KeyedModel(Model):
             out = np.empty((1, self.learner.design.n_classes))
             self.learner.runner.predict(row, NO_FORECASTS, out, SERVED)
             proba = out.tolist()[0]
+        if self.delay.rows == "auto":
+            self._asked = dict(x)
         if len(codes) == 2:  # The usual case, at a third of the cost.
             first, second = codes
             return {first: proba[0], second: proba[1]}
@@ -51,13 +70,16 @@ class KeyedModel(Model):
         if settings.class_weight is not None and not isinstance(settings.class_weight, str):
             weight *= settings.class_weight.get(label, 1.0)
         due = self.columns.categories and self.n_rows % growth.FIRST_REVIEW == 0
-        if type(x) is dict and len(x) == width and not due and settings.delay in (0, "auto"):
+        is_prompt = (self._asked is not None and self._is_asked(x)) or not self.awaited
+        waits = self.split.held or settings.delay not in (0, "auto")
+        if is_prompt and type(x) is dict and len(x) == width and not (due or waits):
             try:
                 if self.learner.runner.learn_one(get(x), code, weight):
                     return
             except (KeyError, TypeError):
                 pass
-        self._learn_cells(self._check([x], [weight], len(self.classes.codes))[0], label, weight)
+        row = self._check([x], [weight], len(self.classes.codes))[0]
+        self._learn_cells(row, label, weight, None if is_prompt else x)
         self.warn()
 
     def learn_dicts(self, rows: Sequence[Mapping[Any, Any]], y: Any, sample_weight: Any) -> None:
@@ -66,9 +88,48 @@ class KeyedModel(Model):
         weights = targets.weights.tolist()
         checked = self._check(rows, weights, len(targets.classes))
         self.classes.accept(targets)
-        for row, position, weight in zip(checked, targets.positions, weights, strict=True):
-            self._learn_cells(row, targets.labels[position], weight)
+        for x, row, position, weight in zip(rows, checked, targets.positions, weights, strict=True):
+            is_prompt = self._is_asked(x) or not self.awaited
+            self._learn_cells(row, targets.labels[position], weight, None if is_prompt else x)
         self.warn()
+
+    def predict_frame(self, block: Block) -> Floats:
+        """Return the probabilities of a checked frame's rows."""
+        self._is_asked(None)
+        self._asked_of_frame |= block.n_rows > 1
+        return self.predict(block)
+
+    def learn_frame(self, batch: Batch) -> None:
+        """Learn a checked frame: as one late call if several rows await labels, else row by row."""
+        is_late = self.delay.is_auto and (self._asked_of_frame or bool(self.awaited))
+        self._is_asked(None)
+        self._asked_of_frame = False
+        (self.learn if is_late else self.learn_by_row)(batch)
+
+    def export(self) -> dict[str, Any]:
+        with self.lock:
+            if self.awaited.were_late:
+                self._is_asked(None)
+            return super().export() | {"awaited": self.awaited.export()}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        model = super().restore(saved)
+        model.awaited = Awaited(saved["awaited"])
+        return model
+
+    def _is_asked(self, x: Mapping[Any, Any] | None) -> bool:
+        """Return whether `x` was the last row predicted. If another was, it is now awaited."""
+        asked, self._asked = self._asked, None
+        if asked is None:
+            return False
+        try:
+            if asked == x:
+                return True
+        except (TypeError, ValueError):  # Such as pandas' NA, which is neither equal nor not.
+            pass
+        self.awaited.add(asked, self.n_rows, self.learner.runner.last_forecasts.copy())
+        return False
 
     @functools.cached_property
     def _plain(self) -> tuple[int, Any]:
@@ -102,15 +163,19 @@ class KeyedModel(Model):
             check_growth(self, None, list(new), settling, n_classes)
         return checked
 
-    def _learn_cells(self, row: Cells, label: Any, weight: float) -> None:
+    def _learn_cells(self, row: Cells, label: Any, weight: float, x: Any) -> None:
+        """Learn a checked row, which was the dict `x` if it may be among those awaited."""
         if not weight > 0:
             return
-        self._keep_schedule()
-        if self.classes.grows_by(label) or self.columns.grows_by(row):
-            self._grow_whole(row, label)
-        rows = self._arrange(dicts.arrange, row, True)
-        codes = np.array([self.classes.codes[label]], np.int64)
-        self.learner.runner.learn(rows, self._outcomes(rows, codes, np.array([weight], float)))
+        late = NO_FORECASTS if x is None else self.awaited.pop(x, self.n_rows)
+        self._release()
+        with self.changing:
+            self._keep_schedule()
+            if self.classes.grows_by(label) or self.columns.grows_by(row):
+                self._grow_whole(row, label)
+            rows = self._arrange(dicts.arrange, row, True)
+            codes, weights = np.array([self.classes.codes[label]]), np.array([weight], float)
+            self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late))
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain", None)

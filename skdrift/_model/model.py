@@ -1,6 +1,5 @@
 """One model: it checks a batch, grows, learns and predicts."""
 
-import threading
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
@@ -12,11 +11,15 @@ from skdrift._engine.learner import Learner
 from skdrift._engine.loops import NO_FORECASTS, SCORES, SERVED, Outcomes
 from skdrift._engine.runner import NO_OUT
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._model import external, growth
-from skdrift._model.batch import Batch
-from skdrift._model.delay import Delay, interleaving
+from skdrift._model import external, feed, growth
+from skdrift._model.batch import Batch, join
+from skdrift._model.copies import MIN_ROWS, Recent
+from skdrift._model.delay import Delay
 from skdrift._model.external import External
+from skdrift._model.locks import Guarded
+from skdrift._model.order import mend_order
 from skdrift._model.settings import Settings
+from skdrift._model.split_calls import SplitCalls
 from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Cells, Columns
@@ -27,7 +30,7 @@ from skdrift._targets.classes import Classes
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
 
 
-class Model:
+class Model(Guarded):
     """Columns, classes and a learner, kept in step.
 
     Checking changes nothing, and learning what has been checked cannot fail. A caller holds `lock`
@@ -43,10 +46,11 @@ class Model:
         delay: Delay,
         external: Sequence[External],
     ) -> None:
+        super().__init__()
         self.settings, self.columns, self.classes = settings, columns, classes
         self.learner, self.delay, self.external = learner, delay, external
         self.names: Sequence[Hashable] | None = None  # Of columns that are known by position.
-        self.lock = threading.RLock()
+        self.recent, self.split = Recent(), SplitCalls()
         self._messages: list[str] = []
 
     @classmethod
@@ -98,31 +102,49 @@ class Model:
         """How many rows have been learnt."""
         return self.learner.n_rows
 
+    @property
+    def n_seen(self) -> int:
+        """How many rows of positive weight have been given: learnt, held back or found copies."""
+        return self.n_rows + self.split.n_rows + int(self.learner.stream.n_copies)
+
     def report(self) -> dict[str, Any]:
         """Return what has been found out about the stream, by name."""
         with self.lock:
             return self.learner.report()
 
-    def learn(self, batch: Batch, out: Floats | None = None, *, by_row: bool = False) -> None:
-        """Learn a checked batch.
-
-        If `by_row`, each row is taken as a call of its own, and `out` may be given to get its
-        probabilities from before it is learnt.
-        """
-        self.external = batch.external
-        self.classes.accept(batch.targets)
-        if by_row or not self.delay.is_auto or np.count_nonzero(batch.targets.weights) < 2:
-            self._learn_rows(batch, NO_FORECASTS, out)
+    def learn(self, batch: Batch, *, whole: bool = False) -> None:
+        """Learn a checked batch as one call, which may be the `whole` of a training set."""
+        self._accept(batch)
+        if not self._mends(batch, whole):
+            if batch.targets.weights.any():
+                self.learn_by_row(batch)
             return
-        if not batch.targets.weights.all():
-            batch = batch.take(np.flatnonzero(batch.targets.weights))
-        if batch.targets.is_sorted:
-            batch = batch.take(interleaving(batch.targets.positions))
-        for rows in self.delay.rounds(self.learner, batch.block.n_rows, len(self.classes.listed)):
-            part = batch.take(rows)
-            late = self.learner.forecasts(blocks.arrange(self.columns, part.block, None))
-            self.classes.note_batch(part.targets)
-            self._learn_rows(part, late, None)
+        rows, recent = self._select(batch, whole)
+        n_given, stream = np.count_nonzero(batch.targets.weights), self.learner.stream
+        n_first = np.count_nonzero(batch.targets.weights[: rows[0]]) if len(rows) else 0
+        stream.n_copies += n_first  # Changes are dated among all the rows that were given.
+        if len(rows):
+            call = batch if len(rows) == batch.block.n_rows else batch.take(rows)
+            for group in self.split.add(call, self.classes.codes, self._is_steady):
+                self._learn_calls(group)
+        self.learner.stream.n_copies += n_given - len(rows) - n_first
+        # Only now, or a call that is cut short and made again would pass for a copy.
+        self.recent = self.recent if recent is None else recent
+
+    def learn_by_row(self, batch: Batch, out: Floats | None = None) -> None:
+        """Learn each row as a call of its own, having first written its probabilities to `out`."""
+        self._accept(batch)
+        self._release()
+        self._learn_rows(batch, NO_FORECASTS, out)
+
+    def plan(self, batch: Batch, *, whole: bool) -> list[Integers]:
+        """Return the rows of each round in which `learn` would take a call by itself."""
+        rows = np.flatnonzero(batch.targets.weights)
+        if self._mends(batch, whole):
+            rows = self._select(batch, whole)[0]
+            order = self._order(batch.targets.positions[rows])
+            rows = rows if order is None else rows[order]
+        return [rows[part] for part in self._rounds(len(rows), batch)]
 
     def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
         """Return the probability of each listed class or, with `scores`, the decision function."""
@@ -152,6 +174,8 @@ class Model:
                 "classes": self.classes.export(),
                 "learner": self.learner.export(),
                 "delay": self.delay.export(),
+                "recent": self.recent._asdict(),
+                "split": self.split.export(),
                 "external": [dict(vars(each)) for each in self.external],
             }
 
@@ -168,7 +192,8 @@ class Model:
             Delay.restore(saved["delay"]),
             [External(**each) for each in saved["external"]],
         )
-        model.names = saved["names"]
+        model.names, model.recent = saved["names"], Recent(**saved["recent"])
+        model.split = SplitCalls.restore(saved["split"])
         return model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -176,28 +201,83 @@ class Model:
         model.settings = self.settings
         return model
 
+    def _accept(self, batch: Batch) -> None:
+        self.external = batch.external
+        self.classes.accept(batch.targets)
+
+    def _mends(self, batch: Batch, whole: bool) -> bool:
+        """Return whether a call is looked at as a whole, and not only row by row."""
+        n_rows = int(np.count_nonzero(batch.targets.weights))
+        if self.delay.is_auto:
+            return n_rows > 1 or (n_rows == 1 and self.split.is_open)
+        return whole and n_rows >= MIN_ROWS
+
+    def _rounds(self, n_rows: int, batch: Batch) -> list[slice]:
+        return self.delay.rounds(self.learner, n_rows, len(batch.targets.classes))
+
+    def _select(self, batch: Batch, whole: bool) -> tuple[Integers, Recent | None]:
+        if not self.delay.is_auto:
+            return feed.select(batch, None, [], whole=whole)
+        rounds = self._rounds(int(np.count_nonzero(batch.targets.weights)), batch)
+        return feed.select(batch, self.recent, rounds, whole=whole)
+
+    def _order(self, labels: Integers) -> Integers | None:
+        return mend_order(labels, [self.settings.fixed.get("random_state") or 0, self.n_rows])
+
+    def _is_steady(self, batch: Batch) -> bool:
+        """Return whether rows add no input, so that later calls can be checked without them."""
+        every = np.ones(batch.block.n_rows, bool)
+        return blocks.count_steady_rows(self.columns, batch.block, every) == len(every)
+
+    def _release(self) -> None:
+        """Learn the calls that are held back."""
+        if self.split.is_open:
+            held, self.split = self.split.held, SplitCalls()
+            self._learn_calls(held)
+
+    def _learn_calls(self, calls: list[Batch]) -> None:
+        """Learn calls as one, whose rows were all predicted before any of their labels came."""
+        for batch in join(calls):
+            order = self._order(batch.targets.positions)
+            if not self.delay.is_auto:
+                self._learn_rows(batch if order is None else batch.take(order), NO_FORECASTS, None)
+                continue
+            for rows in self._rounds(batch.block.n_rows, batch):
+                part = batch.take(rows if order is None else order[rows])
+                late = self.learner.forecasts(blocks.arrange(self.columns, part.block, None))
+                self.classes.note_batch(part.targets)
+                self._learn_rows(part, late, None)
+
     def _learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
-        start, targets = 0, batch.targets
-        only_learns = out is None and not (len(late) or batch.external or self.delay.needs_copies)
+        start = 0
         while start < batch.block.n_rows:
-            plain = only_learns and blocks.is_plain(self.columns, batch.block)
-            if plain and self.classes.codes.keys() >= set(targets.labels):
-                codes = self.classes.encode(targets, slice(start, None))
-                matrix = batch.block.matrix[start:] if start else batch.block.matrix
-                self.learner.runner.learn(Rows.of(matrix), Outcomes(codes, targets.weights[start:]))
-                return
-            n_steady = self._count_steady_rows(batch, start)
-            rows = slice(start, start + max(n_steady, 1))
-            part = batch.take(rows)
-            if not n_steady:
-                if out is not None:  # The row is predicted before anything new in it is known.
-                    out[rows] = self.predict(part.block)
-                self._grow_whole(part.block.first_row(), targets.labels[targets.positions[start]])
-            self._learn_steady(
-                part, late[rows], out[rows] if n_steady and out is not None else None
+            with self.changing:
+                start = self._learn_stretch(batch, start, late, out)
+
+    def _learn_stretch(self, batch: Batch, start: int, late: Floats, out: Floats | None) -> int:
+        """Learn some rows from `start` on, and return where they stop."""
+        block, targets = batch.block, batch.targets
+        plain = blocks.is_plain(self.columns, block) and not (
+            self.external or self.delay.needs_copies
+        )
+        if out is None and plain and self.classes.codes.keys() >= set(targets.labels):
+            part = slice(start, start + _CHUNK)
+            rows = Rows.of(
+                block.matrix if block.n_rows <= _CHUNK and not start else block.matrix[part]
             )
-            start = rows.stop
+            codes, weights = self.classes.encode(targets, part), targets.weights[part]
+            self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late[part]))
+            return part.stop
+        n_steady = self._count_steady_rows(batch, start)
+        part = slice(start, start + max(n_steady, 1))
+        batch, written = batch.take(part), None if out is None else out[part]
+        if not n_steady:
+            if written is not None:  # The row is predicted before anything new in it is known.
+                written[:] = self.predict(batch.block)
+            self._grow_whole(batch.block.first_row(), targets.labels[targets.positions[start]])
+        self._learn_steady(batch, late[part], written if n_steady else None)
+        return part.stop
 
     def _count_steady_rows(self, batch: Batch, start: int) -> int:
         """Return how many rows from `start` on can be learnt with no growth and nothing due."""
@@ -210,22 +290,19 @@ class Model:
 
     def _learn_steady(self, batch: Batch, late: Floats, out: Floats | None) -> None:
         """Learn rows for which the model has room."""
-        weights, n_classes, n_learnt = (
-            batch.targets.weights,
-            self.learner.design.n_classes,
-            self.n_rows,
-        )
+        weights, n_learnt = batch.targets.weights, self.n_rows
+        n_classes = self.learner.design.n_classes
         learnt, codes = weights > 0, self.classes.encode(batch.targets, slice(None))
         rows = self._arrange(blocks.arrange, batch.block, learnt)
         outcomes = self._outcomes(rows, codes, weights, late)
-        if batch.external:
+        if self.external:
             forecasts = self.classes.by_code(batch.external_proba, n_classes)
             if outcomes.late:
-                forecasts = np.hstack([outcomes.forecasts[:, : -len(batch.external)], forecasts])
+                forecasts = np.hstack([outcomes.forecasts[:, : -len(self.external)], forecasts])
             outcomes, n_changes = outcomes._replace(forecasts=forecasts), self.learner.n_changes
         by_code = NO_OUT if out is None else np.empty((len(out), n_classes))
         self.learner.runner.learn(rows, outcomes, by_code)
-        if batch.external and self.learner.n_changes > n_changes:
+        if self.external and self.learner.n_changes > n_changes:
             self.learner.reset_external_weights()
         if out is not None:
             out[:] = self.classes.probabilities(by_code, n_learnt + learnt.cumsum() - learnt)

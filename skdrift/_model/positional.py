@@ -38,7 +38,8 @@ class PositionalModel(Model):
         labels = y if type(y) is list else y.tolist()
         known = type(labels) is list and len(labels) == 1 and type(labels[0]) in (int, str, bool)
         code = self.classes.codes.get(labels[0]) if known else None
-        if code is None or settings.class_weight is not None or self.delay.needs_copies:
+        waits = self.delay.needs_copies or self.split.is_open
+        if code is None or settings.class_weight is not None or waits:
             return False
         if not learner.design.sparse:
             return self._is_dense_row(X) and learner.runner.learn_one(X.tolist()[0], code, 1.0)

@@ -29,6 +29,8 @@ def check_batch(
     classes: Any = None,
     keys: Sequence[Key] | None = None,
     X: Any = None,
+    *,
+    whole: bool = False,
 ) -> Batch:
     """Check rows to be learnt, and their labels. The user's own estimators are given `X`."""
     y = to_vector(y)
@@ -41,7 +43,7 @@ def check_batch(
         check_growth(model, block.matrix, block.new, kinds, n_classes)
     if not model.external:
         return Batch(block, targets)
-    rounds = model.delay.rounds(model.learner, int(np.count_nonzero(targets.weights)), n_classes)
+    rounds = model.plan(Batch(block, targets), whole=whole)
     return Batch(block, targets, *predict_then_learn(model.external, X, targets, rounds))
 
 

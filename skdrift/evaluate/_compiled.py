@@ -75,7 +75,7 @@ def _interleaved(
         chosen = part if len(rows) == n_rows else rows[part]
         weights = batch.targets.weights[chosen] * taught[part]
         out = np.empty((len(weights), len(batch.targets.classes)))
-        model.learn(batch.take(chosen, weights), out, by_row=True)
+        model.learn_by_row(batch.take(chosen, weights), out)
         answers.append(out.compress(asked[part], axis=0))
         advance(len(answers[-1]))
     return answers

@@ -126,7 +126,7 @@ class RiverClassifier(base.MiniBatchClassifier):
                 check_length(len(rows), y)
                 model.learn_dicts(rows, y, w)
             else:
-                model.learn(check_batch(model, table, y, w, keys=keys), by_row=True)
+                model.learn_frame(check_batch(model, table, y, w, keys=keys))
                 model.warn()
 
     def predict_proba_many(self, X: Any) -> Any:
@@ -189,8 +189,8 @@ class RiverClassifier(base.MiniBatchClassifier):
 
     @property
     def n_samples_seen_(self) -> int:
-        """The number of rows learnt; rows of weight 0 do not count."""
-        return self._model.n_rows
+        """The number of rows given, but for those of weight 0."""
+        return self._model.n_seen
 
     error_rate_ = _report("error_rate")
     lambda_ = _report("lambda")
@@ -238,7 +238,7 @@ class RiverClassifier(base.MiniBatchClassifier):
             labels = model.classes.listed.tolist()
             table = _frames.read(model.columns, X, keys, known_only=True)
             if table is not None:
-                return model.predict(check_query(model, table, keys)), labels
+                return model.predict_frame(check_query(model, table, keys)), labels
             given = map(self.predict_proba_one, _frames.records(X))
             rows = [[proba.get(label, 0.0) for label in labels] for proba in given]
         return np.reshape(rows, (len(rows), len(labels))), labels

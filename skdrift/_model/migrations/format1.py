@@ -36,6 +36,8 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
     """Upgrade the state of any object."""
     if "_rows" in state:  # A tracker.
         state["_reads_ticks"] = True
+    if "covariance" in state:  # A DriftClassifier, whose labels were never taken to be late.
+        state["delay"] = 0
     if "_learner" not in state:
         return state
     old, codes = state.pop("_learner"), state.pop("_codes")

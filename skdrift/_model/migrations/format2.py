@@ -30,6 +30,9 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
                 "due": lagging["due"],
             },
             "external": model["outsiders"],
+            "recent": {},
+            "split": {"held": [], "sizes": {}},
+            "awaited": [],
         }
     }
 
