@@ -6,7 +6,7 @@ from skdrift._jit.arrays import Integers
 from skdrift._model import copies
 from skdrift._model.batch import Batch
 from skdrift._model.copies import Recent
-from skdrift._model.order import mend_order
+from skdrift._model.order import stretches_to_mix
 
 _MIN_PIECE = 64
 
@@ -21,7 +21,7 @@ def select(
     rows = np.flatnonzero(batch.targets.weights)
     if len(rows) < copies.MIN_ROWS:
         return rows, recent
-    if recent is None and mend_order(batch.targets.positions[rows], [0]) is None:
+    if recent is None and not stretches_to_mix(batch.targets.positions[rows]):
         return rows, recent
     hashes = copies.hash_rows(batch.block, batch.targets)[rows]
     kept = ~copies.oversampled(hashes)

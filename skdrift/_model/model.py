@@ -142,7 +142,7 @@ class Model(Guarded):
         rows = np.flatnonzero(batch.targets.weights)
         if self._mends(batch, whole):
             rows = self._select(batch, whole)[0]
-            order = self._order(batch.targets.positions[rows])
+            order = self._order(batch, rows)
             rows = rows if order is None else rows[order]
         return [rows[part] for part in self._rounds(len(rows), batch)]
 
@@ -221,8 +221,10 @@ class Model(Guarded):
         rounds = self._rounds(int(np.count_nonzero(batch.targets.weights)), batch)
         return feed.select(batch, self.recent, rounds, whole=whole)
 
-    def _order(self, labels: Integers) -> Integers | None:
-        return mend_order(labels, [self.settings.fixed.get("random_state") or 0, self.n_rows])
+    def _order(self, batch: Batch, rows: slice | Integers) -> Integers | None:
+        labels, seed = batch.targets.positions[rows], self.settings.fixed.get("random_state") or 0
+        is_history = self.delay.is_history(self.learner, len(labels))
+        return mend_order(labels, [seed, self.n_rows], is_history=is_history)
 
     def _is_steady(self, batch: Batch) -> bool:
         """Return whether rows add no input, so that later calls can be checked without them."""
@@ -232,13 +234,12 @@ class Model(Guarded):
     def _release(self) -> None:
         """Learn the calls that are held back."""
         if self.split.is_open:
-            held, self.split = self.split.held, SplitCalls()
-            self._learn_calls(held)
+            self._learn_calls(self.split.close())
 
     def _learn_calls(self, calls: list[Batch]) -> None:
         """Learn calls as one, whose rows were all predicted before any of their labels came."""
         for batch in join(calls):
-            order = self._order(batch.targets.positions)
+            order = self._order(batch, slice(None))
             if not self.delay.is_auto:
                 self._learn_rows(batch if order is None else batch.take(order), NO_FORECASTS, None)
                 continue

@@ -2,55 +2,69 @@
 
 import numpy as np
 
-from skdrift._jit.arrays import Integers
+from skdrift._jit.arrays import Floats, Integers
 
 # Labels are clustered if they change this much less often than they would in a random order.
 _CLUSTERED = 0.15
-# They are then shuffled in stretches of this many runs a class, so that slower drift is kept.
+# They are then mixed in stretches of this many runs a class, so that slower drift is kept.
 _RUNS_A_CLASS = 8
 
-# A run may have this share of the other classes' usual rows in it.
+# A run may hold this share of the rows that other classes would usually have.
 _IMPURITY = 0.1
-# It is out of place if it is this surprising, in nats, and this many times more so than any other.
+# It is an outlier if it is this surprising, in nats, and this many times as long as any before.
 _MIN_SURPRISE = 20.0
-_OUTLYING = 3.0
-_MAX_CANDIDATES = 8
+OUTLYING = 3.0
+_LAST_PART = 0.1  # A model recovers from a run that ends before this part of the call.
 
 
-def mend_order(labels: Integers, seed: list[int]) -> Integers | None:
+def runs(labels: Integers) -> tuple[Integers, Integers]:
+    """Return the label and the length of each run."""
+    starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
+    return labels[starts], np.diff(starts, append=len(labels))
+
+
+def stretches_to_mix(labels: Integers) -> list[Integers]:
+    """Return the rows in stretches that each have to be mixed, or none if their order is time."""
+    counts = np.bincount(labels)
+    n_rows, n_classes = len(labels), int(np.count_nonzero(counts))
+    if n_classes < 2:
+        return []
+    shares, (classes, lengths) = counts / n_rows, runs(labels)
+    if _ends_in_outlying_run(classes, lengths, shares):
+        return [np.arange(n_rows)]
+    if len(lengths) > max(_CLUSTERED * n_rows * float(1 - shares @ shares), n_classes):
+        return []
+    step = _RUNS_A_CLASS * n_classes
+    return np.split(np.arange(n_rows), lengths.cumsum()[::-1][step:-step:step][::-1])
+
+
+def mend_order(labels: Integers, seed: list[int], *, is_history: bool) -> Integers | None:
     """Return the order in which to learn rows with these labels, or None for their own.
 
-    Classes are not interleaved, which would pair old rows of one with new rows of another.
+    One batch has its classes interleaved, which keeps the latest rows of each for last. Over a
+    history that would pair old rows of one class with new rows of another, so it is shuffled.
     """
-    n_rows, shares = len(labels), np.bincount(labels) / len(labels)
-    n_classes, starts = int(np.count_nonzero(shares)), np.flatnonzero(labels[1:] != labels[:-1]) + 1
-    if n_classes < 2:
+    if not (stretches := stretches_to_mix(labels)):
         return None
-    if _has_outlying_run(labels, shares, starts):
-        cuts = starts[:0]
-    elif len(starts) < max(_CLUSTERED * n_rows * float(1 - shares @ shares), n_classes):
-        step = _RUNS_A_CLASS * n_classes
-        cuts = starts[len(starts) % step + step :: step]  # The first stretch takes the remainder.
-    else:
-        return None
-    rng = np.random.default_rng(seed)
-    return np.concatenate([rng.permutation(rows) for rows in np.split(np.arange(n_rows), cuts)])
+    if is_history:
+        return np.concatenate(list(map(np.random.default_rng(seed).permutation, stretches)))
+    return np.concatenate([rows[_interleaving(labels[rows])] for rows in stretches])
 
 
-def _has_outlying_run(labels: Integers, shares: np.ndarray, starts: Integers) -> bool:
-    """Return whether some class has a run that none of its others resembles."""
-    starts = np.append(0, starts)
-    lengths, classes = np.diff(starts, append=len(labels)), labels[starts]
-    surprises = -np.log(shares[classes]) * lengths
-    # Stray rows cut a run into pieces, of which the longest is still far from chance.
-    suspects = np.flatnonzero(surprises > _MIN_SURPRISE / 2)
-    for label in set(classes[suspects[np.argsort(surprises[suspects])[-_MAX_CANDIDATES:]]]):
-        impurity = _IMPURITY * (1 - shares[label])
-        totals = np.cumsum(np.append(0, np.where(classes == label, 1, 1 - 1 / impurity) * lengths))
-        rises = (totals - np.minimum.accumulate(totals)) * -np.log(shares[label])
-        stop = rises.argmax()
-        before, after = rises[: totals[: stop + 1].argmin() + 1], totals[stop:]
-        later = (after - np.minimum.accumulate(after)).max() * -np.log(shares[label])
-        if rises[stop] > max(_MIN_SURPRISE, _OUTLYING * max(before.max(), later)):
-            return True
-    return False
+def _interleaving(labels: Integers) -> Integers:
+    counts, ranks = np.bincount(labels), np.argsort(np.argsort(labels, kind="stable"))
+    ranks -= (counts.cumsum() - counts)[labels]
+    return np.argsort((ranks + 0.5) / counts[labels], kind="stable")
+
+
+def _ends_in_outlying_run(classes: Integers, lengths: Integers, shares: Floats) -> bool:
+    """Return whether a class has a run near the end that none of its earlier ones resembles."""
+    first = int(np.searchsorted(lengths.cumsum(), (1 - _LAST_PART) * lengths.sum()))
+    # Stray rows may cut the run into pieces, of which one is still the most surprising.
+    label = classes[first + np.argmin(np.log(shares[classes[first:]]) * lengths[first:])]
+    impurity = _IMPURITY * (1 - shares[label])
+    totals = np.cumsum(np.append(0, np.where(classes == label, 1, 1 - 1 / impurity) * lengths))
+    rises = (totals - np.minimum.accumulate(totals)) * -np.log(shares[label])
+    stop = first + 1 + rises[first + 1 :].argmax()
+    earlier = rises[: totals[: stop + 1].argmin() + 1].max()
+    return bool(rises[stop] > max(_MIN_SURPRISE, OUTLYING * earlier))

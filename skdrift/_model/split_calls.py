@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from skdrift._model.batch import Batch
+from skdrift._model.order import OUTLYING, runs
 
 _MIN_SURPRISE = 5.0  # In nats.
 
@@ -21,8 +22,7 @@ class SplitCalls:
     sizes: dict[Any, int] = field(default_factory=dict)
     previous: tuple[Any, int] = (None, 0)  # The last call's class and size, if it had one class.
     is_split: bool = False
-    # For each class of the last mixed call, how often the next row was of another.
-    exit_rates: dict[Any, float] = field(default_factory=dict)
+    longest: dict[Any, int] = field(default_factory=dict)  # Each class's run in a mixed call.
 
     @property
     def n_rows(self) -> int:
@@ -41,16 +41,15 @@ class SplitCalls:
         labels, positions, held = batch.targets.labels, batch.targets.positions, self.held
         label, size = labels[positions[0]], len(positions)
         if (positions != positions[0]).any():
-            exits = np.bincount(positions[:-1], positions[1:] != positions[:-1], len(labels))
-            rates = exits / np.bincount(positions, minlength=len(labels)).clip(1)
-            self.__dict__ = vars(
-                SplitCalls(exit_rates=dict(zip(labels, rates.tolist(), strict=True)))
-            )
-            return [held, [batch]]
+            longest = np.zeros(len(labels), np.int64)
+            np.maximum.at(longest, *runs(positions))
+            pairs = zip(labels, longest.tolist(), strict=True)
+            self.longest = self.longest | {c: n for c, n in pairs if n > self.longest.get(c, 0)}
+            return [self.close(), [batch]]
 
         (before, n_before), self.previous = self.previous, (label, size)
         if not n_before:
-            self.is_split = size * self.exit_rates.get(label, 0.0) > _MIN_SURPRISE
+            self.is_split = size > OUTLYING * self.longest.get(label, math.inf)
         elif label == before:
             self.is_split = False
         else:  # Of all the orders of these two calls' labels, this one came.
@@ -65,6 +64,17 @@ class SplitCalls:
         waits = bool(self.sizes) and self.is_split and may_wait(batch)
         self.held = [*held, batch.take(np.arange(size))] if waits else []  # Not a view of X.
         return due if waits else [*due, [*held, batch]]
+
+    def close(self) -> list[Batch]:
+        """Stop waiting for the other classes' calls, and return those that were held back."""
+        held, self.held, self.sizes, self.previous, self.is_split = (
+            self.held,
+            [],
+            {},
+            (None, 0),
+            False,
+        )
+        return held
 
     def export(self) -> dict[str, Any]:
         return vars(self) | {
