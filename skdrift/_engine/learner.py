@@ -65,6 +65,11 @@ class Learner:
         """In the sparse layout, how many weights of a head are in use."""
         return self._n_slots.item()
 
+    def count_copies(self, n_rows: int) -> None:
+        """Count rows that are passed over, being copies of others."""
+        if n_rows:
+            self.stream.n_copies += n_rows
+
     def copy(self) -> Self:
         return type(self)(self.design, allocate(self.state))
 

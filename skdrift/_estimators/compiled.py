@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from skdrift._estimators.base import OnlineClassifier, check_whole
 from skdrift._jit.arrays import Floats
-from skdrift._model import Batch, Settings
+from skdrift._model import Batch, Settings, calls
 from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
 from skdrift._schema.names import feature_names
@@ -139,14 +139,14 @@ class CompiledClassifier(OnlineClassifier):
             model.lock = self.__dict__.get("_model", model).lock
             with model.lock:
                 self._install(model, batch, X)
-                model.learn(batch, whole=whole)
+                calls.learn(model, batch, whole=whole)
         else:
             with self._model.lock:
                 model = self._model
                 if sample_weight is None and self._is_routine(classes) and model.learn_row(X, y):
                     return
                 batch = self._go_on(X, y, classes, sample_weight)
-                model.learn(batch)
+                calls.learn(model, batch)
         if not whole and len(batch.targets.weights) >= _MIN_SORTED_ROWS:
             self._warn_of_sorted_batches(batch.targets)
         model.warn()

@@ -32,13 +32,13 @@ class Delay:
         return self.rows not in (0, "auto")
 
     @staticmethod
-    def is_history(learner: Learner, n_rows: int) -> bool:
-        """Return whether a call is so much longer than all before it that it is not one batch."""
-        return n_rows > 2 * learner.n_rows
+    def n_rounds(learner: Learner, n_rows: int) -> int:
+        """Return how many batches a call stands for: one, unless it dwarfs all before it."""
+        return _ROUNDS_OF_HISTORY if n_rows > 2 * learner.n_rows else 1
 
     def rounds(self, learner: Learner, n_rows: int, n_classes: int) -> list[slice]:
         """Cut a call into the parts that are forecast whole before any of their rows is learnt."""
-        size = -(-n_rows // _ROUNDS_OF_HISTORY) if self.is_history(learner, n_rows) else n_rows
+        size = -(-n_rows // self.n_rounds(learner, n_rows))
         most = _MAX_FORECASTS // (len(learner.design.names) * max(n_classes, 2))
         size = max(min(size if self.is_auto else self.rows, most), 1)
         return [slice(start, start + size) for start in range(0, n_rows, size)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from skdrift._engine.loops import NO_FORECASTS, SERVED
 from skdrift._jit.arrays import Floats
-from skdrift._model import growth
+from skdrift._model import calls, growth
 from skdrift._model.awaited import Awaited
 from skdrift._model.batch import Batch
 from skdrift._model.model import Model
@@ -104,7 +104,7 @@ class KeyedModel(Model):
         is_late = self.delay.is_auto and (self._asked_of_frame or bool(self.awaited))
         self._is_asked(None)
         self._asked_of_frame = False
-        (self.learn if is_late else self.learn_by_row)(batch)
+        (calls.learn if is_late else calls.learn_by_row)(self, batch)
 
     def export(self) -> dict[str, Any]:
         with self.lock:
@@ -168,7 +168,7 @@ class KeyedModel(Model):
         if not weight > 0:
             return
         late = NO_FORECASTS if x is None else self.awaited.pop(x, self.n_rows)
-        self._release()
+        calls.release(self)
         with self.changing:
             self._keep_schedule()
             if self.classes.grows_by(label) or self.columns.grows_by(row):

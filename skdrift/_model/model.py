@@ -11,13 +11,12 @@ from skdrift._engine.learner import Learner
 from skdrift._engine.loops import NO_FORECASTS, SCORES, SERVED, Outcomes
 from skdrift._engine.runner import NO_OUT
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._model import external, feed, growth
-from skdrift._model.batch import Batch, join
-from skdrift._model.copies import MIN_ROWS, Recent
+from skdrift._model import external, growth
+from skdrift._model.batch import Batch
+from skdrift._model.copies import Recent
 from skdrift._model.delay import Delay
 from skdrift._model.external import External
 from skdrift._model.locks import Guarded
-from skdrift._model.order import mend_order
 from skdrift._model.settings import Settings
 from skdrift._model.split_calls import SplitCalls
 from skdrift._schema import blocks
@@ -51,6 +50,7 @@ class Model(Guarded):
         self.learner, self.delay, self.external = learner, delay, external
         self.names: Sequence[Hashable] | None = None  # Of columns that are known by position.
         self.recent, self.split = Recent(), SplitCalls()
+        self.last_run: tuple[Any, int] = None, 0  # The last call's: its label and its length.
         self._messages: list[str] = []
 
     @classmethod
@@ -112,39 +112,10 @@ class Model(Guarded):
         with self.lock:
             return self.learner.report()
 
-    def learn(self, batch: Batch, *, whole: bool = False) -> None:
-        """Learn a checked batch as one call, which may be the `whole` of a training set."""
-        self._accept(batch)
-        if not self._mends(batch, whole):
-            if batch.targets.weights.any():
-                self.learn_by_row(batch)
-            return
-        rows, recent = self._select(batch, whole)
-        n_given, stream = np.count_nonzero(batch.targets.weights), self.learner.stream
-        n_first = np.count_nonzero(batch.targets.weights[: rows[0]]) if len(rows) else 0
-        stream.n_copies += n_first  # Changes are dated among all the rows that were given.
-        if len(rows):
-            call = batch if len(rows) == batch.block.n_rows else batch.take(rows)
-            for group in self.split.add(call, self.classes.codes, self._is_steady):
-                self._learn_calls(group)
-        self.learner.stream.n_copies += n_given - len(rows) - n_first
-        # Only now, or a call that is cut short and made again would pass for a copy.
-        self.recent = self.recent if recent is None else recent
-
-    def learn_by_row(self, batch: Batch, out: Floats | None = None) -> None:
-        """Learn each row as a call of its own, having first written its probabilities to `out`."""
-        self._accept(batch)
-        self._release()
-        self._learn_rows(batch, NO_FORECASTS, out)
-
-    def plan(self, batch: Batch, *, whole: bool) -> list[Integers]:
-        """Return the rows of each round in which `learn` would take a call by itself."""
-        rows = np.flatnonzero(batch.targets.weights)
-        if self._mends(batch, whole):
-            rows = self._select(batch, whole)[0]
-            order = self._order(batch, rows)
-            rows = rows if order is None else rows[order]
-        return [rows[part] for part in self._rounds(len(rows), batch)]
+    def accept(self, batch: Batch) -> None:
+        """Take over a checked batch's classes, and the user's estimators that have learnt it."""
+        self.external = batch.external
+        self.classes.accept(batch.targets)
 
     def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
         """Return the probability of each listed class or, with `scores`, the decision function."""
@@ -175,6 +146,7 @@ class Model(Guarded):
                 "learner": self.learner.export(),
                 "delay": self.delay.export(),
                 "recent": self.recent._asdict(),
+                "last_run": self.last_run,
                 "split": self.split.export(),
                 "external": [dict(vars(each)) for each in self.external],
             }
@@ -193,7 +165,7 @@ class Model(Guarded):
             [External(**each) for each in saved["external"]],
         )
         model.names, model.recent = saved["names"], Recent(**saved["recent"])
-        model.split = SplitCalls.restore(saved["split"])
+        model.split, model.last_run = SplitCalls.restore(saved["split"]), saved["last_run"]
         return model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -201,55 +173,7 @@ class Model(Guarded):
         model.settings = self.settings
         return model
 
-    def _accept(self, batch: Batch) -> None:
-        self.external = batch.external
-        self.classes.accept(batch.targets)
-
-    def _mends(self, batch: Batch, whole: bool) -> bool:
-        """Return whether a call is looked at as a whole, and not only row by row."""
-        n_rows = int(np.count_nonzero(batch.targets.weights))
-        if self.delay.is_auto:
-            return n_rows > 1 or (n_rows == 1 and self.split.is_open)
-        return whole and n_rows >= MIN_ROWS
-
-    def _rounds(self, n_rows: int, batch: Batch) -> list[slice]:
-        return self.delay.rounds(self.learner, n_rows, len(batch.targets.classes))
-
-    def _select(self, batch: Batch, whole: bool) -> tuple[Integers, Recent | None]:
-        if not self.delay.is_auto:
-            return feed.select(batch, None, [], whole=whole)
-        rounds = self._rounds(int(np.count_nonzero(batch.targets.weights)), batch)
-        return feed.select(batch, self.recent, rounds, whole=whole)
-
-    def _order(self, batch: Batch, rows: slice | Integers) -> Integers | None:
-        labels, seed = batch.targets.positions[rows], self.settings.fixed.get("random_state") or 0
-        is_history = self.delay.is_history(self.learner, len(labels))
-        return mend_order(labels, [seed, self.n_rows], is_history=is_history)
-
-    def _is_steady(self, batch: Batch) -> bool:
-        """Return whether rows add no input, so that later calls can be checked without them."""
-        every = np.ones(batch.block.n_rows, bool)
-        return blocks.count_steady_rows(self.columns, batch.block, every) == len(every)
-
-    def _release(self) -> None:
-        """Learn the calls that are held back."""
-        if self.split.is_open:
-            self._learn_calls(self.split.close())
-
-    def _learn_calls(self, calls: list[Batch]) -> None:
-        """Learn calls as one, whose rows were all predicted before any of their labels came."""
-        for batch in join(calls):
-            order = self._order(batch, slice(None))
-            if not self.delay.is_auto:
-                self._learn_rows(batch if order is None else batch.take(order), NO_FORECASTS, None)
-                continue
-            for rows in self._rounds(batch.block.n_rows, batch):
-                part = batch.take(rows if order is None else order[rows])
-                late = self.learner.forecasts(blocks.arrange(self.columns, part.block, None))
-                self.classes.note_batch(part.targets)
-                self._learn_rows(part, late, None)
-
-    def _learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
+    def learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
         start = 0
         while start < batch.block.n_rows:

@@ -10,11 +10,12 @@ _CLUSTERED = 0.15
 _RUNS_A_CLASS = 8
 
 # A run may hold this share of the rows that other classes would usually have.
-_IMPURITY = 0.1
+_IMPURITY = 0.15
 # It is an outlier if it is this surprising, in nats, and this many times as long as any before.
 _MIN_SURPRISE = 20.0
 OUTLYING = 3.0
 _LAST_PART = 0.1  # A model recovers from a run that ends before this part of the call.
+_MIN_REAL_RUN = 5  # A run with this many rows on each side of a cut between calls is in time order.
 
 
 def runs(labels: Integers) -> tuple[Integers, Integers]:
@@ -23,14 +24,39 @@ def runs(labels: Integers) -> tuple[Integers, Integers]:
     return labels[starts], np.diff(starts, append=len(labels))
 
 
-def stretches_to_mix(labels: Integers) -> list[Integers]:
+def mend_history(labels: Integers, seed: list[int]) -> Integers | None:
+    """Return the order in which to learn a long call with these labels, or None for its own.
+
+    It is shuffled. Interleaving the classes would pair old rows of one with new rows of another.
+    """
+    if not (stretches := _stretches_to_mix(labels, both_ends=True)):
+        return None
+    return np.concatenate(list(map(np.random.default_rng(seed).permutation, stretches)))
+
+
+def mend_batch(labels: Integers, n_before: int) -> Integers | None:
+    """Return the order for one batch, whose first run had `n_before` rows in the last one.
+
+    Its classes are interleaved, which keeps the latest rows of each for last.
+    """
+    if not _stretches_to_mix(labels, both_ends=False):
+        return None
+    counts, lengths = np.bincount(labels), runs(labels)[1]
+    if min(n_before, lengths[0]) >= _MIN_REAL_RUN and len(lengths) > np.count_nonzero(counts):
+        return None
+    ranks = np.argsort(np.argsort(labels, kind="stable")) - (counts.cumsum() - counts)[labels]
+    return np.argsort((ranks + 0.5) / counts[labels], kind="stable")
+
+
+def _stretches_to_mix(labels: Integers, *, both_ends: bool) -> list[Integers]:
     """Return the rows in stretches that each have to be mixed, or none if their order is time."""
     counts = np.bincount(labels)
     n_rows, n_classes = len(labels), int(np.count_nonzero(counts))
     if n_classes < 2:
         return []
     shares, (classes, lengths) = counts / n_rows, runs(labels)
-    if _ends_in_outlying_run(classes, lengths, shares):
+    ends = (1, -1) if both_ends else (1,)
+    if any(_ends_in_outlying_run(classes[::end], lengths[::end], shares) for end in ends):
         return [np.arange(n_rows)]
     if len(lengths) > max(_CLUSTERED * n_rows * float(1 - shares @ shares), n_classes):
         return []
@@ -38,30 +64,13 @@ def stretches_to_mix(labels: Integers) -> list[Integers]:
     return np.split(np.arange(n_rows), lengths.cumsum()[::-1][step:-step:step][::-1])
 
 
-def mend_order(labels: Integers, seed: list[int], *, is_history: bool) -> Integers | None:
-    """Return the order in which to learn rows with these labels, or None for their own.
-
-    One batch has its classes interleaved, which keeps the latest rows of each for last. Over a
-    history that would pair old rows of one class with new rows of another, so it is shuffled.
-    """
-    if not (stretches := stretches_to_mix(labels)):
-        return None
-    if is_history:
-        return np.concatenate(list(map(np.random.default_rng(seed).permutation, stretches)))
-    return np.concatenate([rows[_interleaving(labels[rows])] for rows in stretches])
-
-
-def _interleaving(labels: Integers) -> Integers:
-    counts, ranks = np.bincount(labels), np.argsort(np.argsort(labels, kind="stable"))
-    ranks -= (counts.cumsum() - counts)[labels]
-    return np.argsort((ranks + 0.5) / counts[labels], kind="stable")
-
-
 def _ends_in_outlying_run(classes: Integers, lengths: Integers, shares: Floats) -> bool:
     """Return whether a class has a run near the end that none of its earlier ones resembles."""
     first = int(np.searchsorted(lengths.cumsum(), (1 - _LAST_PART) * lengths.sum()))
     # Stray rows may cut the run into pieces, of which one is still the most surprising.
     label = classes[first + np.argmin(np.log(shares[classes[first:]]) * lengths[first:])]
+    if -np.log(shares[label]) * lengths[first:].max() < _MIN_SURPRISE / 4:  # The usual case.
+        return False
     impurity = _IMPURITY * (1 - shares[label])
     totals = np.cumsum(np.append(0, np.where(classes == label, 1, 1 - 1 / impurity) * lengths))
     rises = (totals - np.minimum.accumulate(totals)) * -np.log(shares[label])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skdrift._model import calls
 from skdrift._model.batch import Batch
 from skdrift._model.external import predict_then_learn
 from skdrift._model.model import Model
@@ -43,7 +44,7 @@ def check_batch(
         check_growth(model, block.matrix, block.new, kinds, n_classes)
     if not model.external:
         return Batch(block, targets)
-    rounds = model.plan(Batch(block, targets), whole=whole)
+    rounds = calls.plan(model, Batch(block, targets), whole=whole)
     return Batch(block, targets, *predict_then_learn(model.external, X, targets, rounds))
 
 

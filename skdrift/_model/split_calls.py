@@ -35,7 +35,7 @@ class SplitCalls:
         return self.previous[1] > 1 or bool(self.held)
 
     def add(
-        self, batch: Batch, known: Collection[Any], may_wait: Callable[[Batch], bool]
+        self, batch: Batch, known: Collection[Any], may_wait: Callable[[], bool]
     ) -> list[list[Batch]]:
         """Take a call, given the `known` classes; return the groups of calls to learn now."""
         labels, positions, held = batch.targets.labels, batch.targets.positions, self.held
@@ -61,7 +61,7 @@ class SplitCalls:
         self.sizes[label] = size
         if label not in known or len(self.sizes) >= len(known):
             self.sizes = {}
-        waits = bool(self.sizes) and self.is_split and may_wait(batch)
+        waits = bool(self.sizes) and self.is_split and may_wait()
         self.held = [*held, batch.take(np.arange(size))] if waits else []  # Not a view of X.
         return due if waits else [*due, [*held, batch]]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skdrift._estimators.compiled import CompiledClassifier, accept_batch
-from skdrift._model import Batch, Model
+from skdrift._model import Batch, Model, calls
 from skdrift.evaluate._inputs import holds_dicts
 from skdrift.evaluate._records import rows_for
 
@@ -49,7 +49,7 @@ def _step_by_step(
 ) -> list[np.ndarray]:
     answers = []
     for step in schedule.steps():
-        model.learn(batch.take(step.learn))
+        calls.learn(model, batch.take(step.learn))
         answers.append(model.predict(batch.block.take(step.predict)))
         advance(step.n_predicted)
     return answers
@@ -75,7 +75,7 @@ def _interleaved(
         chosen = part if len(rows) == n_rows else rows[part]
         weights = batch.targets.weights[chosen] * taught[part]
         out = np.empty((len(weights), len(batch.targets.classes)))
-        model.learn_by_row(batch.take(chosen, weights), out)
+        calls.learn_by_row(model, batch.take(chosen, weights), out)
         answers.append(out.compress(asked[part], axis=0))
         advance(len(answers[-1]))
     return answers

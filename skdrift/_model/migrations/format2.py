@@ -31,6 +31,7 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
             },
             "external": model["outsiders"],
             "recent": {},
+            "last_run": (None, 0),
             "split": {"held": [], "sizes": {}},
             "awaited": [],
         }
