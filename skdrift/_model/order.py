@@ -55,7 +55,8 @@ def _stretches_to_mix(labels: Integers, *, both_ends: bool) -> list[Integers]:
     if n_classes < 2:
         return []
     shares, (classes, lengths) = counts / n_rows, runs(labels)
-    ends = (1, -1) if both_ends else (1,)
+    # The rest of a call misses a rare class's rows, and so their run harms at its start too.
+    ends = (1, -1) if both_ends and shares[labels[0]] < 0.5 / n_classes else (1,)
     if any(_ends_in_outlying_run(classes[::end], lengths[::end], shares) for end in ends):
         return [np.arange(n_rows)]
     if len(lengths) > max(_CLUSTERED * n_rows * float(1 - shares @ shares), n_classes):
