@@ -38,10 +38,6 @@ def _ours(make: Callable[[DataSet, str], Any], **options: Any) -> Model:
     return Model(lambda *task: [make(*task)], prepare=lambda X: X, **{"groups": GROUPS} | options)
 
 
-def _drift_classifier(data: DataSet, protocol: str) -> Any:
-    return skdrift.DriftClassifier(delay="auto" if protocol == "late" else 0)
-
-
 def _ensemble_with_lightgbm(data: DataSet, protocol: str) -> Any:
     expert = skdrift.SlidingWindowClassifier(
         peers.lightgbm(data.n_classes), window=peers.LIGHTGBM_WINDOW, refit_every=data.batch_size
@@ -70,10 +66,10 @@ OURS = {
     "DriftEnsembleClassifier with LightGBM": _ours(
         _ensemble_with_lightgbm, packages=("lightgbm",), groups=("tables",), protocols=("late",)
     ),
-    "DriftClassifier": _ours(_drift_classifier),
+    "DriftClassifier": _ours(lambda *_: skdrift.DriftClassifier()),
     # What can be learnt from the order of the labels alone.
     "DriftClassifier, no features": Model(
-        lambda *task: [_drift_classifier(*task)], prepare=lambda X: np.zeros((len(X), 1))
+        lambda *_: [skdrift.DriftClassifier()], prepare=lambda X: np.zeros((len(X), 1))
     ),
     "OptimalAdaptivePerceptron": _ours(lambda *_: skdrift.OptimalAdaptivePerceptron()),
 }

@@ -12,8 +12,8 @@ from sklearn.base import clone
 import skdrift
 from skdrift._schema.rows import Rows
 
-# A new classifier joins the batteries by being listed here.
-RECOMMENDED = [skdrift.DriftClassifier(), skdrift.OptimalAdaptivePerceptron()]
+# A new classifier joins the batteries by being listed here. With no delay, batches do not matter.
+RECOMMENDED = [skdrift.DriftClassifier(delay=0), skdrift.OptimalAdaptivePerceptron()]
 ADAPTIVE = [
     *RECOMMENDED,
     skdrift.OptimalAdaptivePerceptron(noise="auto"),
@@ -23,7 +23,7 @@ ADAPTIVE = [
     skdrift.ModulatedPerceptron("adaline"),
 ]
 LINEAR = [*ADAPTIVE, skdrift.HebbPerceptron(), skdrift.RosenblattPerceptron()]
-ENSEMBLE = skdrift.DriftEnsembleClassifier(delay=0)  # With which batches do not matter.
+ENSEMBLE = skdrift.DriftEnsembleClassifier(delay=0)
 COMPILED = [*LINEAR, ENSEMBLE]
 
 

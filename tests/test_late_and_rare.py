@@ -129,7 +129,7 @@ def test_with_the_delay_given_it_is_calibrated_and_knows_its_error(delay):
         given.append(model.predict_proba(X[start : start + 200]))
         errors.append(1 - model.score(X[start : start + 200], y[start : start + 200]))
         reported.append(model.error_rate_)
-    unaware = prequential(DriftClassifier(), X, y, batch_size=200, delay=200)
+    unaware = prequential(DriftClassifier(delay=0), X, y, batch_size=200, delay=200)
     assert log_loss(y[400:], np.vstack(given)) < 0.67 < 1 < unaware.log_loss
     assert np.mean(reported) == pytest.approx(np.mean(errors), abs=0.06)
 
@@ -176,7 +176,7 @@ def test_batches_sorted_by_label_are_survived_with_auto_and_else_warned_of():
         feed(DriftClassifier(delay="auto"), X[order], y[order], cuts).score(X, y) > unsorted - 0.02
     )
     for model, remedy in (
-        (DriftClassifier(), 'delay="auto"'),
+        (DriftClassifier(delay=0), 'delay="auto"'),
         (DriftClassifier(delay=500), 'delay="auto"'),
         (OptimalAdaptivePerceptron(), "order"),
     ):
@@ -215,15 +215,15 @@ def test_the_error_rate_is_that_of_guessing_until_the_first_labels_are_due():
 @pytest.mark.parametrize("size", [20, 50, 100])
 def test_long_runs_of_one_label_are_not_warned_of(size):
     X, y = runs(20_000)
-    assert feed(DriftClassifier(), X, y, range(size, len(y), size)).n_samples_seen_ == len(y)
+    assert feed(DriftClassifier(delay=0), X, y, range(size, len(y), size)).n_samples_seen_ == len(y)
 
 
 def test_the_drift_rate_falls_when_the_rows_are_shuffled():
     X, y = runs(20_000)
     order = np.random.default_rng(0).permutation(len(y))
     assert (
-        DriftClassifier().fit(X, y).drift_rate_
-        > 5 * DriftClassifier().fit(X[order], y[order]).drift_rate_
+        DriftClassifier(delay=0).partial_fit(X, y).drift_rate_
+        > 5 * DriftClassifier(delay=0).fit(X[order], y[order]).drift_rate_
     )
 
 

@@ -50,7 +50,8 @@ def order_matters(estimator):
 
 
 @parametrize_with_checks(
-    [*LINEAR, skdrift.DriftEnsembleClassifier()], expected_failed_checks=order_matters
+    [*LINEAR, skdrift.DriftClassifier(), skdrift.DriftEnsembleClassifier()],
+    expected_failed_checks=order_matters,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -417,9 +418,7 @@ def test_wide_sparse_rows_are_learnt_better_than_by_sgd(model):
     assert prequential(model, X, y).accuracy > prequential(sgd, X, y, batch_size=20).accuracy
 
 
-def test_fit_warns_of_likely_slips(model):
+def test_fit_warns_if_class_weight_names_no_label(model):
     X, y = linear_rows()
-    with pytest.warns(UserWarning, match="sorted by label"):
-        model.fit(X, np.sort(y))
     with pytest.warns(UserWarning, match="class_weight names none"):
         model.set_params(class_weight={"1": 50}).fit(X, y)

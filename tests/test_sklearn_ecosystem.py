@@ -77,11 +77,11 @@ def test_a_column_transformer_on_a_mixed_frame(classifier, orders):
 
 def test_a_mixed_frame_in_batches_with_a_restart_equals_one_fit(classifier, orders):
     frame, y = orders
-    model = make_streaming_pipeline(encoder(), classifier)
+    model = make_streaming_pipeline(encoder(), classifier.set_params(delay=0))
     for start in range(0, len(y), 500):
         model.partial_fit(frame[start : start + 500], y[start : start + 500])
         model = pickle.loads(pickle.dumps(model))
-    expected = make_pipeline(encoder(), DriftClassifier()).fit(frame, y)
+    expected = make_pipeline(encoder(), DriftClassifier(delay=0)).fit(frame, y)
     assert_array_equal(model.predict_proba(frame), expected.predict_proba(frame))
 
 
@@ -188,9 +188,9 @@ def test_routed_weights_reach_partial_fit(classifier, teacher_rows):
     X, y = teacher_rows
     weights = np.random.default_rng(0).integers(3, size=len(y))
     with sklearn.config_context(enable_metadata_routing=True):
-        classifier.set_partial_fit_request(sample_weight="importance")
+        classifier.set_params(delay=0).set_partial_fit_request(sample_weight="importance")
         model = make_streaming_pipeline(PolynomialFeatures(1), classifier)
         for part in slice(0, 700), slice(700, None):
             model.partial_fit(X[part], y[part], classes=[-1, 1], importance=weights[part])
-    expected = DriftClassifier().fit(PolynomialFeatures(1).fit_transform(X), y, weights)
+    expected = DriftClassifier(delay=0).fit(PolynomialFeatures(1).fit_transform(X), y, weights)
     assert_array_equal(classifier.coef_, expected.coef_)

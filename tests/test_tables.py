@@ -132,11 +132,11 @@ def test_ids_and_free_text_do_no_harm_and_take_bounded_memory(monkeypatch):
         {"x": rng.normal(size=25_000), "shop": rng.choice(list("abcdefghijklmnopqrst"), 25_000)}
     )
     y = (X["x"] + 2 * (X["shop"] < "k") > 1).to_numpy()
-    clean = prequential(DriftClassifier(), X, y).accuracy
+    clean = prequential(DriftClassifier(delay=0), X, y).accuracy
     X["note"] = [None if i % 10 == 0 else f"{i} " + "words " * 100 for i in range(len(X))]
-    result = prequential(DriftClassifier(), X, y)
+    result = prequential(DriftClassifier(delay=0), X, y)
     assert result.accuracy > clean - 0.005
-    half = DriftClassifier().fit(X[:12_712], y[:12_712])
+    half = DriftClassifier(delay=0).fit(X[:12_712], y[:12_712])
     assert len(pickle.dumps(result.estimator)) < min(1.2 * len(pickle.dumps(half)), 400_000)
     assert_same_model(result.estimator, reloaded(half).partial_fit(X[12_712:], y[12_712:]))
 

@@ -11,6 +11,7 @@ from skdrift._model.model import Model
 from skdrift._schema import blocks
 
 _MIN_PIECE = 64
+_WATCHED = 256  # A round is checked for a change after each stretch of this many rows.
 
 
 def learn(model: Model, batch: Batch, *, whole: bool = False) -> None:
@@ -25,8 +26,11 @@ def learn(model: Model, batch: Batch, *, whole: bool = False) -> None:
     # Changes are dated among all the rows given, and an export mostly starts with its copies.
     n_before = int(np.count_nonzero(batch.targets.weights[: rows[0]])) if len(rows) else 0
     model.learner.count_copies(n_before)
-    if len(rows):
-        call = batch if len(rows) == batch.block.n_rows else batch.take(rows)
+    call = batch if len(rows) == batch.block.n_rows else batch.take(rows)
+    if not model.delay.is_auto:
+        mended = _order(model, call, slice(None))
+        model.learn_rows(call if mended is None else call.take(mended), NO_FORECASTS, None)
+    elif len(rows):
         for group in model.split.add(call, model.classes.codes, lambda: _is_steady(model, call)):
             _learn_together(model, group)
     model.learner.count_copies(n_given - len(rows) - n_before)
@@ -101,13 +105,25 @@ def _learn_together(model: Model, calls: list[Batch]) -> None:
     """Learn calls as one, whose rows were all predicted before any of their labels came."""
     for batch in join(calls):
         mended, targets = _order(model, batch, slice(None)), batch.targets
-        if not model.delay.is_auto:
-            model.learn_rows(batch if mended is None else batch.take(mended), NO_FORECASTS, None)
-            continue
         for rows in model.delay.rounds(model.learner, batch.block.n_rows, len(targets.classes)):
-            part = batch.take(rows if mended is None else mended[rows])
-            late = model.learner.forecasts(blocks.arrange(model.columns, part.block, None))
-            model.classes.note_batch(part.targets)
-            model.learn_rows(part, late, None)
+            _learn_round(model, batch.take(rows if mended is None else mended[rows]))
         classes, lengths = order.runs(targets.positions)
         model.last_run = targets.labels[classes[-1]], int(lengths[-1])
+
+
+def _learn_round(model: Model, batch: Batch) -> None:
+    """Forecast rows, and then learn them.
+
+    After an abrupt change, each further stretch is forecast afresh. Otherwise the pool would learn
+    to say the opposite of experts that have since come round.
+    """
+
+    def forecast(rows: Batch) -> Floats:
+        return model.learner.forecasts(blocks.arrange(model.columns, rows.block, None))
+
+    model.classes.note_batch(batch.targets)
+    late, n_changes = forecast(batch), model.learner.n_changes
+    for start in range(0, batch.block.n_rows, _WATCHED):
+        rows, changed = slice(start, start + _WATCHED), model.learner.n_changes > n_changes
+        part = batch.take(rows)
+        model.learn_rows(part, forecast(part) if changed else late[rows], None)
