@@ -36,7 +36,7 @@ def days_sorted(y, rng):
 
 
 def oversampled(y, rng):
-    """Append copies of the smallest class, until it is as large as the largest or twice its size."""
+    """Append copies of the smallest class: up to the largest, and at least doubling it."""
     counts = np.bincount(y)
     n_copies = max(counts.max() - counts.min(), counts.min())
     return [

@@ -1,4 +1,4 @@
-"""However the rows are fed, the model is about that of the clean feed; real drift is still followed."""
+"""However rows are fed, the model is about that of the clean feed, and still follows drift."""
 
 import functools
 import multiprocessing
