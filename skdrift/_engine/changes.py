@@ -85,6 +85,7 @@ def learn(
     if tests[most].evidence > _PROOF:
         detector.changes[summary.n_changes % MAX_CHANGES] = tests[most].onset
         summary.n_changes += 1
+        stream.last_change = stream.n_rows + 1
         summary.settled = stream.n_rows + int(max(3.0 * stream.dimension, 30.0))
         for e in range(len(tests)):
             tests[e].gain = tests[e].evidence = 0.0

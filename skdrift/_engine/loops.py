@@ -23,6 +23,7 @@ SCORES = 1  # Those of an expert that has no pool.
 FORECASTS = 2  # The experts' forecasts, flat.
 
 NO_FORECASTS = np.empty((0, 0, 0))
+PROMPT = -1
 
 EXPERT = record_type(start=np.int64, stop=np.int64, learns_from_forecast=np.bool_)
 
@@ -54,14 +55,16 @@ class Outcomes(NamedTuple):
 
     codes: Integers
     weights: Floats  # A row of weight 0 is not learnt.
-    # Whether the labels came late. If so, `forecasts` are all of those that were made for each row
-    # while its label was awaited, and the pool judges the experts by them.
-    late: bool = False
+    # If the labels came late, how many rows had been learnt when their rows were forecast. Then
+    # `forecasts` are all of those, and the pool judges the experts by them.
+    forecast_at: int = PROMPT
     forecasts: Floats = NO_FORECASTS  # (rows, forecasts, classes). Otherwise, the external ones.
 
     def take(self, start: int, stop: int) -> "Outcomes":
         rows = slice(start, stop)
-        return Outcomes(self.codes[rows], self.weights[rows], self.late, self.forecasts[rows])
+        return Outcomes(
+            self.codes[rows], self.weights[rows], self.forecast_at, self.forecasts[rows]
+        )
 
 
 @step
@@ -94,7 +97,13 @@ def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: 
             return i
         x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
         row = Row(
-            stream, arrays.z[: length + 1], inputs.slots, inputs.table, output == SCORES, False
+            stream,
+            arrays.z[: length + 1],
+            inputs.slots,
+            inputs.table,
+            output == SCORES,
+            False,
+            False,
         )
         scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
         _forecast(arrays, row, external, i, True)
@@ -126,7 +135,8 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
 
     If `predicted`, the one row is the last that was predicted, and its forecasts are at hand.
     """
-    stream, inputs, late, writes = arrays.stream[0], arrays.inputs, outcomes.late, len(out) > 0
+    stream, inputs, writes = arrays.stream[0], arrays.inputs, len(out) > 0
+    late = outcomes.forecast_at != PROMPT
     pooled, n_slots = len(arrays.predicts) > len(arrays.experts), len(arrays.scaler.mean) + 1
     serves = writes or (pooled and not late)
     for i in range(len(outcomes.weights)):
@@ -137,7 +147,8 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
         if length == NO_ROOM:
             return i
         x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
-        row = Row(stream, arrays.z[: length + 1], inputs.slots, inputs.table, False, late)
+        outdated = late and outcomes.forecast_at < stream.last_change
+        row = Row(stream, arrays.z[: length + 1], inputs.slots, inputs.table, False, late, outdated)
         if not predicted:
             scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
             _forecast(arrays, row, outcomes.forecasts, i, serves)

@@ -187,6 +187,8 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     mistake = 1.0 if beaten else 1.0 - 1.0 / n_tied
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
     stream.error_rate += rate * (mistake - stream.error_rate)
+    if row.outdated:  # It would learn to contradict experts that have since come round.
+        return
 
     late = row.late and stream.n_rows > 0  # The first row's forecasts have missed no label.
     if late:

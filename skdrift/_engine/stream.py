@@ -13,6 +13,7 @@ STREAM_STATS = record_type(
     balanced=np.bool_,
     tilts=np.bool_,  # Whether the classes' weights act on what is served, and not on the rows.
     n_rows=np.int64,  # How many have been learnt.
+    last_change=np.int64,  # How many had been, once the latest abrupt change was found.
     n_copies=np.int64,  # How many were passed over, as copies of others.
     n_slots=np.int64,  # In the sparse layout, how many weights of a head are in use.
     dimension=float,  # The squared length of a typical standardised row: the papers' N.

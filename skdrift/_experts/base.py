@@ -32,7 +32,8 @@ class Row(NamedTuple):
     slots: Integers  # If sparse, the index of the weight of each entry of `z`.
     table: Floats  # Raw values and encoded categories, with NaN for a gap; empty if sparse.
     raw: bool  # Whether an expert that has no pool should write scores, and not probabilities.
-    late: bool = False  # Whether the pool is learning from forecasts that were made earlier.
+    late: bool = False  # Whether the pool is learning from forecasts that were made earlier,
+    outdated: bool = False  # and whether an abrupt change has been found since.
 
 
 class Change(NamedTuple):

@@ -5,8 +5,8 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
 
-from skdrift._engine.loops import NO_FORECASTS
 from skdrift._jit.arrays import Floats
+from skdrift._model.delay import NOT_LATE, Late
 
 _MAX_VALUES = 2**20  # Of all the forecasts that are kept.
 
@@ -28,13 +28,13 @@ class Awaited:
         """Keep a row's forecasts, and forget the oldest if there are too many."""
         self._add(_key(x), n_learnt, forecasts)
 
-    def pop(self, x: Mapping[Any, Any], n_learnt: int) -> Floats:
+    def pop(self, x: Mapping[Any, Any], n_learnt: int) -> Late:
         """Return the oldest forecasts of a row, unless nothing has been learnt since."""
         if (key := _key(x)) not in self._rows:
-            return NO_FORECASTS
+            return NOT_LATE
         n_then, forecasts = self._pop(key)
         self.were_late |= n_then < n_learnt
-        return forecasts[None] if n_then < n_learnt else NO_FORECASTS
+        return Late(n_then, forecasts[None]) if n_then < n_learnt else NOT_LATE
 
     def export(self) -> list[tuple[int, int, Floats]]:
         """Return what to pickle: nothing, until a label has been late."""

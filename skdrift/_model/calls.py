@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from skdrift._engine.loops import NO_FORECASTS
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._model import copies, order
 from skdrift._model.batch import Batch, join
 from skdrift._model.copies import Recent
+from skdrift._model.delay import NOT_LATE, Late
 from skdrift._model.model import Model
 from skdrift._schema import blocks
 
@@ -29,7 +29,7 @@ def learn(model: Model, batch: Batch, *, whole: bool = False) -> None:
     call = batch if len(rows) == batch.block.n_rows else batch.take(rows)
     if not model.delay.is_auto:
         mended = _order(model, call, slice(None))
-        model.learn_rows(call if mended is None else call.take(mended), NO_FORECASTS, None)
+        model.learn_rows(call if mended is None else call.take(mended), NOT_LATE, None)
     elif len(rows):
         for group in model.split.add(call, model.classes.codes, lambda: _is_steady(model, call)):
             _learn_together(model, group)
@@ -41,7 +41,7 @@ def learn_by_row(model: Model, batch: Batch, out: Floats | None = None) -> None:
     """Learn each row as a call of its own, having first written its probabilities to `out`."""
     model.accept(batch)
     release(model)
-    model.learn_rows(batch, NO_FORECASTS, out)
+    model.learn_rows(batch, NOT_LATE, out)
 
 
 def release(model: Model) -> None:
@@ -114,16 +114,15 @@ def _learn_together(model: Model, calls: list[Batch]) -> None:
 def _learn_round(model: Model, batch: Batch) -> None:
     """Forecast rows, and then learn them.
 
-    After an abrupt change, each further stretch is forecast afresh. Otherwise the pool would learn
-    to say the opposite of experts that have since come round.
+    After an abrupt change, the first forecasts are outdated, and each further stretch gets its own.
     """
 
-    def forecast(rows: Batch) -> Floats:
-        return model.learner.forecasts(blocks.arrange(model.columns, rows.block, None))
+    def forecast(rows: Batch) -> Late:
+        return Late.of(model.learner, blocks.arrange(model.columns, rows.block, None))
 
     model.classes.note_batch(batch.targets)
     late, n_changes = forecast(batch), model.learner.n_changes
     for start in range(0, batch.block.n_rows, _WATCHED):
         rows, changed = slice(start, start + _WATCHED), model.learner.n_changes > n_changes
         part = batch.take(rows)
-        model.learn_rows(part, forecast(part) if changed else late[rows], None)
+        model.learn_rows(part, forecast(part) if changed else late.take(rows), None)

@@ -6,13 +6,33 @@ number of rows, rounds run across calls, and it is a copy from an earlier round.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from skdrift._engine.learner import Learner
+from skdrift._engine.loops import NO_FORECASTS, PROMPT
+from skdrift._jit.arrays import Floats
+from skdrift._schema.rows import Rows
 
 _ROUNDS_OF_HISTORY = 100
 _MAX_FORECASTS = 2**24  # Values held for one round.
 _COPIED_BYTES_A_ROW = 2**18
+
+
+class Late(NamedTuple):
+    """The experts' forecasts of some rows, from a learner of `n_learnt` rows."""
+
+    n_learnt: int = PROMPT
+    forecasts: Floats = NO_FORECASTS
+
+    @classmethod
+    def of(cls, learner: Learner, rows: Rows) -> "Late":
+        return cls(learner.n_rows, learner.forecasts(rows))
+
+    def take(self, rows: slice) -> "Late":
+        return Late(self.n_learnt, self.forecasts[rows]) if len(self.forecasts) else self
+
+
+NOT_LATE = Late()
 
 
 @dataclass

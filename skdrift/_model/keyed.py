@@ -12,6 +12,7 @@ from skdrift._jit.arrays import Floats
 from skdrift._model import calls, growth
 from skdrift._model.awaited import Awaited
 from skdrift._model.batch import Batch
+from skdrift._model.delay import NOT_LATE
 from skdrift._model.model import Model
 from skdrift._model.reading import check_growth
 from skdrift._schema import dicts
@@ -167,7 +168,7 @@ class KeyedModel(Model):
         """Learn a checked row, which was the dict `x` if it may be among those awaited."""
         if not weight > 0:
             return
-        late = NO_FORECASTS if x is None else self.awaited.pop(x, self.n_rows)
+        late = NOT_LATE if x is None else self.awaited.pop(x, self.n_rows)
         calls.release(self)
         with self.changing:
             self._keep_schedule()

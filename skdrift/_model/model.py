@@ -8,13 +8,13 @@ import numpy as np
 
 from skdrift._engine.design import Design
 from skdrift._engine.learner import Learner
-from skdrift._engine.loops import NO_FORECASTS, SCORES, SERVED, Outcomes
+from skdrift._engine.loops import NO_FORECASTS, PROMPT, SCORES, SERVED, Outcomes
 from skdrift._engine.runner import NO_OUT
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._model import external, growth
 from skdrift._model.batch import Batch
 from skdrift._model.copies import Recent
-from skdrift._model.delay import Delay
+from skdrift._model.delay import Delay, Late
 from skdrift._model.external import External
 from skdrift._model.locks import Guarded
 from skdrift._model.settings import Settings
@@ -173,14 +173,14 @@ class Model(Guarded):
         model.settings = self.settings
         return model
 
-    def learn_rows(self, batch: Batch, late: Floats, out: Floats | None) -> None:
+    def learn_rows(self, batch: Batch, late: Late, out: Floats | None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
         start = 0
         while start < batch.block.n_rows:
             with self.changing:
                 start = self._learn_stretch(batch, start, late, out)
 
-    def _learn_stretch(self, batch: Batch, start: int, late: Floats, out: Floats | None) -> int:
+    def _learn_stretch(self, batch: Batch, start: int, late: Late, out: Floats | None) -> int:
         """Learn some rows from `start` on, and return where they stop."""
         block, targets = batch.block, batch.targets
         plain = blocks.is_plain(self.columns, block) and not (
@@ -192,7 +192,7 @@ class Model(Guarded):
                 block.matrix if block.n_rows <= _CHUNK and not start else block.matrix[part]
             )
             codes, weights = self.classes.encode(targets, part), targets.weights[part]
-            self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late[part]))
+            self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late.take(part)))
             return part.stop
         n_steady = self._count_steady_rows(batch, start)
         part = slice(start, start + max(n_steady, 1))
@@ -201,7 +201,7 @@ class Model(Guarded):
             if written is not None:  # The row is predicted before anything new in it is known.
                 written[:] = self.predict(batch.block)
             self._grow_whole(batch.block.first_row(), targets.labels[targets.positions[start]])
-        self._learn_steady(batch, late[part], written if n_steady else None)
+        self._learn_steady(batch, late.take(part), written if n_steady else None)
         return part.stop
 
     def _count_steady_rows(self, batch: Batch, start: int) -> int:
@@ -213,7 +213,7 @@ class Model(Guarded):
         block = batch.block.take(slice(start, start + len(learnt)))
         return blocks.count_steady_rows(self.columns, block, learnt)
 
-    def _learn_steady(self, batch: Batch, late: Floats, out: Floats | None) -> None:
+    def _learn_steady(self, batch: Batch, late: Late, out: Floats | None) -> None:
         """Learn rows for which the model has room."""
         weights, n_learnt = batch.targets.weights, self.n_rows
         n_classes = self.learner.design.n_classes
@@ -222,7 +222,7 @@ class Model(Guarded):
         outcomes = self._outcomes(rows, codes, weights, late)
         if self.external:
             forecasts = self.classes.by_code(batch.external_proba, n_classes)
-            if outcomes.late:
+            if outcomes.forecast_at != PROMPT:
                 forecasts = np.hstack([outcomes.forecasts[:, : -len(self.external)], forecasts])
             outcomes, n_changes = outcomes._replace(forecasts=forecasts), self.learner.n_changes
         by_code = NO_OUT if out is None else np.empty((len(out), n_classes))
@@ -232,21 +232,18 @@ class Model(Guarded):
         if out is not None:
             out[:] = self.classes.probabilities(by_code, n_learnt + learnt.cumsum() - learnt)
 
-    def _outcomes(
-        self, rows: Rows, codes: Integers, weights: Floats, late: Floats = NO_FORECASTS
-    ) -> Outcomes:
+    def _outcomes(self, rows: Rows, codes: Integers, weights: Floats, late: Late) -> Outcomes:
         """Return labels with the forecasts made while they were awaited, if they are late.
 
         Those are a copy's or else `late`, which may date from before the model last grew.
         """
-        design = self.learner.design
-        if self.delay.copies:
-            late = self.delay.copies[0].forecasts(rows)
-        if late.shape[1] != len(design.names):  # There are none, or an expert has been retired.
+        design, copies = self.learner.design, self.delay.copies
+        n_learnt, forecasts = Late.of(copies[0], rows) if copies else late
+        if forecasts.shape[1] != len(design.names):  # There are none, or an expert has retired.
             return Outcomes(codes, weights)
-        if n_new := design.n_classes - late.shape[2]:
-            late = np.pad(late, [(0, 0), (0, 0), (0, n_new)])
-        return Outcomes(codes, weights, True, late)
+        if n_new := design.n_classes - forecasts.shape[2]:
+            forecasts = np.pad(forecasts, [(0, 0), (0, 0), (0, n_new)])
+        return Outcomes(codes, weights, n_learnt, forecasts)
 
     def _arrange(self, arrange: Callable[..., Rows], *arguments: Any) -> Rows:
         """Arrange rows that are to be learnt, which may give codes to new levels."""
