@@ -33,6 +33,7 @@ CASES = {
     "wide": {"n_rows": 2000, "batch_size": 100, "n_columns": 50},
     "rare": {"n_rows": 4000, "batch_size": 200, "bias": 4},
     "ten classes": {"n_rows": 2000, "batch_size": 100, "n_classes": 10},
+    "twenty classes, row by row": {"n_rows": 400, "batch_size": 1, "n_classes": 20},
     "shocks": {"n_rows": 6000, "batch_size": 200, "shock": 0.5, "bias": 1},
     "weak, with shocks": {"n_rows": 6000, "batch_size": 300, "shock": 0.5, "signal": 0.2},
 }

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._engine.stream import tilt
+from skdrift._engine.stream import averaging_rate, tilt
 from skdrift._experts import gaussian
 from skdrift._experts.base import Row
 from skdrift._jit.arrays import Floats, Integers, blank
@@ -198,6 +198,9 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     _learn_weights(pool, scratch, len(proba), prior, code, weight * (_LATE_STEP if late else 1.0))
     for i in range(len(scratch.prompt) if late else 0):
         average[scratch.prompt[i]] = 0.0
+    # What is said of a class at its first row was never served, and would slight the base rate.
+    if code > 1 and scratch.base[0] >= 0 and scratch.class_shares[code] <= averaging_rate(stream):
+        weight = 0.0
     total = 0.0
     for i in range(len(average)):
         last = i == len(scratch.fallbacks)
