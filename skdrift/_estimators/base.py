@@ -27,7 +27,7 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     _named_by_position = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Forget everything, then learn the rows once, in order.
+        """Forget everything, then learn the rows once, in order unless they are sorted by label.
 
         Parameters
         ----------

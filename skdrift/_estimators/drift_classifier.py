@@ -33,11 +33,10 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         Whether to learn an intercept. If False, columns are scaled but not centred.
     class_weight : dict or "balanced", default=None
         A weight for each label, or the inverse of each class's running share.
-    delay : int or "auto", default=0
+    delay : "auto" or int, default="auto"
         How many rows are predicted before the first of them is learnt; a rough figure is enough.
-        Set it if labels come late or in batches, or the model will be overconfident. "auto" takes
-        it from the size of each call, and so lets the cuts between batches matter; it also
-        interleaves the rows of a call that is sorted by label.
+        "auto" takes it from the size of each call, so the same calls, and not merely the same
+        rows, give the same model. It also mends calls that are sorted by label or repeat others.
     categorical_features : "from_dtype" or list of str or int, default="from_dtype"
         Strings and category dtypes are always categories. This names more such columns, for
         example integer ids, by name or by position.

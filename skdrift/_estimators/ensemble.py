@@ -26,8 +26,8 @@ class DriftEnsembleClassifier(PooledClassifier):
     ----------
     delay : "auto" or int, default="auto"
         How many rows are predicted before the first of them is learnt; a rough figure is enough.
-        "auto" takes it from the size of each call, so the same batches, and not merely the same
-        rows, give the same model; it also interleaves the rows of a call that is sorted by label.
+        "auto" takes it from the size of each call, so the same calls, and not merely the same
+        rows, give the same model. It also mends calls that are sorted by label or repeat others.
     categorical_features : "from_dtype" or list of str or int, default="from_dtype"
         Strings and category dtypes are always categories. This names more such columns, for
         example integer ids, by name or by position.

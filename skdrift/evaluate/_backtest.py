@@ -95,7 +95,7 @@ def backtest(
     >>> X, y = DriftingTeacher(5, SwitchingDrift(200), random_state=0).take(3000)
     >>> time = np.datetime64("2024-01-01") + np.arange(3000) * np.timedelta64(30, "m")
     >>> result = backtest(
-    ...     {"online": DriftClassifier(delay="auto"), "weekly": LogisticRegression()},
+    ...     {"online": DriftClassifier(), "weekly": LogisticRegression()},
     ...     X, y, time=time, delay="1D", refit_every="1W", progress=False,
     ... )
     >>> result.scores["online"]["accuracy"] > result.scores["weekly"]["accuracy"] + 0.1

@@ -106,7 +106,7 @@ class RiverClassifier(base.MiniBatchClassifier):
             return model.predict_dict(x)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learn the rows of a frame as :meth:`learn_one` would, or refuse them all.
+        """Learn the rows of a frame, or refuse them all.
 
         Parameters
         ----------
