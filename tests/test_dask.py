@@ -30,7 +30,7 @@ def client():
 
 
 def test_compare_runs_on_the_cluster(client):
-    models = [DriftClassifier(), OptimalAdaptivePerceptron()]
+    models = [DriftClassifier(delay=0), OptimalAdaptivePerceptron()]
     streams = [linear_rows(3000, seed=seed) for seed in range(3)]
     local = compare(models, streams, progress=False)
     with joblib.parallel_config(backend="dask"):
@@ -44,8 +44,8 @@ def test_compare_runs_on_the_cluster(client):
 def test_incremental_equals_the_model_fitted_in_memory(client):
     X, y = linear_rows(3000, n_classes=3)
     chunked = da.from_array(X, chunks=(400, -1)), da.from_array(y, chunks=400)
-    wrapper = Incremental(DriftClassifier(), shuffle_blocks=False).fit(*chunked)
-    expected = DriftClassifier().fit(X, y)
+    wrapper = Incremental(DriftClassifier(delay=0), shuffle_blocks=False).fit(*chunked)
+    expected = DriftClassifier(delay=0).fit(X, y)
     assert_same_model(wrapper.estimator_, expected)
     assert_array_equal(wrapper.predict(chunked[0]).compute(), expected.predict(X))
 
@@ -54,7 +54,7 @@ def test_one_model_for_each_of_a_thousand_keys(client):
     def update(models, keys, X, y):
         models = copy.deepcopy(models)  # A task must leave its inputs alone.
         for key in np.unique(keys):
-            model = models.setdefault(int(key), DriftClassifier())
+            model = models.setdefault(int(key), DriftClassifier(delay=0))
             model.partial_fit(X[keys == key], y[keys == key])
         return models
 
@@ -68,5 +68,5 @@ def test_one_model_for_each_of_a_thousand_keys(client):
     models = {key: model for shard in client.gather(shards) for key, model in shard.items()}
     assert len(models) == 1000
     for key, model in models.items():
-        assert_same_model(model, DriftClassifier().fit(X[keys == key], y[keys == key]))
+        assert_same_model(model, DriftClassifier(delay=0).fit(X[keys == key], y[keys == key]))
     assert max(len(pickle.dumps(model)) for model in models.values()) < 20_000

@@ -145,7 +145,7 @@ class Model(Guarded):
                 "classes": self.classes.export(),
                 "learner": self.learner.export(),
                 "delay": self.delay.export(),
-                "recent": self.recent._asdict(),
+                "recent": self.recent._asdict() if len(self.recent.hashes) else {},
                 "last_run": self.last_run,
                 "split": self.split.export(),
                 "external": [dict(vars(each)) for each in self.external],
