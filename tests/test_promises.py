@@ -237,7 +237,7 @@ BAD_BATCHES = {
     "infinity in row 50, column 1": {"X": sparse.csr_array(spoilt(GOOD_X, (50, 1), np.inf))},
     "infinity in row 3, column 0": {"X": spoilt(GOOD_X, (3, 0), 10**400)},
     "text, 'high', in row 99, column 3": {"X": spoilt(GOOD_X, (99, 3), "high").tolist()},
-    "text, '1.5', in row 7, column 1": {"X": pd.DataFrame(spoilt(GOOD_X, (7, 1), "1.5"))},
+    "text, '1,5', in row 7, column 1": {"X": pd.DataFrame(spoilt(GOOD_X, (7, 1), "1,5"))},
     "4 values in row 99": {"X": [*GOOD_X[:99].tolist(), [1, 2, 3, 4]]},
     "6 features, but .* is expecting 5": {"X": np.ones((100, 6))},
     "Expected 2D array": {"X": GOOD_X[:, 0]},

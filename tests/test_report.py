@@ -189,13 +189,15 @@ def test_a_steady_table_of_three_classes_without_a_time():
     frame = customers(300, reverses=False)
     frame["y"] = frame["y"].mask(frame["noise"] > 0.5, "Stayed").mask(frame.index < 2)
     frame["postcode"] = np.resize(["02134", "10001"], 300)
+    frame["fee"] = np.resize(["1,5", "2,5", "3,5"], 300)
     report = drift_report(pl.from_pandas(frame), "y", progress=False)
     assert report.drifts is False
     assert len(report.changes) == 0
     for words in ("No drift was found.", "Left out: 2 rows with no label.", "order them by 'time'"):
         assert words in flat(report)
     assert "'Stayed' and 'stayed' were taken as different classes." in flat(report)
-    assert flat(report).count("'postcode' holds text that looks like numbers") == 1
+    assert flat(report).count("holds text that looks like") == 1
+    assert "'fee' holds text that looks like numbers" in flat(report)
     assert "No drift was found." in report.to_html()
 
 

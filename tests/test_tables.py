@@ -190,10 +190,12 @@ def test_a_numpy_array_of_dates_is_read_as_dates():
     ("first", "misfit"),
     [
         (1.5, "high"),
-        (1.5, "2.5"),
+        (1.5, "2,5"),
         (1.5, dt.date(2024, 1, 1)),
         ("red", 3),
-        (dt.datetime(2024, 1, 1), "2024-01-02"),
+        (dt.datetime(2024, 1, 1), "01/02/2024"),
+        (dt.datetime(2024, 1, 1), "2024-01-02T10:00Z"),
+        ("1.5", dt.date(2024, 1, 1)),
         (dt.datetime(2024, 1, 1), 1.7e9),
         (dt.timedelta(1), 86_400),
         (1.5, [1.5]),
@@ -232,9 +234,9 @@ def test_a_column_that_starts_empty_is_settled_later(model):
 
 @pytest.mark.parametrize(
     "text",
-    ["20.113", "7", "-1e3", "1.234,5", "12 %", "2024-01-31 10:00", "05-Jan-2020", "Jan 5, 2020"],
+    ["20,113", "1.234,5", "12 %", "01/02/2024", "05-Jan-2020", "Jan 5, 2020"],
 )
-def test_numbers_and_dates_left_as_text_are_warned_of_once(text):
+def test_numbers_and_dates_that_cannot_be_read_are_warned_of_once(text):
     rows, labels = (
         [{"t": f"{text[:-1]}{i % 10}" if text[-1] != "%" else text} for i in range(60)],
         [0, 1] * 30,
@@ -337,10 +339,10 @@ def test_numbers_left_as_text_are_warned_of_after_many_words():
 
 def test_a_warning_is_not_repeated_after_a_pickle_nor_given_for_a_grade():
     with pytest.warns(UserWarning, match="looks like numbers"):
-        model = DriftClassifier().fit(pd.DataFrame({"t": ["1.5", "2.5"]}), [0, 1])
-    assert reloaded(model).partial_fit(pd.DataFrame({"t": ["3.5"]}), [0]).n_samples_seen_ == 3
+        model = DriftClassifier().fit(pd.DataFrame({"t": ["1,5", "2,5"]}), [0, 1])
+    assert reloaded(model).partial_fit(pd.DataFrame({"t": ["3,5"]}), [0]).n_samples_seen_ == 3
     grades = DriftClassifier().fit(pd.DataFrame({"t": ["3", "a", "b"]}), [0, 1, 0])
-    assert grades.coef_.shape == (1, 3)
+    assert {"t=3", "t=a", "t=b"} < set(grades.coef_names_)
 
 
 @pytest.mark.parametrize("newcomer", ["new", None])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, pool, scaler
+from skdrift._engine import changes, encoder, pool, scaler, sentinels
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.stream import STREAM_STATS
 from skdrift._experts.base import Expert, Shape
@@ -19,7 +19,7 @@ from skdrift._jit.arrays import (
     blank_record,
     n_bytes,
 )
-from skdrift._schema.rows import LEVEL, Layout
+from skdrift._schema.rows import LEVEL, SENTINEL, Layout
 
 MAX_BYTES = 4 * 2**30
 
@@ -37,6 +37,7 @@ class State(NamedTuple):
     class_weights: Floats  # All 1, unless the stream `tilts`.
     slot_of: Integers
     scaler: scaler.Scaler
+    suspects: Records
     encoder: encoder.Encoder
     mixing: Any  # A `Mixing`, if there is a pool.
     experts: tuple[Any, ...]
@@ -59,6 +60,11 @@ class Design:
     @property
     def n_inputs(self) -> int:
         return self.layout.n_numbers + len(self.layout.derived)
+
+    @property
+    def sentinels(self) -> list[tuple[int, float]]:
+        """The number and the value behind each of the last inputs, which tell of sentinels."""
+        return [(number, value) for kind, number, value in self.layout.derived if kind == SENTINEL]
 
     @functools.cached_property
     def shape(self) -> Shape:
@@ -119,6 +125,7 @@ class Design:
             class_weights=blank(self.n_classes, fill=1.0),
             slot_of=blank(self.n_inputs * self.sparse, dtype=np.int64),
             scaler=scaler.declare(shape.width - 1),
+            suspects=sentinels.declare(self.layout.n_numbers * (self.pooled and not self.sparse)),
             encoder=encoder.declare(self.layout, self.n_classes),
             mixing=mixing if self.pooled else (),
             experts=tuple(expert.declare_state(shape) for expert in self.experts),

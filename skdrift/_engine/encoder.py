@@ -11,9 +11,9 @@ import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type
 from skdrift._jit.compiling import step
-from skdrift._schema.rows import GAP, INDICATOR, LEVEL, NUMBER, SHARE, Layout
+from skdrift._schema.rows import GAP, INDICATOR, LEVEL, NUMBER, SENTINEL, SHARE, Layout
 
-FEATURE = record_type(kind=np.int64, source=np.int64, detail=np.int64)
+FEATURE = record_type(kind=np.int64, source=np.int64, detail=float)
 
 _MEMORY = 30_000.0  # In rows.
 _PRIOR_ROWS = 10.0  # A level starts with this many rows, in the classes' overall shares.
@@ -66,16 +66,17 @@ def faded_counts(encoder: Encoder, levels: slice, n_rows: int) -> Floats:
 def _level_value(encoder: Encoder, feature: Record, index: int, n_rows: int) -> float:
     """Return a TARGET or a SHARE, for the level at `index`, or an unseen one if that is −1."""
     n_classes, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
+    code = int(feature.detail)
     for k in range(n_classes):
         total += encoder.totals[k]
     if index >= 0:
         fade = math.exp((encoder.stamps[index] - n_rows) / _MEMORY)
         for k in range(n_classes):
             count += fade * encoder.counts[index, k]
-        hits = fade * encoder.counts[index, feature.detail]
+        hits = fade * encoder.counts[index, code]
     if feature.kind == SHARE:
         return math.log((count + 1.0) / (total + 1.0))
-    rate = (encoder.totals[feature.detail] + 1.0) / (total + n_classes)
+    rate = (encoder.totals[code] + 1.0) / (total + n_classes)
     misses = max(count - hits, 0.0)
     return math.log(
         (1.0 + hits / (_PRIOR_ROWS * rate)) / (1.0 + misses / (_PRIOR_ROWS * (1.0 - rate)))
@@ -101,6 +102,8 @@ def encode(
             out[i] = math.isnan(numbers[feature.source])
         elif feature.kind == INDICATOR:
             out[i] = levels[feature.source] == feature.detail
+        elif feature.kind == SENTINEL:
+            out[i] = numbers[feature.source] == feature.detail
         else:
             level = levels[feature.source]
             index = offsets[feature.source] + level

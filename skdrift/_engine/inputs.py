@@ -1,11 +1,12 @@
 """From a row as the schema gives it to the inputs of the experts, before they are standardised."""
 
+import math
 from typing import NamedTuple
 
 from skdrift._engine.encoder import Encoder, Plan, encode
 from skdrift._jit.arrays import Floats, Integers, Record
 from skdrift._jit.compiling import step
-from skdrift._schema.rows import Rows
+from skdrift._schema.rows import SENTINEL, Rows
 
 BLANK_SLOT = 1  # In the sparse layout, stands for every input that has not been learnt.
 NO_ROOM = -1
@@ -83,4 +84,6 @@ def read(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) -> in
         return _gather(inputs, stream, rows, i, n_slots)
     for j in range(len(inputs.derived)):
         inputs.x[n_numbers + j] = inputs.derived[j]
+        if plan.derived[j].kind == SENTINEL and inputs.derived[j]:
+            inputs.x[plan.derived[j].source] = math.nan
     return len(inputs.x)

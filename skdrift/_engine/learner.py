@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, pool, scaler
+from skdrift._engine import changes, encoder, pool, scaler, sentinels
 from skdrift._engine.design import Design, Mixing, State
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.loops import FORECASTS, NO_FORECASTS
@@ -25,7 +25,7 @@ from skdrift._jit.arrays import (
     take,
     to_fields,
 )
-from skdrift._schema.rows import Layout, Rows
+from skdrift._schema.rows import MAX_NARROW, SENTINEL, Layout, Rows
 
 
 class Learner:
@@ -86,7 +86,7 @@ class Learner:
     @functools.cached_property
     def runner(self) -> Runner:
         """The loops, bound to the present arrays."""
-        return Runner(self.design, self.state, self._make_room)
+        return Runner(self.design, self.state, self._make_room, self._add_sentinels)
 
     def forecasts(self, rows: Rows) -> Floats:
         """Return the experts' ``proba[row, forecast, class]``."""
@@ -101,6 +101,15 @@ class Learner:
 
     def rearrange(self, layout: Layout, sources: Integers | None) -> None:
         """Take other inputs, given the old index of each, or −1, or None if they are the same."""
+        found, n_inputs = self.design.sentinels, self.design.n_inputs
+        if found and sources is not None:
+            found = [(sources.tolist().index(number), value) for number, value in found]
+            sources = np.append(sources, range(n_inputs - len(found), n_inputs))
+        derived = [*layout.derived, *((SENTINEL, *each) for each in found)]
+        self._rearrange(layout._replace(derived=derived), sources)
+
+    def _rearrange(self, layout: Layout, sources: Integers | None, fresh: Any = ()) -> None:
+        """Rearrange all the inputs. The statistics of those that are `fresh` start from nothing."""
         state = self.state
         state = state._replace(
             encoder=encoder.spread_out(state.encoder, self.design.layout, layout)
@@ -109,6 +118,10 @@ class Learner:
             state, sources = state._replace(slot_of=take(state.slot_of, sources)), None
         elif sources is not None:
             state = state._replace(scaler=scaler.rearranged(state.scaler, self.stream, sources))
+            state.scaler.size[list(fresh)] = 0.0
+            if self.design.pooled:
+                suspects = np.concatenate([state.suspects, sentinels.declare(1)])
+                state = state._replace(suspects=suspects[sources[: layout.n_numbers]])
             sources = np.append(0, np.where(sources < 0, -1, sources + 1))
         self._change(self.design.changed(layout=layout), state, sources=sources)
 
@@ -123,6 +136,10 @@ class Learner:
         The inputs are standardised in another way from then on, so the weights are re-expressed
         to give the same predictions.
         """
+        if found := self.design.sentinels:  # The sparse layout has no inputs for them.
+            layout = self.design.layout
+            kept = np.arange(self.design.n_inputs - len(found))
+            self._rearrange(layout._replace(derived=layout.derived[: -len(found)]), kept)
         old, n_inputs, stream = self.state, self.design.n_inputs, allocate(self.state.stream)
         stream[0].sparse, stream[0].dimension = True, typical_length + 1
         stream[0].n_slots = BLANK_SLOT + 1 + n_inputs
@@ -149,6 +166,10 @@ class Learner:
     def level_counts(self, category: int) -> Floats:
         """Return how many recent rows each code of a category has had."""
         return encoder.faded_counts(self.state.encoder, self._levels(category), self.n_rows)
+
+    def label_counts(self, category: int) -> Floats:
+        """Return how many rows of each class each code of a category has had."""
+        return self.state.encoder.counts[self._levels(category)]
 
     def forget_levels(self, category: int, codes: Integers) -> None:
         """Clear some codes of a category, for other levels to use."""
@@ -269,6 +290,20 @@ class Learner:
         n_slots = design.n_slots if needed <= design.n_slots else needed + needed // 2 + 256
         row_length = design.row_length if n_values < design.row_length else 2 * n_values
         self._change(design.changed(n_slots=n_slots, row_length=row_length), self.state)
+        return self.runner
+
+    def _add_sentinels(self) -> Runner:
+        """Give an input to each sentinel that has just been found, and return the new loops.
+
+        What was learnt of its column is forgotten, since the sentinel has distorted it.
+        """
+        layout, n_inputs = self.design.layout, self.design.n_inputs
+        found = sentinels.found(self.state.suspects, self.design.sentinels)
+        if found := found[: max(MAX_NARROW - n_inputs, 0)]:
+            sources = np.append(np.arange(n_inputs), [-1] * len(found))
+            sources[[number for number, _ in found]] = -1
+            derived = [*layout.derived, *((SENTINEL, *each) for each in found)]
+            self._rearrange(layout._replace(derived=derived), sources, np.flatnonzero(sources < 0))
         return self.runner
 
     def _without_room(self) -> Design:

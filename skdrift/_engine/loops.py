@@ -1,13 +1,14 @@
 """The two loops over rows: one predicts, and one learns.
 
 Each returns how many rows it did, which is fewer than all if a sparse row needs more room.
+Learning also stops after a row at which sentinels are found, and then the count is negated.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._engine import scaler
+from skdrift._engine import scaler, sentinels
 from skdrift._engine.encoder import count_levels
 from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read
 from skdrift._engine.stream import STREAM_STATS, relative_weight
@@ -41,6 +42,7 @@ class Arrays(NamedTuple):
     class_weights: Floats
     inputs: Inputs
     scaler: scaler.Scaler
+    suspects: Records
     z: Floats
     experts: Records  # Each one's rows of `proba`.
     # The routines of each expert, and then those of the pool and the detector, if there are any.
@@ -159,12 +161,17 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
         if learns:
             code, given = outcomes.codes[i], outcomes.weights[i]
             weight = relative_weight(stream, arrays.class_shares, arrays.class_weights, code, given)
+            found = stream.standardize and sentinels.watch(
+                arrays.suspects, arrays.scaler, x, stream.n_rows
+            )
             scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
             _update(arrays, row, outcomes.forecasts[i] if late else arrays.proba, code, weight)
             stream.n_rows += 1
             if rows.levels.shape[1]:
                 offsets = inputs.plan.offsets
                 count_levels(inputs.encoder, offsets, rows.levels[i], stream.n_rows, code, weight)
+            if found:
+                return -(i + 1)
     return len(outcomes.weights)
 
 

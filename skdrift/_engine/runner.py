@@ -29,8 +29,14 @@ _NOT_NUMBERS = struct.error, OverflowError, TypeError, ValueError
 class Runner:
     """The loops, bound to a learner's arrays."""
 
-    def __init__(self, design: Design, state: State, make_room: Callable[[int], "Runner"]) -> None:
-        self._design, self._make_room = design, make_room
+    def __init__(
+        self,
+        design: Design,
+        state: State,
+        make_room: Callable[[int], "Runner"],
+        add_sentinels: Callable[[], "Runner"],
+    ) -> None:
+        self._design, self._make_room, self._add_sentinels = design, make_room, add_sentinels
         bytes_a_value = 1 + n_bytes(state.experts) // design.shape.width
         self._chunk_values = min(_CHUNK_VALUES, _CHUNK_BYTES // bytes_a_value)
 
@@ -70,14 +76,19 @@ class Runner:
     def learn(self, rows: Rows, outcomes: Outcomes, out: Floats = NO_OUT) -> None:
         """Run the learn loop. The outcomes' arrays must be contiguous, of int64 or float64."""
         self._predicted, n_rows = None, len(rows.dense)
-        if n_rows == 1 and LEARN.call(self._learns, rows, outcomes, out, False):
+        if n_rows == 1 and (n_done := LEARN.call(self._learns, rows, outcomes, out, False)):
+            if n_done < 0:
+                self._add_sentinels()
             return
         runner, start, size = self, 0, self._chunk_size(rows)
         while start < n_rows:
             stop = min(start + size, n_rows)
             own = outcomes if stop - start == n_rows else outcomes.take(start, stop)
-            start += LEARN.call(runner._learns, rows.take(start, stop), own, out[start:stop], False)
-            if start < stop:
+            n_done = LEARN.call(runner._learns, rows.take(start, stop), own, out[start:stop], False)
+            start += abs(n_done)
+            if n_done < 0:
+                runner = self._add_sentinels()
+            elif start < stop:
                 runner = self._make_room(rows.n_entries(start))
 
     def predict_one(self, values: Sequence[Any]) -> list[float] | None:
@@ -106,7 +117,8 @@ class Runner:
                 self._pack(*values)
         except _NOT_NUMBERS:
             return False
-        LEARN.call(*self._learn_one[repeats])
+        if LEARN.call(*self._learn_one[repeats]) < 0:
+            self._add_sentinels()
         return True
 
     def _chunk_size(self, rows: Rows) -> int:
@@ -160,6 +172,7 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Rou
         class_weights=state.class_weights,
         inputs=inputs,
         scaler=state.scaler,
+        suspects=state.suspects,
         z=np.zeros(shape.row_length),
         experts=experts,
         predicts=routines[0].records,

@@ -77,7 +77,8 @@ def review_period(n_rows: int) -> int:
 
 
 def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) -> None:
-    """Prune and encode the categories that have too many levels."""
+    """Prune and encode the categories that have too many levels, and give indicators to numbers
+    in text that act as codes."""
     if n_rows % PRUNING_PERIOD == 0:
         n_classes = learners[-1].design.n_classes
         for category, levels in enumerate(columns.categories.values()):
@@ -86,5 +87,13 @@ def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) ->
                 for learner in learners:
                     learner.forget_levels(category, codes)
     with all_or_nothing(columns, *learners):
-        if columns.encode_large_categories():
+        bent = [
+            levels
+            for category, levels in enumerate(columns.categories.values())
+            if levels.waits and levels.is_small
+            if not levels.follows_a_line(learners[-1].label_counts(category))
+        ]
+        for levels in bent:
+            levels.waits = False
+        if columns.encode_large_categories() or bent:
             rearrange(columns, learners)

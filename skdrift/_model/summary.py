@@ -33,13 +33,14 @@ def input_names(model: Model) -> list[Hashable]:
 
 def importances(model: Model, keys: list[Hashable] | range) -> Floats:
     """Return how much each of these columns matters, as shares that add up to 1."""
-    columns, totals = model.columns, np.zeros(len(keys))
+    columns, design, totals = model.columns, model.learner.design, np.zeros(len(keys))
     for of_table, values, weight in model.learner.importances():
         if of_table:  # Gains add up.
             values = _by_column(values, columns.owners(of_table=True), keys)
-        elif columns.numbers != keys or columns.layout.derived:  # Spreads do so in quadrature.
-            squares = _merge_exclusive(model, values) ** 2
-            values = np.sqrt(_by_column(squares, columns.owners(of_table=False), keys))
+        elif columns.numbers != keys or design.layout.derived:  # Spreads do so in quadrature.
+            owners = columns.owners(of_table=False)
+            owners += [owners[number] for number, _ in design.sentinels]
+            values = np.sqrt(_by_column(_merge_exclusive(model, values) ** 2, owners, keys))
         if values.any():
             totals += values * (weight / values.sum())
     return totals / totals.sum() if totals.any() else totals + 1 / max(len(keys), 1)

@@ -6,9 +6,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from skdrift._schema import cells
+from skdrift._schema.levels import MAX_SPLIT_LEVELS
 from skdrift._schema.names import column_names
 from skdrift._schema.tables import Table, read_table
 from skdrift.evaluate._times import Times
+
+_STRAY = 0.02  # This share of a column's distinct values may be words among numbers or dates.
 
 
 class Column(NamedTuple):
@@ -18,7 +21,11 @@ class Column(NamedTuple):
     kind: Literal["number", "category", "date"]
     values: np.ndarray  # The number, the position in `levels`, or days since 1970.
     levels: tuple[str, ...] = ()
-    parsable: tuple[str, ...] = ()  # The levels that are text and look like numbers or dates.
+    parsable: tuple[str, ...] = ()  # The levels that are text and only look like numbers or dates.
+    other: "Column | None" = None  # The other reading of text that spells numbers or dates.
+
+    def take(self, rows: np.ndarray) -> "Column":
+        return self._replace(values=self.values[rows], other=self.other and self.other.take(rows))
 
     def for_trees(self) -> list[np.ndarray]:
         """Return what a tree can split on: for a date, its time of day, weekday and season."""
@@ -49,12 +56,28 @@ def read_columns(X: Any) -> list[Column]:
 
 def _read_listed(table: Table, position: int, name: str) -> Column:
     kind = table.kind(position) or cells.NUMBERS
-    if kind.name in cells.CATEGORIES:
-        values = table.convert(position, partial(cells.read, kind=kind), kind)
-        levels = sorted(set(values) - {None}, key=str)
-        codes = np.array(list(map({v: i for i, v in enumerate(levels)}.get, values)), dtype=float)
-        parsable = () if kind.declared else tuple(filter(cells.looks_like, levels))
-        return Column(name, "category", codes, tuple(map(str, levels)), parsable)
+    if kind.name not in cells.CATEGORIES:
+        return _read_magnitudes(table, position, name, kind)
+    values = table.convert(position, partial(cells.read, kind=kind), kind)
+    levels = sorted(set(values) - {None}, key=str)
+    codes = np.array(list(map({v: i for i, v in enumerate(levels)}.get, values)), dtype=float)
+    parsable = () if kind.declared else tuple(cells.misread(levels, kind))
+    category = Column(name, "category", codes, tuple(map(str, levels)), parsable)
+    if not kind.spells:
+        return category
+    # The classifiers read such text in both ways. It is shown in the one that suits it.
+    values = table.convert(position, partial(cells.to_spelt, kind=kind), kind)
+    values = [v.replace(tzinfo=None) if getattr(v, "tzinfo", None) else v for v in values]
+    as_spelt = cells.NUMBERS if kind.spells == cells.NUMBER else cells.Kind(cells.DATE)
+    spelt = _read_magnitudes(table._replace(lists={position: values}), position, name, as_spelt)
+    n_codes = sum(cells.is_code(level, kind) for level in levels)
+    is_named = position in table.categorical and len(levels) <= MAX_SPLIT_LEVELS
+    if is_named or n_codes > _STRAY * len(levels):
+        return category._replace(other=spelt)
+    return spelt._replace(other=category if 2 * len(levels) < len(codes) else None)
+
+
+def _read_magnitudes(table: Table, position: int, name: str, kind: cells.Kind) -> Column:
     if kind.name == cells.TIME:
         parts = np.array(table.convert(position, partial(cells.read, kind=kind), kind))
         hours = np.arctan2(parts[:, 1], parts[:, 0]) % (2 * np.pi) * 12 / np.pi

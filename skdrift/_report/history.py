@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._report.columns import Column, read_columns
-from skdrift._schema.cells import looks_like
+from skdrift._schema.spelling import looks_like
 from skdrift._schema.tables import take_rows
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
@@ -105,7 +105,7 @@ def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any
     present, codes = np.unique(codes[rows], return_inverse=True)
     history = History(
         Data(take_rows(X, rows), classes[present], codes),
-        [column._replace(values=column.values[rows]) for column in columns],
+        [column.take(rows) for column in columns],
         times.take(rows),
         arrival[rows],
         target if isinstance(target, str) else None,

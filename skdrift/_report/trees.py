@@ -58,7 +58,10 @@ class RecentTrees(ClassifierMixin, BaseEstimator):
 
 def tree_inputs(columns: list[Column]) -> tuple[np.ndarray, np.ndarray]:
     """Return the matrix that `RecentTrees` takes, and which of its columns are categories."""
-    parts = [(part, column.kind == "category") for column in columns for part in column.for_trees()]
+    readings = [*columns, *(column.other for column in columns if column.other)]
+    parts = [
+        (part, column.kind == "category") for column in readings for part in column.for_trees()
+    ]
     return np.column_stack([part for part, _ in parts]), np.array([flag for _, flag in parts])
 
 

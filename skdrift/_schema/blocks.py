@@ -74,8 +74,7 @@ def read_block(
         key = position if keys is None else keys[position]
         kind = columns.kind(key)
         if kind is None:
-            declared = key in columns.declared or position in table.categorical
-            kind, real = _first_kind(table, position, declared, weights)
+            kind, real = _first_kind(table, position, key in columns.declared, weights)
             if kind != cells.NUMBERS:
                 numbers[key] = np.full(len(real), math.nan)
             if kind not in (None, cells.NUMBERS):
@@ -86,10 +85,12 @@ def read_block(
         values = table.convert(position, functools.partial(cells.read, kind=kind), kind, known)
         if kind.name in cells.CATEGORIES:
             levels[key] = np.fromiter(values, object, len(values))
-        elif kind.name in cells.MOMENTS:
+        if kind.spells:
+            values = table.convert(position, functools.partial(cells.read_spelt, kind=kind), kind)
+        if kind.numeric in cells.MOMENTS:
             parts = np.reshape(values, (-1, len(cells.MOMENT_PARTS)))
             numbers |= zip(moment_parts(key), parts.T, strict=True)
-        else:
+        elif kind.numeric:
             numbers[key] = values
 
     matrix, has_gaps = table.matrix, table.has_gaps
@@ -110,7 +111,8 @@ def _first_kind(
     kinds = table.kinds(position, declared)
     real = np.array([kind is not None for kind in kinds], bool)
     if weights is None:  # A number needs no settling, and is predicted as it would be in an array.
-        return (cells.NUMBERS if set(kinds) == {cells.NUMBERS} else None), real
+        are_numbers = {kind and kind.numeric for kind in set(kinds)} == {cells.NUMBER}
+        return (cells.NUMBERS if are_numbers else None), real
     learnt = np.flatnonzero(real & (weights > 0))
     return (kinds[learnt[0]] if len(learnt) else None), real
 

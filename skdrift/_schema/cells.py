@@ -7,10 +7,12 @@ import math
 import re
 import sys
 import uuid
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from skdrift._schema.spelling import looks_like, parse
 
 NUMBER = "numbers"
 TEXT = "text"
@@ -34,15 +36,10 @@ MOMENT_PARTS = (
 _GAP_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "?", "-"]
 )
+_CAST_GAPS = ("nan", "NaT", "<NA>")  # What a cast to text makes of a gap.
 _LONGEST_LEVEL = 100
-_NUMERAL = re.compile(r"\s*[-+−$€£]*\s*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*[%€]?\s*")
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATES = (
-    r"\d{1,4}([-/.])\d{1,2}\2\d{2,4}",
-    rf"\d\d?[- ]{_MONTH}[- ]\d{{2,4}}",
-    rf"{_MONTH} \d\d?, \d{{4}}",
-)
-_CALENDAR = re.compile(rf"\s*((?:{'|'.join(_DATES)})([ T].*)?|\d\d?:\d\d(:[\d.]+)?)\s*")
+_PADDED = re.compile(r"\s*0\d")
+_DAYLIGHT_SAVING = dt.timedelta(hours=1)
 
 
 class Kind(NamedTuple):
@@ -51,6 +48,13 @@ class Kind(NamedTuple):
     name: str
     zone: dt.tzinfo | None = None  # Zoned dates are read by the clock of the column's first.
     declared: bool = False  # Whether the user has called it a category.
+    # If text is read as numbers or dates as well as a category, the name of that kind.
+    spells: str | None = None
+
+    @property
+    def numeric(self) -> str | None:
+        """The name of the kind as which the column gives numbers, if it does."""
+        return self.spells if self.name in CATEGORIES else self.name
 
 
 NUMBERS = Kind(NUMBER)
@@ -81,7 +85,9 @@ def is_missing(value: Any) -> bool:
 def kind_of(value: Any, declared: bool = False) -> Kind | None:
     """Return the kind of column that a value suggests, or None if it plainly means a gap."""
     if isinstance(value, str):
-        return None if value.strip().lower() in _GAP_WORDS else Kind(TEXT, declared=declared)
+        if value.strip().lower() in _GAP_WORDS:
+            return None
+        return Kind(TEXT, declared=True) if declared else _kind_of_text(value)
     if is_missing(value):
         return None
     if isinstance(value, uuid.UUID):
@@ -103,10 +109,32 @@ def kind_of(value: Any, declared: bool = False) -> Kind | None:
     return Kind(TEXT, declared=True) if declared else kind
 
 
-def kind_of_level(value: Any) -> Kind | None:
+def _kind_of_text(text: str) -> Kind:
+    spelt = parse(text)
+    if isinstance(spelt, dt.datetime):
+        return Kind(TEXT, spelt.tzinfo, spells=ZONED_DATE if spelt.tzinfo else DATE)
+    return Kind(TEXT, spells=None if spelt is None else NUMBER)
+
+
+def is_code(level: Any, kind: Kind) -> bool:
+    """Return whether a level among spelt numbers or dates is none of them, or has a leading 0."""
+    return kind_of(level) is not None and (
+        to_spelt(level, kind) is None or (kind.spells == NUMBER and bool(_PADDED.match(level)))
+    )
+
+
+def misread(levels: Iterable[Any], kind: Kind) -> list[str]:
+    """Return the levels that look like numbers or dates, and are not read so."""
+    suspects = filter(looks_like, levels)
+    return [text for text in suspects if not kind.spells or to_spelt(text, kind) is None]
+
+
+def kind_of_level(value: Any, declared: bool = False) -> Kind | None:
     """Return `kind_of` a value whose dtype is a category, in which "none" is a level too."""
-    if isinstance(value, str) and value.strip():
-        return Kind(TEXT, declared=True)
+    if isinstance(value, str) and value.strip() and (declared or value not in _CAST_GAPS):
+        kind = Kind(TEXT) if declared else _kind_of_text(value)
+        # A cast of every text column to a category says nothing about fractions or dates.
+        return kind if kind.spells and not value.strip().isdigit() else kind._replace(declared=True)
     return kind_of(value, declared=True)
 
 
@@ -115,12 +143,16 @@ def read(value: Any, kind: Kind) -> Any:
     if kind.name == TEXT and isinstance(value, str):
         return _to_level(value)
     own = kind_of(value, kind.declared)
+    if own is not None and own.name != kind.name:
+        if kind.name == own.spells:
+            return read_spelt(value, kind)
+        if _fit(kind.spells, own.name if own.name != ID else NUMBER):
+            return _to_level(_to_text(value).removesuffix(".0"))
+        raise Misfit
     if own is None:
         if kind.name in CATEGORIES:
             return None
         return (math.nan,) * len(MOMENT_PARTS) if kind.name in MOMENTS else math.nan
-    if own.name != kind.name:
-        raise Misfit
     if kind.name == NUMBER:
         return to_number(value)
     if kind.name == TEXT:
@@ -133,6 +165,36 @@ def read(value: Any, kind: Kind) -> Any:
     return _moment_parts(value.astimezone(kind.zone) if kind.zone else value)
 
 
+def read_spelt(value: Any, kind: Kind) -> Any:
+    """Return the number or the `MOMENT_PARTS` in a value that may be text. Other text is a gap."""
+    name, spelt = kind.numeric, to_spelt(value, kind)
+    if spelt is None:
+        return math.nan if name == NUMBER else (math.nan,) * len(MOMENT_PARTS)
+    return to_number(spelt) if name == NUMBER else _moment_parts(spelt)
+
+
+def to_spelt(value: Any, kind: Kind) -> Any:
+    """Return the number or the date, by the column's clock, that a value is or spells; or None."""
+    spelt: Any = parse(value) if isinstance(value, str) else value
+    own = kind_of(spelt)
+    if own is None or not _fit(kind.numeric, own.name):
+        return None
+    if not (own.zone and kind.zone):
+        return spelt
+    # Text gives only an offset, and one that is within an hour of the first is the same zone's.
+    try:
+        local = spelt.astimezone(kind.zone)
+    except OverflowError:  # The last day of the year 9999, which stands for never.
+        return spelt
+    near = kind.spells and abs(local.utcoffset() - spelt.utcoffset()) <= _DAYLIGHT_SAVING
+    return spelt if near else local
+
+
+def _fit(name: str | None, other: str | None) -> bool:
+    """Return whether two kinds are both numbers, or both dates."""
+    return name == other == NUMBER or {name, other} <= {DATE, ZONED_DATE}
+
+
 def magnitude(value: Any, kind: Kind) -> float:
     """Return a value of a column of numbers, or of a kind `IN_SECONDS`, as one number."""
     parts = read(value, kind)
@@ -140,6 +202,7 @@ def magnitude(value: Any, kind: Kind) -> float:
         return parts
     if math.isnan(parts[0]):
         return math.nan
+    value = to_spelt(value, kind) if isinstance(value, str) else value
     moment = value.astimezone(dt.UTC).replace(tzinfo=None) if kind.zone else value
     return np.datetime64(getattr(moment, "start_time", moment), "us").astype(float) / 1e6
 
@@ -157,15 +220,6 @@ def to_number(value: Any) -> float:
     if math.isinf(number):
         raise Infinite
     return number
-
-
-def looks_like(level: Any) -> str | None:
-    """Return what a piece of text looks like, if that is "numbers" or "dates"."""
-    if not isinstance(level, str):
-        return None
-    return (
-        "dates" if _CALENDAR.fullmatch(level) else "numbers" if _NUMERAL.fullmatch(level) else None
-    )
 
 
 def explain(error: BadCell, value: Any, kind: Kind | None) -> str:

@@ -2,8 +2,8 @@
 
 A column is known by its key: a position, or a key of river's dicts. It starts as one number, and
 its kind is settled by its first real value. A date then becomes several numbers, and a category
-none: its inputs are derived from its level. Columns grow a row at a time, and only by rows that
-are learnt, so that neither batches nor predictions can matter.
+none: its inputs are derived from its level. Text that spells numbers or dates is both. Columns grow
+a row at a time, and only by rows that are learnt, so that neither batches nor predictions matter.
 """
 
 import copy
@@ -19,6 +19,7 @@ from skdrift._schema import cells
 from skdrift._schema.cells import Kind
 from skdrift._schema.levels import MAX_INDICATORS, MAX_SPLIT_LEVELS, Levels
 from skdrift._schema.rows import GAP, INDICATOR, LEVEL, MAX_NARROW, NUMBER, SHARE, TARGET, Layout
+from skdrift._schema.spelling import looks_like
 
 Key = Hashable
 Feature = tuple[int, Key, int]  # As in `Layout`, with a key for the source.
@@ -92,7 +93,9 @@ class Columns:
     @property
     def are_plain(self) -> bool:
         """Whether a row of finite numbers and known levels needs no reading, and adds no input."""
-        return self.started and not self.unsettled and len(self.kinds) == len(self.categories)
+        if self.kinds and any(kind.numeric for kind in self.kinds.values()):
+            return False
+        return self.started and not self.unsettled
 
     def kind(self, key: Key) -> Kind | None:
         """Return what a column holds, or None if that is not settled."""
@@ -170,7 +173,9 @@ class Columns:
                 self._settle(key, kind)
         for key, levels in self.categories.items():
             if levels.is_small:
-                levels.add(row.levels.get(key))
+                level = row.levels.get(key)
+                levels.waits = levels.waits and not cells.is_code(level, self.kinds[key])
+                levels.add(level)
         for key in filter(missing.__contains__, self.numbers if missing else ()):
             if self.lacks_gap_input(key):
                 self.gaps[key] = None
@@ -202,7 +207,7 @@ class Columns:
         derived: list[Feature] = []
         for key, levels in self.categories.items():
             derived += [(INDICATOR, key, code) for code in range(levels.n_indicators)]
-            if not levels.is_small:
+            if not levels.is_small or self.kinds[key].spells:
                 derived += [(TARGET, key, code) for code in classes]
         derived += [(GAP, key, 0) for key in self.gaps]
         if self.table is not None:
@@ -246,7 +251,8 @@ class Columns:
         widths = dict.fromkeys(cells.CATEGORIES, MAX_INDICATORS + n_classes)
         widths |= dict.fromkeys(cells.MOMENTS, len(cells.MOMENT_PARTS))
         n_derived = len(self.categories) * widths[cells.TEXT]
-        n_derived += sum(widths.get(kind.name, 0) for kind in kinds.values())
+        for kind in kinds.values():
+            n_derived += widths.get(kind.name, 0) + widths.get(kind.spells or "", 0)
         return len(self.numbers) + len(new) + n_derived
 
     def inputs(self, labels: Sequence[Any]) -> Iterator[tuple[int, Key, str]]:
@@ -269,7 +275,7 @@ class Columns:
             if len(indices):
                 yield self.layout.n_numbers + indices, category
         for key, kind in self.kinds.items():
-            if kind.name in cells.MOMENTS:
+            if kind.numeric in cells.MOMENTS:
                 yield indices_of([part(key, day) for day in cells.WEEKDAYS], self.numbers), None
 
     def owners(self, *, of_table: bool) -> list[Key]:
@@ -287,14 +293,13 @@ class Columns:
                 continue
             latest = itertools.islice(reversed(levels.codes), MAX_INDICATORS)
             texts = [level for level in latest if level is not None]
-            suspects = list(filter(cells.looks_like, texts))
-            may_be_a_grade = len(texts) == len(suspects) == 1 and len(str(texts[0])) == 1
-            if 2 * len(suspects) > len(texts) and not may_be_a_grade:
+            suspects = cells.misread(texts, self.kinds[key])
+            if 2 * len(suspects) > len(texts):
                 self.warned[key] = None
                 name = key if names is None else names[key]  # type: ignore[call-overload]
                 yield (
                     f"The column {name!r} holds text that looks like "
-                    f"{cells.looks_like(suspects[0])}, such as {suspects[0]!r}, and is taken as a "
+                    f"{looks_like(suspects[0])}, such as {suspects[0]!r}, and is taken as a "
                     f"category. Convert it or, if it is one, name it in categorical_features."
                 )
 
@@ -357,24 +362,26 @@ class Columns:
     def _settle(self, key: Key, kind: Kind) -> None:
         self.kinds[key] = kind
         self.unsettled.discard(key)
-        if kind.name == cells.DURATION:
+        is_number = kind.numeric in (cells.NUMBER, cells.DURATION)
+        kept = [other for other in self.numbers if other != key or is_number]
+        self.numbers = {other: index for index, other in enumerate(kept)}
+        if kind.name in cells.CATEGORIES:
+            self.categories[key] = Levels(waits=is_number and not kind.declared)
+            self._add_to_table([key], LEVEL)
+        if is_number:
             self._add_to_table([key])
             return
-        kept = [other for other in self.numbers if other != key]
-        self.numbers = {other: index for index, other in enumerate(kept)}
         self.gaps.pop(key, None)
-        if kind.name in cells.CATEGORIES:
-            self.categories[key] = Levels()
-            self._add_to_table([key], LEVEL)
-        else:
+        if kind.numeric in cells.MOMENTS:
             self._add_numbers(moment_parts(key))
             self._add_to_table(moment_parts(key))
 
 
-def _rank(feature: Feature) -> tuple[float, str, str]:
+def _rank(feature: Feature) -> tuple[float, str, int, str]:
     """Order features by their column's position or, failing that, by its key."""
     column = owner(feature[1])
-    return column if isinstance(column, int) else math.inf, repr(column), repr(feature[1])
+    position = column if isinstance(column, int) else math.inf
+    return position, repr(column), feature[0], repr(feature[1])
 
 
 def _missing(numbers: dict[Key, float]) -> list[Key]:

@@ -32,7 +32,8 @@ def read_dict(
                 continue
         elif type(value) is str and key in categories and value in categories[key].codes:
             row.levels[key] = value
-            continue
+            if not kinds[key].spells:
+                continue
         if settling is None and not columns.knows(key):
             continue
         try:
@@ -61,8 +62,9 @@ def _read_value(
         if own is None and (settling is None or key not in settling):
             return
         kind = own if settling is None else settling.setdefault(key, own)  # type: ignore[arg-type]
-        if kind is None or (settling is None and kind != cells.NUMBERS):
+        if kind is None or (settling is None and kind.numeric != cells.NUMBER):
             return
+        kind = cells.NUMBERS if settling is None else kind
         if kind != cells.NUMBERS:
             row.kinds[key] = kind
     try:
@@ -72,9 +74,11 @@ def _read_value(
         return
     if kind.name in cells.CATEGORIES:
         row.levels[key] = read
-    elif kind.name in cells.MOMENTS:
+    if kind.spells:
+        read = cells.read_spelt(value, kind)
+    if kind.numeric in cells.MOMENTS:
         row.numbers.update(zip(moment_parts(key), read, strict=True))
-    else:
+    elif kind.numeric:
         row.numbers[key] = read
 
 

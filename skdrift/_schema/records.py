@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skdrift._schema.rows import MAX_NARROW
+from skdrift._schema.spelling import parse
 from skdrift._schema.tables import Table, checked_table
 
 
@@ -26,7 +27,7 @@ def from_records(records: Sequence[Mapping[Any, Any]], listed: Collection[Hashab
     for key, column in found.items():
         plain = {row: v for row, v in column.items() if _is_number(v)}
         others = {row: v for row, v in column.items() if row not in plain}
-        if key in listed or (others and _holds_text(others.values())):
+        if key in listed or (others and _holds_text(others.values(), beside_numbers=bool(plain))):
             plain = {} if key in listed else {r: v for r, v in plain.items() if v == v}
             lists[len(names)] = [None if r in plain else column.get(r) for r in range(len(records))]
             names.append(key)
@@ -55,7 +56,9 @@ def _is_number(value: Any) -> bool:
     )
 
 
-def _holds_text(values: Iterable[Any]) -> bool:
-    """Return whether any of the strings is more than a word for a gap."""
+def _holds_text(values: Iterable[Any], *, beside_numbers: bool) -> bool:
+    """Return whether any of the strings is more than a word for a gap, or one of the numbers."""
     strings = [value for value in values if isinstance(value, str)]
+    if beside_numbers:
+        strings = [text for text in strings if not isinstance(parse(text), float)]
     return Table(np.empty((len(strings), 0)), (), {0: strings}, False).kind(0) is not None

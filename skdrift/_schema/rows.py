@@ -19,6 +19,7 @@ INDICATOR = 2  # Whether the level is `detail`.
 TARGET = 3  # How far the level raises the log-odds of the class `detail`.
 LEVEL = 4  # The level's code, or −1 if it has not been learnt.
 SHARE = 5  # The logarithm of the level's share of rows.
+SENTINEL = 6  # Whether a number equals `detail`. The learner adds these itself, after the rest.
 
 NO_INTEGERS = np.empty(0, np.int64)
 NO_FLOATS = np.empty(0)
@@ -33,7 +34,7 @@ class Layout(NamedTuple):
     """
 
     n_numbers: int
-    derived: Sequence[tuple[int, int, int]] = ()
+    derived: Sequence[tuple[int, int, float]] = ()
     table: Sequence[tuple[int, int, int]] = ()  # The columns that trees and neighbours see.
     n_levels: Sequence[int] = ()  # For each category, how many codes there is room for.
 

@@ -63,7 +63,7 @@ class Table(NamedTuple):
 
     def _kind_of(self, position: int, declared: bool) -> Callable[[Any], Kind | None]:
         if position in self.categorical:
-            return cells.kind_of_level
+            return partial(cells.kind_of_level, declared=declared)
         return partial(cells.kind_of, declared=declared)
 
     def convert(

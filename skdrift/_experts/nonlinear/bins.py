@@ -18,6 +18,7 @@ N_SAMPLED = 1024  # How many of a column's values its edges are taken from.
 
 _MAX_AGE = 4096  # Of a column's edges, in rows.
 _VALUES_A_ROW = 2048  # While the window is smaller than this, several columns are cut at once.
+_FAR = 2.0  # In ranges of the other values.
 _SHELL_STEPS = (301, 132, 57, 23, 10, 4, 1)  # Ciura 2001.
 
 _COLUMN = record_type(
@@ -91,6 +92,16 @@ def _spread(sample: Singles) -> float:
         n_gaps += sample[i] == GAP
     trimmed = (len(sample) - n_gaps + 90) // 100
     start, stop = n_gaps + trimmed, len(sample) - trimmed
+    # A common value far from all the others, such as −999, would make those look alike.
+    low, high = start, stop - 1
+    while low < high and sample[low] == sample[start]:
+        low += 1
+    while low < high and sample[high] == sample[stop - 1]:
+        high -= 1
+    if low < high and sample[low] < sample[high]:
+        far = _FAR * (sample[high] - sample[low])
+        start = low if sample[low] - sample[start] > far else start
+        stop = high + 1 if sample[stop - 1] - sample[high] > far else stop
     for i in range(start, stop):
         total += abs(sample[i] - sample[(start + stop) // 2])
     return total / max(stop - start, 1)

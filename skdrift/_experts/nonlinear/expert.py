@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._experts.base import Change, Expert, Row, Shape
-from skdrift._experts.nonlinear import bins, boosting, forest, neighbours, trees, window
+from skdrift._experts.nonlinear import bins, boosting, forest, neighbours, trees, units, window
 from skdrift._jit.arrays import Floats, Record, blank, resize
-from skdrift._jit.compiling import step
+from skdrift._jit.compiling import step, subroutine
 
 MAX_COLUMNS = 1024
 MAX_CLASSES = 256
@@ -53,10 +53,34 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
     neighbours.compare_classes(state.window, scratch.neighbours, size, proba[-1])
 
 
+@subroutine
+def _change_units(state: State, column: int, origin: float, unit: float) -> None:
+    """Give a column other units, wherever its values are held."""
+    old, values = state.window.units[column], state.window.values[column]
+    edges = state.bins.edges[column]
+    for age in range(window.n_kept(state.window)):
+        i = window.index_of(state.window, age)
+        if values[i] or age < old.n_rows - 1:  # Rows from before the column stay at the origin.
+            values[i] = units.converted(old, origin, unit, values[i])
+    for i in range(len(edges)):
+        edges[i] = units.converted(old, origin, unit, edges[i])
+    for nodes in (state.forest.nodes.reshape(-1), state.boosting.nodes.reshape(-1)):
+        for i in range(len(nodes)):
+            if nodes[i].column == column:
+                nodes[i].threshold = units.converted(old, origin, unit, nodes[i].threshold)
+    old.origin, old.scale, old.votes, old.n_moves = origin, 1.0 / unit, 0, old.n_moves + 1
+    state.bins.columns[column].due = 0
+
+
 @step
 def learn(
     state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
 ) -> None:
+    for j in range(len(row.table)):
+        if not state.window.is_level[j]:
+            unit = units.better_unit(state.window.units[j], row.table[j])
+            if unit:
+                _change_units(state, j, row.table[j], unit)
     _find_leaves(state, scratch, row)
     index = window.append(state.window, scratch.values, code, weight)
     bins.add_row(state.bins, state.window, scratch.values, index)

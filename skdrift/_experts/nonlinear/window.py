@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skdrift._experts.base import Shape
+from skdrift._experts.nonlinear.units import UNITS, in_units
 from skdrift._jit.arrays import Floats, Records, blank, blank_record, record_type
 from skdrift._jit.compiling import step
 
@@ -14,7 +15,6 @@ Indices: TypeAlias = NDArray[np.unsignedinteger[Any]]  # Unsigned ones are faste
 
 # A gap is below every number. It is finite, so that two gaps are at distance 0.
 GAP = np.float32(-3e38)
-_LARGEST = 1e30
 
 _MAX_ROWS = 2**15
 _MAX_VALUES = 2**22  # Rows times columns.
@@ -32,6 +32,7 @@ class Window(NamedTuple):
 
     status: Records
     is_level: NDArray[np.bool_]
+    units: Records
     values: Singles  # (columns, capacity). A level is its code plus 1, or 0 if it was unseen.
     codes: Indices  # The rows' classes.
     weights: Singles
@@ -51,6 +52,7 @@ def declare(shape: Shape, seed: int) -> Window:
     return Window(
         status=blank_record(_STATUS, seed=1 + scrambled % (_MODULUS - 1)),
         is_level=np.array(shape.is_level, bool),
+        units=blank_record(UNITS, len(shape.is_level), scale=1.0),
         values=blank(len(shape.is_level), capacity, dtype=np.float32),
         codes=blank(capacity, dtype=np.uint8),
         weights=blank(capacity, dtype=np.float32),
@@ -90,7 +92,7 @@ def read(window: Window, table: Floats, values: Singles) -> None:
     """Write a row of the table to `values`, in the form in which rows are kept."""
     for column in range(len(values)):
         value = max(table[column] + 1.0, 0.0) if window.is_level[column] else table[column]
-        values[column] = min(max(value, -_LARGEST), _LARGEST) if value == value else GAP
+        values[column] = in_units(window.units[column], value) if value == value else GAP
 
 
 @step

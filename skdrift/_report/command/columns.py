@@ -33,7 +33,9 @@ def parse_columns(
         columns[name] = column = column.astype("string")
         distinct = without_gaps(column.drop_duplicates(), spelling, among_numbers=True)
         is_time = name in roles.values()
-        if not is_time and (separator is None or name in categorical):
+        if not is_time and name in categorical:
+            columns[name] = without_gaps(column, spelling).astype("category")
+        elif not is_time and separator is None:
             columns[name] = without_gaps(column, spelling)
         elif are_dates(distinct, is_time):
             columns[name] = _spread(to_dates(distinct, spelling.date_order), distinct, column)
