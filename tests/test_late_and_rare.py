@@ -289,3 +289,11 @@ def test_weights_that_grow_with_time_do_not_tilt_a_rare_class():
     X, y, truth = rare(30_000, 0.01, seed=0)
     model = DriftClassifier().fit(X, y, np.exp(np.linspace(0, 30, len(y))))
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(truth.mean(), rel=0.3)
+
+
+@pytest.mark.parametrize("row", [0, 100, 199])
+def test_one_stray_label_does_not_take_over(row):
+    X, y = linear_rows(3200, 10, 3)
+    model = DriftClassifier().fit(X[:3000], y[:3000])
+    model.partial_fit(X[3000:], np.where(np.arange(200) == row, 3, y[3000:]))
+    assert model.score(X, y) > 0.85

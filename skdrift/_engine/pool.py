@@ -104,11 +104,20 @@ def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
     """Write the forecast to serve, given the experts' ``proba[forecast, class]``."""
     (n_forecasts, n_classes), pooled = proba.shape, scratch.pooled
     floor, best, total = _FLOOR / n_classes, -math.inf, 0.0
+    base = scratch.base[0]
+    sharpening = -(pool.offsets[base] + 1.0 / n_forecasts) if base >= 0 else 0.0
     for k in range(n_classes):
         pooled[k] = 0.0
         for e in range(n_forecasts if k else 0):
             scratch.logs[k, e] = math.log((proba[e, k] + floor) / (proba[e, 0] + floor))
             pooled[k] += (pool.offsets[e] + 1.0 / n_forecasts) * scratch.logs[k, e]
+        if k > 1 and sharpening > 0.0 and proba[base, k] > 0.0:
+            # Dividing by the base rate of a class of a few rows would make it win far too often.
+            count = max(scratch.class_shares[k] / averaging_rate(row.stream), 1.0)
+            excess = n_classes * count * count * (proba[base, k] + floor)
+            if excess < 1.0:
+                scratch.logs[k, base] -= math.log(excess)
+                pooled[k] += sharpening * math.log(excess)
         best = max(best, pooled[k])
     for k in range(n_classes):
         pooled[k] = math.exp(max(pooled[k] - best, -30.0))
