@@ -214,7 +214,7 @@ def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weig
     for i in range(len(average)):
         last = i == len(scratch.fallbacks)
         given = scratch.pooled[code] if last else proba[scratch.fallbacks[i], code] + 1e-12
-        average[i] *= given if weight == 1.0 else given ** min(weight, 8.0)
+        average[i] *= given if weight == 1.0 or not average[i] else given ** min(weight, 8.0)
         total += average[i]
     shared = _SHARED_LATE if late else _SHARED
     for i in range(len(average)):
