@@ -70,6 +70,8 @@ def _as_bytes(saved):
         return {name: _as_bytes(part) for name, part in saved.items()}
     if isinstance(saved, list):
         return list(map(_as_bytes, saved))
+    if isinstance(saved, float):
+        return saved.hex()  # NaN too is then equal to itself.
     return (saved.shape, saved.tobytes()) if isinstance(saved, np.ndarray) else saved
 
 
@@ -98,8 +100,8 @@ def arrays_in(saved):
     if isinstance(saved, dict | list):
         for part in saved.values() if isinstance(saved, dict) else saved:
             yield from arrays_in(part)
-    elif isinstance(saved, np.ndarray):
-        yield saved
+    elif isinstance(saved, np.ndarray | float):
+        yield np.asarray(saved)
 
 
 def forecasts(model, X):

@@ -94,7 +94,9 @@ def test_every_kind_of_model_follows_the_hand_written_loop(orders, models, resul
         if batch is not None:
             expected["batch"][rows] = batch.predict_proba(X[rows])[:, 1]
         if len(known):
-            ours = DriftClassifier(delay=0).partial_fit(X.loc[known], y[known], classes=["no", "yes"])
+            ours = DriftClassifier(delay=0).partial_fit(
+                X.loc[known], y[known], classes=["no", "yes"]
+            )
             expected["ours"][rows] = ours.predict_proba(X[rows])[:, 1]
     for name in ("ours", "batch", "frozen"):
         assert_allclose(result.probabilities[name][:, 1], expected[name])

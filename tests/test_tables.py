@@ -466,3 +466,11 @@ def test_accuracy_on_real_tables(real_tables):
             aucs.append(roc_auc_score(y[tenth:], result.probabilities[tenth:, 1]))
         assert np.mean(losses) <= most_loss
         assert np.mean(aucs) >= least_auc
+
+
+def test_a_row_at_which_levels_are_reviewed_is_first_predicted_as_it_would_be_alone():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": rng.choice(["1", "2", "3", "4"], 300), "x": rng.normal(size=300)})
+    y, model = X["shop"].isin(["1", "4"]).to_numpy(), DriftClassifier(delay=0)
+    given = prequential(model, X, y).probabilities[256]
+    assert_array_equal(given, model.fit(X[:256], y[:256]).predict_proba(X[256:257])[0])

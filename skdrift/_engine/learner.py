@@ -229,14 +229,17 @@ class Learner:
     def export(self) -> dict[str, Any]:
         """Return the whole learner as plain values and arrays, each under its name."""
         design = self._without_room()
-        state = resize(self.state, design.declared)
+        state = resize(self.state, declared := design.declared)
         seen = np.flatnonzero(state.slot_of)
         experts = [
-            {"kind": expert.kind, "options": dict(vars(expert)), "state": to_fields(own)}
-            for expert, own in zip(design.experts, state.experts, strict=True)
+            {"kind": expert.kind, "options": dict(vars(expert)), "state": to_fields(own, fresh)}
+            for expert, own, fresh in zip(
+                design.experts, state.experts, declared.experts, strict=True
+            )
         ]
         return {
-            **to_fields(state._replace(slot_of=state.slot_of[seen])),
+            **to_fields(state._replace(slot_of=state.slot_of[seen]), declared),
+            "class_shares": state.class_shares.copy(),
             "seen": seen,
             "experts": experts,
             "pooled": design.pooled,
@@ -258,7 +261,7 @@ class Learner:
         )
         declared = design.declared
         state = from_fields(saved | {"slot_of": {}}, declared._replace(experts=()))
-        state.slot_of[saved["seen"]] = saved["slot_of"]
+        state.slot_of[saved["seen"]] = saved.get("slot_of", 0)
         states = (e["state"] for e in saved["experts"])
         experts = tuple(map(from_fields, states, declared.experts))
         return cls(design, state._replace(experts=experts))

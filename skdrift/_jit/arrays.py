@@ -19,6 +19,7 @@ Record: TypeAlias = Any
 
 _ALIGNMENT = 64  # A vector that straddles two cache lines costs twice as much to load.
 _LARGE = 2**20
+_SHORT = 32
 
 
 def record_type(**fields: Any) -> np.dtype:
@@ -79,13 +80,20 @@ def take(array: np.ndarray, sources: Integers, axis: int = -1) -> np.ndarray:
     return np.concatenate([array, np.zeros(shape, array.dtype)], axis).take(sources, axis)
 
 
-def to_fields(state: Any) -> Any:
-    """Return a state as nested dicts of plain arrays, in which every field has its name."""
+def to_fields(state: Any, declared: Any) -> Any:
+    """Return a state as nested dicts of plain arrays, in which every field has its name.
+
+    An array that still holds nothing but its declared zeros is left out.
+    """
     if isinstance(state, tuple):
-        return {name: to_fields(getattr(state, name)) for name in getattr(state, "_fields", ())}
-    if state.dtype.names:
-        return {name: state[name].copy() for name in state.dtype.names}
-    return state.copy()
+        parts = zip(getattr(state, "_fields", ()), state, declared, strict=False)
+        fields = {name: to_fields(part, own) for name, part, own in parts}
+        return {name: part for name, part in fields.items() if len(part)}
+    if state.dtype.names:  # A short list takes less room than the header of an array.
+        short = state.size <= _SHORT
+        return {n: state[n].tolist() if short else state[n].copy() for n in state.dtype.names}
+    is_blank = _is_zero(declared) and not any(declared.strides) and not state.any()
+    return {} if is_blank else state.copy()
 
 
 def from_fields(fields: Any, declared: Any) -> Any:

@@ -5,6 +5,7 @@ With "auto" a round is a call, or a part of a long one, and that learner is the 
 number of rows, rounds run across calls, and it is a copy from an earlier round.
 """
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -65,6 +66,8 @@ class Delay:
 
     def renew(self, learner: Learner) -> int:
         """Take a copy if one is due, and return how many rows may be learnt before the next."""
+        if not self.needs_copies:
+            return sys.maxsize
         if learner.n_rows >= self.due:
             self.copies = [*self.copies[-1:], learner.copy()]
             # Copying a large model every few rows would take longer than learning them.

@@ -1,6 +1,7 @@
 """Keeping a model's learners in step with its columns and its classes."""
 
 import contextlib
+import sys
 from collections.abc import Iterator, Sequence
 
 from skdrift._engine.learner import Learner
@@ -71,9 +72,10 @@ def turn_sparse_if_wide(columns: Columns, learners: Sequence[Learner], row_lengt
             learner.turn_sparse(row_length)
 
 
-def review_period(n_rows: int) -> int:
+def rows_until_review(columns: Columns, n_rows: int) -> int:
     """Levels are reviewed each time that the rows have doubled, and then every `PRUNING_PERIOD`."""
-    return min(max(1 << n_rows.bit_length() >> 1, FIRST_REVIEW), PRUNING_PERIOD)
+    period = min(max(1 << n_rows.bit_length() >> 1, FIRST_REVIEW), PRUNING_PERIOD)
+    return -n_rows % period if columns.categories else sys.maxsize
 
 
 def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) -> None:

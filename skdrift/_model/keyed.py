@@ -171,7 +171,8 @@ class KeyedModel(Model):
         late = NOT_LATE if x is None else self.awaited.pop(x, self.n_rows)
         calls.release(self)
         with self.changing:
-            self._keep_schedule()
+            self.delay.renew(self.learner)
+            self._review_if_due()
             if self.classes.grows_by(label) or self.columns.grows_by(row):
                 self._grow_whole(row, label)
             rows = self._arrange(dicts.arrange, row, True)

@@ -183,14 +183,11 @@ class Model(Guarded):
     def _learn_stretch(self, batch: Batch, start: int, late: Late, out: Floats | None) -> int:
         """Learn some rows from `start` on, and return where they stop."""
         block, targets = batch.block, batch.targets
-        plain = blocks.is_plain(self.columns, block) and not (
-            self.external or self.delay.needs_copies
-        )
-        if out is None and plain and self.classes.codes.keys() >= set(targets.labels):
-            part = slice(start, start + _CHUNK)
-            rows = Rows.of(
-                block.matrix if block.n_rows <= _CHUNK and not start else block.matrix[part]
-            )
+        only_learns = out is None and not (self.external or self.delay.needs_copies)
+        plain = only_learns and blocks.is_plain(self.columns, block)
+        if plain and self.classes.codes.keys() >= set(targets.labels):
+            part, is_whole = slice(start, start + _CHUNK), not start and block.n_rows <= _CHUNK
+            rows = Rows.of(block.matrix if is_whole else block.matrix[part])
             codes, weights = self.classes.encode(targets, part), targets.weights[part]
             self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late.take(part)))
             return part.stop
@@ -200,16 +197,20 @@ class Model(Guarded):
         if not n_steady:
             if written is not None:  # The row is predicted before anything new in it is known.
                 written[:] = self.predict(batch.block)
+            self._review_if_due()
             self._grow_whole(batch.block.first_row(), targets.labels[targets.positions[start]])
         self._learn_steady(batch, late.take(part), written if n_steady else None)
         return part.stop
 
     def _count_steady_rows(self, batch: Batch, start: int) -> int:
         """Return how many rows from `start` on can be learnt with no growth and nothing due."""
-        rows = slice(start, start + self._keep_schedule())
+        until_review = growth.rows_until_review(self.columns, self.n_rows)
+        rows = slice(
+            start, start + min(until_review or _CHUNK, self.delay.renew(self.learner), _CHUNK)
+        )
         learnt = batch.targets.weights[rows] > 0
-        unseen = (self.classes.encode(batch.targets, rows) < 0) & learnt
-        learnt = learnt[: unseen.argmax()] if unseen.any() else learnt
+        stops = learnt & ((self.classes.encode(batch.targets, rows) < 0) | (until_review == 0))
+        learnt = learnt[: stops.argmax()] if stops.any() else learnt
         block = batch.block.take(slice(start, start + len(learnt)))
         return blocks.count_steady_rows(self.columns, block, learnt)
 
@@ -255,16 +256,10 @@ class Model(Guarded):
             raise
         return rows
 
-    def _keep_schedule(self) -> int:
-        """Do what is due after the rows learnt so far; return how many may pass until more is."""
-        allowed = _CHUNK
-        if self.columns.categories:
-            period = growth.review_period(self.n_rows)
-            allowed = period - self.n_rows % period
-            if allowed == period:
-                growth.review_levels(self.columns, self._learners, self.n_rows)
-                self._messages += self.columns.warnings(self.names, of_large=True)
-        return min(allowed, self.delay.renew(self.learner)) if self.delay.needs_copies else allowed
+    def _review_if_due(self) -> None:
+        if not growth.rows_until_review(self.columns, self.n_rows):
+            growth.review_levels(self.columns, self._learners, self.n_rows)
+            self._messages += self.columns.warnings(self.names, of_large=True)
 
     @property
     def _learners(self) -> list[Learner]:

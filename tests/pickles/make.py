@@ -103,6 +103,7 @@ def cases():
     yield "DriftClassifier-wide", skdrift.DriftClassifier(delay="auto"), wide, *two[1:]
     copies = np.tile(two[0], 14).round(1)  # Too many for a full covariance.
     yield "DriftClassifier-whitened", skdrift.DriftClassifier(), copies, *two[1:]
+    yield "DriftClassifier-held", skdrift.DriftClassifier(), as_table(*two[:2]), *two[1:]
     yield "DriftEnsembleClassifier", skdrift.DriftEnsembleClassifier(), as_table(*two[:2]), *two[1:]
     inner = skdrift.DriftClassifier()
     window = skdrift.SlidingWindowClassifier(inner, 200, refit_every=150)
@@ -111,6 +112,7 @@ def cases():
     yield "SlidingWindowClassifier", skdrift.SlidingWindowClassifier(GaussianNB(), 200), *four
     yield "RiverClassifier", RiverClassifier(), as_dicts(*two[:2], 25), *two[1:]
     yield "RiverClassifier-sparse", RiverClassifier(), as_dicts(*two[:2], 1500), *two[1:]
+    yield "RiverClassifier-late", RiverClassifier(), as_dicts(*two[:2], 25), *two[1:]
     step = RiverClassifier(skdrift.StepPerceptron())
     yield "RiverClassifier-perceptron", step, as_dicts(*four[:2], 5), *four[1:]
 
@@ -145,7 +147,11 @@ def main(folder):
     for name, model, X, y, weights in cases():
         if hasattr(model, "learn_one"):
             for row in range(N_LIVED):
+                model.predict_one(X[row + 50 * name.endswith("late")])
                 model.learn_one(X[row], str(y[row]), weights[row])
+        elif name.endswith("held"):
+            rows = 3000 + np.flatnonzero(y[3000:N_LIVED] == y[0])
+            model.fit(X[:3000], y[:3000]).partial_fit(X.iloc[rows], y[rows])
         else:
             model.fit(X[:N_LIVED], y[:N_LIVED], weights[:N_LIVED])
         X, y = X[N_LIVED:], y[N_LIVED:]
