@@ -96,9 +96,11 @@ def learnt(model):
 
 
 def arrays_in(saved):
-    """Yield the arrays of numbers in nested dicts and lists."""
-    if isinstance(saved, dict | list):
-        for part in saved.values() if isinstance(saved, dict) else saved:
+    """Yield the numbers in nested dicts and lists, but for sentinels' marks of "none yet"."""
+    if isinstance(saved, dict):
+        saved = [part for name, part in saved.items() if name != "suspects"]
+    if isinstance(saved, list):
+        for part in saved:
             yield from arrays_in(part)
     elif isinstance(saved, np.ndarray | float):
         yield np.asarray(saved)

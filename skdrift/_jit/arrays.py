@@ -89,10 +89,12 @@ def to_fields(state: Any, declared: Any) -> Any:
         parts = zip(getattr(state, "_fields", ()), state, declared, strict=False)
         fields = {name: to_fields(part, own) for name, part, own in parts}
         return {name: part for name, part in fields.items() if len(part)}
-    if state.dtype.names:  # A short list takes less room than the header of an array.
+    if (
+        state.size and state.dtype.names
+    ):  # A short list takes less room than the header of an array.
         short = state.size <= _SHORT
         return {n: state[n].tolist() if short else state[n].copy() for n in state.dtype.names}
-    is_blank = _is_zero(declared) and not any(declared.strides) and not state.any()
+    is_blank = not state.size or (_is_zero(declared) and not (any(declared.strides) or state.any()))
     return {} if is_blank else state.copy()
 
 
