@@ -13,6 +13,7 @@ from skdrift._estimators.perceptrons import (
     SymmetricWeightPerceptron,
 )
 from skdrift._estimators.window import SlidingWindowClassifier
+from skdrift._ledger.ledger import Ledger
 from skdrift._persistence import _unpickle, publish  # noqa: F401
 
 __version__ = "0.1.0"
@@ -23,6 +24,7 @@ __all__ = [
     "DriftEnsembleClassifier",
     "HebbPerceptron",
     "IntervalTracker",
+    "Ledger",
     "ModulatedPerceptron",
     "OptimalAdaptivePerceptron",
     "RosenblattPerceptron",

@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import BernoulliNB
 
 from skdrift import DriftClassifier, DriftEnsembleClassifier, SlidingWindowClassifier
+from skdrift._schema.times import read_times
 from skdrift.evaluate import backtest
-from skdrift.evaluate._times import read_times
 from tests.support import linear_rows, reloaded
 
 N_ROWS = 240

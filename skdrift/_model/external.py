@@ -46,11 +46,16 @@ class External:
                     f"{classes}."
                 )
             with np.errstate(all="ignore"):  # After a row or two, some give 0/0: nothing.
-                given = np.nan_to_num(np.asarray(self.estimator.predict_proba(X), float))
+                given = np.nan_to_num(self._probabilities(X, own))
             for position, label in enumerate(own):
                 if label in classes:
                     proba[:, classes.index(label)] = given[:, position]
         return proba
+
+    def _probabilities(self, X: Any, classes: list[Any]) -> Floats:
+        if hasattr(self.estimator, "predict_proba"):
+            return np.asarray(self.estimator.predict_proba(X), float)
+        return 1.0 * (np.reshape(self.estimator.predict(X), (-1, 1)) == np.array(classes))
 
     def learn(self, X: Any, y: np.ndarray, weights: Floats, classes: np.ndarray) -> "External":
         """Learn rows in place, and return the estimator as it then is."""

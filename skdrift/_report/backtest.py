@@ -8,13 +8,14 @@ from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 
 from skdrift._estimators.ensemble import DriftEnsembleClassifier
+from skdrift._ledger.ledger import Ledger
 from skdrift._report.history import MAX_PERIODS, History
 from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, PRECISION, measure, row_losses
 from skdrift._report.trees import RecentTrees, affordable_refits, tree_inputs
+from skdrift._schema.times import Span
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import Calendar, make_calendar, period_numbers
 from skdrift.evaluate._replay import replay
-from skdrift.evaluate._times import Span
 
 MAJORITY, FROZEN, REFITTED, OURS = MODELS = (
     "majority class",
@@ -68,7 +69,7 @@ class Backtest(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The calendar of the back-test, and the first period that is scored."""
+    """The calendar of the batch models, and the first period that is scored."""
 
     calendar: Calendar
     every: Span
@@ -79,7 +80,7 @@ def plan_backtest(history: History) -> Plan:
     """Choose the periods, or refuse labels that arrive too late to be learnt."""
     codes = history.data.codes
     every = _round_span(history.time.local(), int(np.clip(len(codes) // 20, 10, MAX_PERIODS)))
-    calendar = make_calendar(history.time, history.arrival, every)
+    calendar = make_calendar(history.time, history.matured, every)
     arrived = codes[calendar.by_arrival]
     second_class = np.flatnonzero(arrived != arrived[:1])
     if not len(second_class) or calendar.n_known[-1] <= second_class[0]:
@@ -96,7 +97,7 @@ def run_backtest(history: History, plan: Plan, advance: Callable[[int], Any]) ->
     """Back-test the four models."""
     first, codes = int(plan.calendar.n_before[plan.start]), history.data.codes
     given, refit_every = _run_batch_models(history, plan, advance)
-    given[OURS], importances = _run_ours(history, plan.calendar, advance)
+    given[OURS], importances = _run_ours(history, plan, advance)
     bounds = history.stretches(30, first)
     stretches = list(map(slice, bounds[:-1], bounds[1:]))
     # For each row, the position of its period among those that have rows.
@@ -151,14 +152,19 @@ def _run_batch_models(
 
 
 def _run_ours(
-    history: History, calendar: Calendar, advance: Callable[[int], Any]
+    history: History, plan: Plan, advance: Callable[[int], Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return our model's probabilities, and its importances in each period that has rows."""
-    model, importances = DriftEnsembleClassifier(categorical_features=history.declared), []
+    model: Any = DriftEnsembleClassifier(categorical_features=history.declared)
+    calendar, importances, nothing = plan.calendar, [], np.zeros(len(history.columns))
+    if history.wait is not None:
+        model = Ledger(model, wait=history.wait)
+        calendar = make_calendar(history.time, history.arrival, plan.every)
 
     def note_importances(n_rows: int) -> None:
         advance(n_rows)
-        importances.append(getattr(model, "feature_importances_", np.zeros(len(history.columns))))
+        parts = getattr(model, "estimators_", [(model, 1.0)])
+        importances.append(sum(w * getattr(m, "feature_importances_", nothing) for m, w in parts))
 
     answers, _ = replay(model, history.data, calendar, note_importances)
     return np.asarray(answers.probabilities), np.array(importances)

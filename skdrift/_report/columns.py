@@ -9,7 +9,7 @@ from skdrift._schema import cells
 from skdrift._schema.levels import MAX_SPLIT_LEVELS
 from skdrift._schema.names import column_names
 from skdrift._schema.tables import Table, read_table
-from skdrift.evaluate._times import Times
+from skdrift._schema.times import Times
 
 _STRAY = 0.02  # This share of a column's distinct values may be words among numbers or dates.
 

@@ -9,7 +9,7 @@ from skdrift._report.backtest import MODELS, Backtest, plan_backtest, run_backte
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.history import History
 from skdrift._report.shuffle import ShuffleTest, count_copies, shuffle_test
-from skdrift.evaluate._times import Times
+from skdrift._schema.times import Times
 
 _MAX_COLUMNS = 8
 

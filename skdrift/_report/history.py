@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skdrift._ledger.wait import usual_wait
 from skdrift._report.columns import Column, read_columns
 from skdrift._schema.spelling import looks_like
 from skdrift._schema.tables import take_rows
+from skdrift._schema.times import Times, read_span, read_times
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
 from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns
 from skdrift.evaluate._text import counted
-from skdrift.evaluate._times import Times, read_times
 
 MAX_PERIODS = 400  # Of the back-test.
 
@@ -27,6 +28,7 @@ class History(NamedTuple):
     columns: list[Column]
     time: Times  # Row numbers, where the table has no time.
     arrival: np.ndarray
+    wait: Any  # How long most labels take, where each has a time of its own; or else None.
     target_name: str | None
     time_name: str | None  # None where the table has no time.
     notes: list[str]  # What a reader should know about the table.
@@ -42,16 +44,13 @@ class History(NamedTuple):
         return len(self.counts) - 1 - int(self.counts[::-1].argmin())
 
     @property
-    def delay_depends_on_class(self) -> bool:
-        """Whether one class's labels often come far sooner than another's, by a gap that counts."""
-        waits, codes = self.arrival - self.time.values, self.data.codes
-        known = ~np.isnan(waits)
-        short = [
-            np.quantile(waits[known & (codes == code)].astype(float), 0.25)
-            for code in np.flatnonzero(np.bincount(codes[known]) >= _FEW_OF_A_CLASS)
-        ]
-        period = np.ptp(self.time.values).astype(float) / MAX_PERIODS
-        return len(short) > 1 and bool(np.ptp(short) > max(min(short), period))
+    def matured(self) -> np.ndarray:
+        """When each row has both its label and, if there is a wait, has waited it out."""
+        return (
+            self.arrival
+            if self.wait is None
+            else np.maximum(self.arrival, self.time.values + self.wait)
+        )
 
     @property
     def declared(self) -> list[bool]:
@@ -104,10 +103,13 @@ def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any
     rows = rows[np.argsort(times.values[rows], kind="stable")]
     present, codes = np.unique(codes[rows], return_inverse=True)
     history = History(
-        Data(take_rows(X, rows), classes[present], codes),
+        Data(
+            take_rows(X, rows), classes[present], codes, None, (times.values[rows], arrival[rows])
+        ),
         [column.take(rows) for column in columns],
         times.take(rows),
         arrival[rows],
+        None if label_time is None else _wait(times.take(rows), arrival[rows], codes, delay),
         target if isinstance(target, str) else None,
         None if time is None else time if isinstance(time, str) else "time",
         notes,
@@ -116,8 +118,18 @@ def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any
     return history._replace(notes=notes + _cautions(history))
 
 
+def _wait(times: Times, arrival: np.ndarray, codes: np.ndarray, delay: Any) -> Any:
+    """Return the delay, if one was given for the rows that stay silent, or else the usual one."""
+    if delay is not None:
+        return read_span("delay", delay, times).length
+    delays = arrival - times.values
+    known = ~np.isnan(delays)
+    wait = usual_wait(delays[known].astype(float), codes[known]) or 0.0
+    return np.array(wait).astype(delays.dtype)[()]
+
+
 def _refuse_if_unusable(history: History) -> None:
-    _, classes, codes, _ = history.data
+    classes, codes = history.data.classes, history.data.codes
     if len(codes) < _MIN_ROWS:
         raise ValueError(
             f"A report needs at least {_MIN_ROWS} rows with a label"

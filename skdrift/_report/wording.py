@@ -11,8 +11,8 @@ from skdrift._report.history import History
 from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, PRECISION
 from skdrift._report.shuffle import ShuffleTest
 from skdrift._report.trees import WINDOW
+from skdrift._schema.times import Span
 from skdrift.evaluate._text import counted, percent, printable
-from skdrift.evaluate._times import Span
 
 _IN_A_SENTENCE = {
     MAJORITY: "the majority class",
@@ -115,11 +115,6 @@ def comparison(findings: Findings) -> str:
             "Without drift, its lead over the frozen trees comes from more rows or another kind of "
             "model."
         )
-    if backtest.ranking()[0] != OURS and history.delay_depends_on_class:
-        sentences.append(
-            f"One class's labels arrive sooner than another's, which can mislead {OURS}: try "
-            f"holding the early labels back until they have waited as long as the others."
-        )
     return " ".join(sentences)
 
 
@@ -143,6 +138,11 @@ def protocol(history: History, backtest: Backtest) -> str:
         never = np.isnan(history.arrival)
         arrival = "Each label was held back until it had arrived"
         arrival += f"; {percent(never.mean())} never did." if never.any() else "."
+    if history.wait is not None:
+        arrival += (
+            " Since one class's labels may come sooner, the trees learnt a row only once it had "
+            "waited as long as most do, and the ensemble ran in a Ledger."
+        )
     return (
         f"Each row was predicted before its label was learnt, and the "
         f"{len(history.data.codes) - backtest.first:,} rows from {start} on are scored. {OURS} was "

@@ -17,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from skdrift._ledger.ledger import Ledger
 from skdrift._targets.labels import sort_classes, unseen_odds
 from skdrift.evaluate._compiled import runs_compiled
 from skdrift.evaluate._inputs import Selection, as_dicts, encode_labels, holds_dicts, select_rows
@@ -32,6 +33,7 @@ class Data(NamedTuple):
     classes: np.ndarray
     codes: np.ndarray  # Each label's position in `classes`, or -1 for a row that has none.
     weights: np.ndarray | None = None
+    timing: tuple[np.ndarray, np.ndarray] | None = None  # Each row's time, and its label's.
 
 
 @dataclass(eq=False)
@@ -56,6 +58,10 @@ class Adapter(ABC):
     @abstractmethod
     def learn(self, rows: Selection, refit: bool) -> None:
         """Take in rows whose labels have just arrived; `refit` says that a refit is due."""
+
+    def advance(self, now: Any) -> None:
+        """Take note that every label from before `now` has been given."""
+        return
 
     @abstractmethod
     def predict(self, rows: Selection) -> None:
@@ -125,6 +131,29 @@ class IncrementalAdapter(ScikitLearnAdapter):
         if len(y):
             self.model.partial_fit(select_rows(self.X, rows), y, **options)
             self.ready = True
+
+
+class LedgerAdapter(ScikitLearnAdapter):
+    """Gives a ledger each row once it is predicted, and each label once it has arrived."""
+
+    def __init__(self, model: Ledger, data: Data) -> None:
+        if data.timing is None:
+            raise TypeError("A Ledger goes by the calendar, and so needs backtest.")
+        if any(model.counts_.values()):
+            raise ValueError("This Ledger is in use, and its ids could be mistaken for the rows'.")
+        super().__init__(model, data)
+        self.times, self.label_times = data.timing
+
+    def learn(self, rows: Selection, refit: bool) -> None:
+        self.model.label(self.y[rows], id=rows, time=self.label_times[rows])
+
+    def advance(self, now: Any) -> None:
+        self.ready = hasattr(self.model.advance(now), "classes_")
+
+    def predict(self, rows: Selection) -> None:
+        super().predict(rows)
+        rows = _positions(rows)[self.data.codes[rows] >= 0]  # Or silence would label the others.
+        self.model.add(select_rows(self.X, rows), id=rows, time=self.times[rows])
 
 
 class BatchAdapter(ScikitLearnAdapter):
@@ -227,6 +256,8 @@ def adapter_for(estimator: Any) -> type[Adapter]:
     """Return the adapter for this kind of classifier, or refuse what is not one."""
     frozen = isinstance(estimator, FrozenEstimator)
     model = estimator.estimator if frozen else estimator
+    if isinstance(estimator, Ledger):
+        return LedgerAdapter
     if not isinstance(model, type):
         if hasattr(model, "learn_one"):
             river = sys.modules.get("river.base")
@@ -250,6 +281,8 @@ def known_classes(estimator: Any, X: Any) -> list[Any]:
         return [] if _are_booleans(labels) else list(labels)
     if adapter is BatchAdapter:
         return []
+    if adapter is LedgerAdapter and not hasattr(estimator, "classes_"):
+        return [] if estimator.default is None else [estimator.default]
     return np.asarray(getattr(estimator, "classes_", [])).tolist()
 
 

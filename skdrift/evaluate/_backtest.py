@@ -9,6 +9,8 @@ import numpy as np
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
+from skdrift._ledger.ledger import Ledger
+from skdrift._schema.times import read_times
 from skdrift.evaluate._adapters import Data, encode_for
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._calendar import (
@@ -22,7 +24,6 @@ from skdrift.evaluate._inputs import count_rows, indexable, split_columns
 from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
 from skdrift.evaluate._replay import replay
 from skdrift.evaluate._scoring import read_scoring
-from skdrift.evaluate._times import read_times
 
 
 def backtest(
@@ -50,8 +51,9 @@ def backtest(
     ----------
     estimators : dict, list or classifier
         The classifiers by name; those in a list are named after their class. Copies are run. One
-        with ``partial_fit``, or from river, is updated. A ``FrozenEstimator`` is only asked. Any
-        other is refitted on all the labels that have arrived, once those hold two classes.
+        with ``partial_fit``, or from river, is updated. A ``FrozenEstimator`` is only asked. A
+        :class:`~skdrift.Ledger` is given each row and each label with its time. Any other is
+        refitted on all the labels that have arrived, once those hold two classes.
     X : frame, array, sparse matrix, or list of dicts or of texts
         The rows, in any order. The models get them in the same kind of container, without the
         columns that `y`, `time` and `label_time` name. Dicts become the equal frame for skdrift's
@@ -112,12 +114,18 @@ def backtest(
     if len(classes) < 2:
         raise ValueError(f"y must hold at least two classes; got {classes.tolist()}.")
     scorers = read_scoring(scoring, classes)
-    calendar = _calendar(columns, classes, codes, delay, every, refit_every)
+    calendar, timing = _calendar(columns, codes, delay, every, refit_every)
+    takes_silence = all(isinstance(m, Ledger) and m.default is not None for m in models.values())
+    if not calendar.n_known[-1]:
+        message = "No label arrives before the last period starts, so nothing is learnt."
+        warnings.warn(f"{message} Check `every`, and `delay` or `label_time`.", stacklevel=2)
+    elif not takes_silence and (problem := unlearnable_class(classes, codes, timing[1])):
+        warnings.warn(problem, stacklevel=2)
 
     with tqdm(total=n_rows * len(models), unit="row", disable=not progress) as bar:
         # A worker cannot reach the bar, which then moves as each model finishes.
         advance = bar.update if effective_n_jobs(n_jobs) == 1 else None
-        data, runs = Data(X, classes, codes), {}
+        data, runs = Data(X, classes, codes, None, timing), {}
         jobs = (
             (f"estimator {name!r}", (copy.deepcopy(model), data, calendar, advance))
             for name, model in models.items()
@@ -130,12 +138,12 @@ def backtest(
 
 def _calendar(
     columns: dict[str, Any],
-    classes: np.ndarray,
     codes: np.ndarray,
     delay: Any,
     every: Any,
     refit_every: Any,
-) -> Calendar:
+) -> tuple[Calendar, tuple[np.ndarray, np.ndarray]]:
+    """Return the calendar, and the time of each row and of its label."""
     time = read_times("time", columns["time"])
     if len(gaps := np.flatnonzero(np.isnan(time.values))):
         raise ValueError(
@@ -145,11 +153,6 @@ def _calendar(
     arrival = label_arrivals(time, columns.get("label_time"), delay).copy()
     arrival[codes < 0] = None
     calendar = make_calendar(time, arrival, read_period("every", every, time))
-    if not calendar.n_known[-1]:
-        message = "No label arrives before the last period starts, so nothing is learnt."
-        warnings.warn(f"{message} Check `every`, and `delay` or `label_time`.", stacklevel=3)
-    elif problem := unlearnable_class(classes, codes, arrival):
-        warnings.warn(problem, stacklevel=3)
-    if refit_every is None:
-        return calendar
-    return calendar.refitting(read_period("refit_every", refit_every, time))
+    if refit_every is not None:
+        calendar = calendar.refitting(read_period("refit_every", refit_every, time))
+    return calendar, (time.values, arrival)

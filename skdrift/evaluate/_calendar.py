@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skdrift._schema.times import Span, Times, read_span, read_times
 from skdrift.evaluate._replay import Step
-from skdrift.evaluate._times import Span, Times, read_span, read_times
 
 _MAX_PERIODS = 1_000_000
 
@@ -15,6 +15,7 @@ class Calendar(NamedTuple):
     """Every period from the first row's to the last row's, empty ones included."""
 
     starts: np.ndarray  # On the local clock.
+    instants: np.ndarray  # The same, in the terms of `Times.values`.
     refits: np.ndarray  # Whether a batch model is refitted at each start.
     by_time: np.ndarray  # The rows, in order of time.
     n_before: np.ndarray  # How many of them precede each start; and last, all of them.
@@ -33,7 +34,8 @@ class Calendar(NamedTuple):
         learnt = 0
         for period, known in enumerate(self.n_known.tolist()):
             rows = self.rows_of(period)
-            yield Step(self.by_arrival[learnt:known], rows, len(rows), self.refits[period])
+            at_start = self.refits[period], self.instants[period]
+            yield Step(self.by_arrival[learnt:known], rows, len(rows), *at_start)
             learnt = known
 
     def refitting(self, every: Span) -> "Calendar":
@@ -46,6 +48,7 @@ class Calendar(NamedTuple):
         kept = np.union1d([0], periods)
         return self._replace(
             starts=self.starts[kept],
+            instants=self.instants[kept],
             refits=self.refits[kept],
             n_before=self.n_before[[*kept, -1]],
             n_known=self.n_known[kept],
@@ -71,11 +74,15 @@ def make_calendar(time: Times, arrival: np.ndarray, every: Span) -> Calendar:
             f"{_MAX_PERIODS:,} periods. Choose a longer `every`, or check the times."
         )
     periods = np.arange(row_periods[0], row_periods[-1] + 2)
+    starts = _period_starts(periods[:-1], every, clock[0])
+    n_before = np.searchsorted(row_periods, periods)
+    first_rows = time.take(by_time[n_before[:-1]])
     return Calendar(
-        starts=_period_starts(periods[:-1], every, clock[0]),
+        starts=starts,
+        instants=starts + (first_rows.values - first_rows.local()),
         refits=np.ones(len(periods) - 1, dtype=bool),
         by_time=by_time,
-        n_before=np.searchsorted(row_periods, periods),
+        n_before=n_before,
         by_arrival=by_arrival,
         n_known=np.searchsorted(arrival_periods, periods[:-1]),
     )

@@ -15,6 +15,7 @@ class Step(NamedTuple):
     predict: Selection
     n_predicted: int
     refit: bool = True  # Whether a batch model is due to be fitted again.
+    now: Any = None  # The time, on a calendar.
 
 
 class Schedule(Protocol):
@@ -51,7 +52,7 @@ def replay(
     """
     advance = advance or (lambda n_rows: None)
     if isinstance(schedule, RowSchedule) and runs_compiled(model):
-        X, classes, codes, weights = data
+        X, classes, codes, weights, _ = data
         probabilities = predict_then_learn(
             model, X, classes[codes], classes, schedule, advance, weights
         )
@@ -60,6 +61,7 @@ def replay(
     adapter = adapter_for(model)(model, data)
     for step in schedule.steps():
         adapter.learn(step.learn, step.refit)
+        adapter.advance(step.now)
         if step.n_predicted:
             adapter.predict(step.predict)
             advance(step.n_predicted)

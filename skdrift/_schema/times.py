@@ -13,7 +13,6 @@ import numpy as np
 from skdrift._schema import cells
 from skdrift._schema.arrays import to_array
 from skdrift._schema.tables import read_table
-from skdrift.evaluate._text import counted
 
 _DATES = "datetime64[us]"
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
@@ -91,7 +90,8 @@ class Span(NamedTuple):
         return np.timedelta64(round(self.number * _SECONDS[self.unit] * 1e6), "us")
 
     def __str__(self) -> str:
-        return counted(self.number, self.unit or "unit").removeprefix("1 ")
+        unit = self.unit or "unit"
+        return unit if self.number == 1 else f"{self.number:,.12g} {unit}s"
 
 
 def read_span(name: str, value: Any, times: Times) -> Span:
@@ -143,13 +143,20 @@ def read_times(name: str, column: Any) -> Times:
     series = nw.from_native(column, series_only=True, pass_through=True)
     # As an array, a column would lose its time zone.
     if isinstance(series, nw.Series):
-        naive = series.dtype == nw.Datetime and not getattr(series.dtype, "time_zone", None)
-        column = series.to_numpy() if naive else series.to_list()
+        if getattr(series.dtype, "time_zone", None) and len(dated := series.drop_nulls()):
+            utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            return Times(utc.to_numpy().astype(_DATES), dated[0].tzinfo)
+        is_plain = (
+            series.dtype == nw.Datetime or series.dtype.is_float() or series.dtype.is_integer()
+        )
+        column = series.to_numpy() if is_plain else series.to_list()
     values = to_array(column.to_pylist() if hasattr(column, "to_pylist") else column, exact=True)
     if values.ndim != 1:
         raise ValueError(f"{name} must hold one time a row; got shape {values.shape}.")
     if values.dtype.kind == "M":
         return Times(values.astype(_DATES))
+    if values.dtype.kind in "fiu" and np.isfinite(values).all():
+        return Times(values.astype(float))
 
     times = [_read_cell(name, row, cell) for row, cell in enumerate(values.tolist())]
     table = read_table(np.array(times, dtype=object)[:, None])

@@ -1,0 +1,127 @@
+"""The features of rows that have yet to be learnt, handed back in the container they came in."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from skdrift._jit.arrays import Integers
+from skdrift._ledger.slots import Slots
+from skdrift._schema.arrays import refuse_lazy, to_array
+from skdrift._schema.names import check_names, feature_names
+from skdrift._schema.native import Column
+from skdrift._schema.stored_frame import StoredFrame, first_frame
+from skdrift._schema.tables import read_table
+
+FRAME, DENSE, SPARSE, ITEMS = "a frame", "an array", "a sparse matrix", "a list of texts or dicts"
+
+
+@dataclass(frozen=True)
+class Form:
+    """The container of the first rows, in which all are handed back."""
+
+    container: str
+    layout: StoredFrame | None = None  # The columns' kinds, where they may be other than numbers.
+    names: list[Any] | None = None
+    width: int = 1
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        if _holds_items(X):
+            return cls(ITEMS)
+        names, table = feature_names(X), read_table(X)
+        if (frame := first_frame(X)) is not None:
+            return cls(FRAME, replace(frame, values=[]), names, table.n_columns)
+        if sparse.issparse(table.matrix):
+            return cls(SPARSE, None, names, table.n_columns)
+        blank = StoredFrame("numpy", range(table.n_columns), [Column()] * table.n_columns, [])
+        return cls(DENSE, blank, names, table.n_columns)
+
+    def read(self, X: Any) -> tuple[Self, list[np.ndarray]]:
+        """Check rows; return the form that they settle, and arrays with an entry for each row."""
+        if _holds_items(X) != (self.container == ITEMS):
+            raise ValueError(f"X must be {self.container}, as the first rows were.")
+        if self.container == ITEMS:
+            return self, [np.fromiter(map(copy.copy, to_array(X, exact=True)), object)]
+        check_names(X, self.names, "Ledger")
+        if (width := read_table(X).n_columns) != self.width:
+            raise ValueError(f"X has {width} features, but Ledger is expecting {self.width}.")
+        if self.layout is None:
+            table = read_table(X)
+            if table.lists:
+                raise ValueError("X must hold only numbers, since the first rows were sparse.")
+            matrix = sparse.csr_array(table.matrix)
+            parts = (np.split(part, matrix.indptr[1:-1]) for part in (matrix.data, matrix.indices))
+            return self, [
+                np.fromiter(map(np.array, rows), object, matrix.shape[0]) for rows in parts
+            ]
+        stored = self.layout.convert(X, self.layout.read_table(X))
+        return replace(self, layout=replace(stored, values=[])), stored.values
+
+    def restore(self, arrays: list[np.ndarray]) -> Any:
+        """Undo `read`."""
+        if self.container == ITEMS:
+            return arrays[0].tolist()
+        if self.layout is None:
+            starts = np.cumsum([0, *map(len, arrays[0])], dtype=np.int32)
+            entries = *map(np.concatenate, arrays), starts
+            return sparse.csr_array(entries, shape=(len(arrays[0]), self.width))
+        # A column that was empty at first has NaN for those gaps, whatever it holds since.
+        arrays = [a if a.dtype == object else a.astype(float) for a in arrays]
+        if self.container == DENSE:
+            return np.column_stack(arrays)
+        values = [
+            array if column.is_numeric else np.where(array != array, np.array(None), array)
+            for column, array in zip(self.layout.columns, arrays, strict=True)
+        ]
+        frame = replace(self.layout, values=values)
+        return frame.to_native(frame.library, frame.levels(of_text=False))
+
+
+@dataclass
+class Features:
+    """Stored rows, each in a slot."""
+
+    form: Form | None = None
+    slots: Slots = field(default_factory=Slots)
+
+    def add(self, form: Form, arrays: list[np.ndarray]) -> Integers:
+        """Keep what `Form.read` has returned, and return the rows' slots."""
+        self.form = form
+        return self.slots.add(len(arrays[0]), dict(enumerate(map(_narrowed, arrays))))
+
+    def take(self, slots: Integers) -> Any:
+        assert self.form is not None
+        return self.form.restore([array[slots] for array in self.slots.arrays.values()])
+
+    def export(self) -> dict[str, Any]:
+        form = self.form and vars(self.form)
+        if self.form and self.form.layout:
+            form = vars(self.form) | {"layout": self.form.layout.to_state()}
+        return {"form": form, "slots": self.slots.export()}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        form = saved["form"] and Form(**saved["form"])
+        if form and form.layout:
+            form = replace(form, layout=StoredFrame.from_state(saved["form"]["layout"]))
+        return cls(form, Slots.restore(saved["slots"]))
+
+
+def _holds_items(X: Any) -> bool:
+    """Return whether each row is one thing, such as a text for a pipeline's vectoriser."""
+    refuse_lazy(X, "X")
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and isinstance(X[0], str | dict)
+    return len(getattr(X, "shape", ())) == 1 and isinstance(next(iter(X), None), str | dict)
+
+
+def _narrowed(array: np.ndarray) -> np.ndarray:
+    """Return floats in the fewest bytes that keep them exactly."""
+    with np.errstate(over="ignore"):
+        for dtype in (np.float16, np.float32) if array.dtype == np.float64 else ():
+            if np.array_equal(narrow := array.astype(dtype), array, equal_nan=True):
+                return narrow
+    return array

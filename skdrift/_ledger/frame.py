@@ -1,0 +1,38 @@
+"""A ledger's records, as the columns of a data frame."""
+
+from typing import Any
+
+import numpy as np
+
+from skdrift._ledger.account import Account
+from skdrift._ledger.book import DEFAULTED, STATES
+from skdrift._ledger.entries import Clock
+
+
+def to_frame(account: Account, clock: Clock) -> Any:
+    """Return a pandas frame with a row for each id that is remembered."""
+    import pandas as pd
+
+    book, slots = account.book, account.book.slots()
+    states, codes, weights = (book.look_up(name, slots) for name in ("state", "label", "weight"))
+    forecasts: Any = np.full(len(slots), np.nan)
+    if (served := ~np.isnan(weights)).any():
+        proba = account.mix(book.records["proba"][slots[served]], weights[served])
+        is_binary = proba.shape[1] == 2
+        forecasts = forecasts if is_binary else forecasts.astype(object)
+        forecasts[served] = proba[:, 1] if is_binary else np.fromiter(proba, object, len(proba))
+
+    def times(name: str) -> Any:
+        column = pd.Series(clock.as_times(book.look_up(name, slots)).values)
+        return column.dt.tz_localize("UTC").dt.tz_convert(clock.zone) if clock.zone else column
+
+    outcomes = np.fromiter([*account.labels, None], object)[np.where(states == DEFAULTED, 0, codes)]
+    columns = {
+        "id": list(book.slot_of),
+        "time": times("time"),
+        "forecast": forecasts,
+        "outcome": outcomes.tolist(),
+        "label_time": times("label_time"),
+        "state": np.array(STATES)[states],
+    }
+    return pd.DataFrame(columns)

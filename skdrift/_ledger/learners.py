@@ -1,0 +1,74 @@
+"""Two copies of an estimator, and the mixture of their forecasts.
+
+One learns a row when its label arrives, which is sooner but may show it the classes in the wrong
+shares. The other learns a row only once it has waited as long as any other.
+"""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from skdrift._estimators.compiled import CompiledClassifier
+from skdrift._jit.arrays import Floats
+from skdrift._model.external import External
+
+HELD, PROMPT = range(2)
+
+N_JUDGED = 8000  # The weight is fitted on this many of the latest rows to have matured.
+_WEIGHTS = np.linspace(0.0, 1.0, 51)
+_CAUTION = 3.0  # The nats by which the prompt learner must win, to be given all the weight.
+_FLOOR = 1e-6
+
+
+@dataclass
+class Learners:
+    both: list[External]
+    # The probability that each gave to the outcomes of those rows, when they were added.
+    record: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    weight: float = 0.0  # The prompt learner's.
+
+    @classmethod
+    def new(cls, estimator: Any) -> Self:
+        fitted = len(getattr(estimator, "classes_", ())) > 0
+        return cls([External("estimator", copy.deepcopy(estimator), fitted) for _ in range(2)])
+
+    @property
+    def are_fitted(self) -> list[bool]:
+        return [each.fitted for each in self.both]
+
+    def try_rows(self, X: Any, n_rows: int) -> None:
+        """Refuse rows that could not be learnt, while there is no learner to refuse to predict."""
+        trial = clone(self.both[HELD].estimator, safe=False)
+        if isinstance(trial, BaseEstimator):
+            trial.set_params(**{k: None for k in trial.get_params() if k.endswith("class_weight")})
+        only_checks = isinstance(trial, CompiledClassifier)  # Given weights of 0, which is quicker.
+        y, weights = np.arange(n_rows) % 2, np.full(n_rows, float(not only_checks))
+        External("estimator", trial, False).learn(X, y, weights, np.arange(2))
+
+    def learn(self, which: int, X: Any, y: np.ndarray, classes: np.ndarray) -> None:
+        self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
+
+    def forecast(self, X: Any, n_rows: int, labels: list[Any]) -> Floats:
+        """Return ``proba[row, learner, label]``, with NaN where a learner has nothing to say."""
+        proba = np.stack([each.predict(X, n_rows, labels) for each in self.both], axis=1)
+        totals = proba.sum(axis=2, keepdims=True)
+        return proba / np.where(totals > 0, totals, np.nan)
+
+    def judge(self, given: Floats) -> None:
+        """Refit the weight, given ``given[row, learner]`` for some more outcomes."""
+        given = given[~np.isnan(given).any(axis=1)]
+        if len(given):
+            self.record = np.vstack([self.record, given])[-N_JUDGED:]
+            mixed = self.record @ np.array([1 - _WEIGHTS, _WEIGHTS])
+            scores = np.log(mixed + _FLOOR).sum(axis=0) - _CAUTION * _WEIGHTS
+            self.weight = float(_WEIGHTS[scores.argmax()])
+
+    def export(self) -> dict[str, Any]:
+        return vars(self) | {"both": [dict(vars(each)) for each in self.both]}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        return cls([External(**each) for each in saved["both"]], saved["record"], saved["weight"])

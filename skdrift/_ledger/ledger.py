@@ -1,0 +1,352 @@
+"""The public class: it checks each call whole, and only then changes its account."""
+
+import warnings
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
+from sklearn.exceptions import NotFittedError
+
+from skdrift._engine.design import MAX_BYTES
+from skdrift._jit.arrays import Floats, Integers
+from skdrift._ledger.account import Account
+from skdrift._ledger.book import CONTRADICTED, NONE
+from skdrift._ledger.entries import Clock, as_column, first_of_each, read_clock_times, read_ids
+from skdrift._ledger.features import SPARSE, Form
+from skdrift._ledger.frame import to_frame
+from skdrift._ledger.learners import HELD, Learners
+from skdrift._model.locks import Guarded
+from skdrift._persistence import stamp, unstamp
+from skdrift._schema.arrays import refuse_lazy
+from skdrift._schema.tables import take_rows
+from skdrift._targets.labels import check_label, check_targets, sort_classes
+
+MAX_PENDING = 10_000_000
+
+
+class Ledger(ClassifierMixin, BaseEstimator):
+    """A classifier for outcomes that come later, by id, or never.
+
+    It keeps each row until its label has come or the wait is over, so that a class whose labels
+    come sooner does not seem more common than it is. One copy of the estimator learns rows only
+    once they have waited, another learns labels as they arrive, and each is served by its record.
+
+    Every call may be repeated: a known id changes nothing. A refused call changes nothing either.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any with ``partial_fit``. Copies of it learn, starting from whatever it has learnt.
+    wait : "auto", str, timedelta or number, default="auto"
+        How long most labels take, such as "90D"; a number, where times are plain numbers. "auto"
+        finds it from the labels, and cannot be used with a `default`.
+    default : label, default=None
+        The outcome of a row that is still silent after the wait. With None, it stays unlabelled.
+
+    Examples
+    --------
+    >>> from skdrift import DriftClassifier, Ledger
+    >>> ledger = Ledger(DriftClassifier(), wait="30D", default="good")
+    >>> _ = ledger.add([[900.0], [25.0], [40.0]], id=[1, 2, 3], time="2024-01-01")
+    >>> _ = ledger.label("fraud", id=1, time="2024-01-09").advance("2024-02-01")
+    >>> ledger.to_frame()["state"].tolist()
+    ['labelled', 'defaulted', 'defaulted']
+    """
+
+    _account: Account
+    _clock: Clock | None = None
+
+    def __init__(self, estimator: Any, *, wait: Any = "auto", default: Any = None) -> None:
+        self.estimator = estimator
+        self.wait = wait
+        self.default = default
+
+    def add(self, X: Any, *, id: Any, time: Any) -> Self:
+        """Keep rows that have no labels yet, and the forecast for each.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows, as the estimator takes them.
+        id : array-like of shape (n_samples,)
+            Numbers or strings. A row whose id is known is passed over.
+        time : array-like of shape (n_samples,), or one time
+            When each was scored: dates, ISO 8601 strings or plain numbers.
+
+        Returns
+        -------
+        self
+            The ledger.
+        """
+        with self._guard.lock:
+            account, ids = self._open(), read_ids(id, self._an_id())
+            if (n_rows := _count(X)) != len(ids):
+                raise ValueError(f"X has {n_rows} rows, and there are {len(ids)} ids.")
+            if not ids:
+                return self
+            clock, times = read_clock_times("time", time, n_rows, self._clock)
+            wait, book = self._length(clock, account), account.book
+            slots = book.find(ids)
+            is_new = (first_of_each(ids) == range(n_rows)) & (book.look_up("number", slots) == NONE)
+            rows = _skip_forgotten(is_new, times, account, clock, "row")
+            form = account.features.form or Form.of(X)
+            _refuse_too_many(account, len(rows), form)
+            form, arrays = form.read(X)
+            if not len(rows):
+                return self
+            ids, times = [ids[row] for row in rows.tolist()], times[rows]
+            _refuse_early(ids, book.look_up("label_time", slots[rows]), times, clock)
+            X = X if len(rows) == n_rows else take_rows(X, rows)
+            if not any(account.learners.are_fitted):
+                account.learners.try_rows(X, len(rows))
+            proba, weight = account.forecast(X, len(rows))
+
+            self._account, self._clock, account.wait = account, clock, wait
+            features = account.features.add(form, [array[rows] for array in arrays])
+            slots = book.enter(ids, times)
+            book.add_rows(slots, times, features, proba)
+            book.records["weight"][slots] = weight if len(account.classes) > 1 else np.nan
+            book.match(slots, account.deadline)
+        return self
+
+    def label(self, y: Any, *, id: Any, time: Any) -> Self:
+        """Take in outcomes, in any order, and whether or not their rows have been added.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,), or one label
+            The outcomes. Only the first that is given for an id is learnt.
+        id : array-like of shape (n_samples,)
+            Those of their rows.
+        time : array-like of shape (n_samples,), or one time
+            When each became known, which cannot be before its row's time.
+
+        Returns
+        -------
+        self
+            The ledger.
+        """
+        with self._guard.lock:
+            account, ids = self._open(), read_ids(id, self._an_id())
+            y = as_column("y", y, len(ids))
+            if not ids:
+                return self
+            clock, times = read_clock_times("time", time, len(ids), self._clock)
+            wait, book = self._length(clock, account), account.book
+            known = np.fromiter(account.labels, object, len(account.labels))
+            targets = check_targets(y, None, None, known, False, ordered=False)
+            labels = targets.classes.tolist()
+            sort_classes(labels)  # Refuses a mixture of types.
+            codes = np.array([labels.index(label) for label in targets.labels])[targets.positions]
+            codes, slots, first = (
+                np.broadcast_to(codes, len(ids)),
+                book.find(ids),
+                first_of_each(ids),
+            )
+            _refuse_early(ids, times, book.look_up("time", slots), clock)
+            is_new = (first == range(len(ids))) & (book.look_up("label", slots) == NONE)
+            is_kept = is_new & (slots != NONE)
+            is_kept[_skip_forgotten(is_new & ~is_kept, times, account, clock, "label")] = True
+
+            self._account, self._clock, account.wait = account, clock, wait
+            account.tallies = account.tallies + [0] * (len(labels) - len(account.labels))
+            account.labels = labels
+            if len(rows := np.flatnonzero(is_kept)):
+                slots[rows] = book.enter([ids[row] for row in rows.tolist()], times[rows])
+                book.add_labels(slots[rows], times[rows], codes[rows])
+                book.match(slots[rows], account.deadline)
+            differs = (slots[first] != NONE) & (book.look_up("label", slots[first]) != codes)
+            if differs.any():
+                book.move(slots[first][differs], CONTRADICTED)
+        return self
+
+    def advance(self, now: Any) -> Self:
+        """Learn every label dated before `now`, and settle the rows whose wait ended before it.
+
+        Parameters
+        ----------
+        now : date, str or number
+            The time up to which all labels have been given. An earlier one than before is ignored.
+
+        Returns
+        -------
+        self
+            The ledger.
+        """
+        with self._guard.lock:
+            account = self._open()
+            clock, (time,) = read_clock_times("now", now, 1, self._clock)
+            account.wait = self._length(clock, account)
+            account.advance(float(time), self._finds_wait)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return the probability of each class for each row. Nothing is kept.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            One column for each entry of ``classes_``.
+        """
+        with self._guard.lock:
+            account = self._fitted()
+            return account.mix(*account.forecast(X, _count(X)))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted labels.
+        """
+        with self._guard.lock:
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def to_frame(self) -> Any:
+        """Return what is known of each id that is remembered. It needs pandas.
+
+        Returns
+        -------
+        DataFrame
+            The columns id, time, forecast, outcome, label_time and state. The forecast is what was
+            served when the row was added: the probability of the second of two classes, or else an
+            array for ``classes_``; it is NaN from before there were two.
+        """
+        with self._guard.lock:
+            return to_frame(self._open(), self._clock or Clock(False, None))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The default and the labels that have been learnt, sorted."""
+        return self._fitted().classes
+
+    @property
+    def counts_(self) -> dict[str, int]:
+        """How many ids are in each state, counting those that have been forgotten."""
+        with self._guard.lock:
+            return self._open().book.counts()
+
+    @property
+    def estimators_(self) -> list[tuple[Any, float]]:
+        """The copy that waits and the copy that does not, each with its weight in the forecast."""
+        learners = self._fitted().learners
+        weight = learners.weight if learners.are_fitted[HELD] else 1.0
+        return [
+            (each.estimator, w) for each, w in zip(learners.both, (1 - weight, weight), strict=True)
+        ]
+
+    @property
+    def _guard(self) -> Guarded:
+        return self.__dict__.get("_locks") or self.__dict__.setdefault("_locks", Guarded())
+
+    @property
+    def _finds_wait(self) -> bool:
+        return isinstance(self.wait, str) and self.wait == "auto"
+
+    def _length(self, clock: Clock, account: Account) -> float | None:
+        return account.wait if self._finds_wait else clock.length(self.wait)
+
+    def _an_id(self) -> Hashable | None:
+        return next(reversed(self._account.book.slot_of), None) if self._clock else None
+
+    def _open(self) -> Account:
+        """Check the parameters, and return the account, which is not kept if it is a new one."""
+        if self.default is not None and self._finds_wait:
+            raise ValueError(
+                "A default needs a wait, such as '90D': silence cannot show its length."
+            )
+        labels = [] if self.default is None else [check_label(self.default, "given as default")]
+        if self._clock:
+            if self._account.labels[: self._account.has_default] != labels:
+                raise ValueError("default cannot change once the ledger is in use. Set it back.")
+            return self._account
+        estimator = self.estimator
+        if isinstance(estimator, type) or not hasattr(estimator, "partial_fit"):
+            raise TypeError(
+                f"estimator must be a classifier with partial_fit; got {estimator!r}. Wrap a batch "
+                f"model in SlidingWindowClassifier."
+            )
+        if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
+            raise TypeError(f"estimator must be a classifier; got {estimator!r}.")
+        learnt = np.asarray(getattr(estimator, "classes_", [])).tolist()
+        sort_classes(every := list(dict.fromkeys([*labels, *learnt])))
+        tallies = [int(label in learnt) for label in every]
+        return Account(Learners.new(estimator), bool(labels), every, tallies)
+
+    def _fitted(self) -> Account:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                "This Ledger has learnt no label yet. Call add, label and then advance."
+            )
+        return self._open()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        if self._clock:
+            return any(self._account.tallies)
+        return len(getattr(self.estimator, "classes_", ())) > 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._guard.lock:
+            state = {name: value for name, value in vars(self).items() if name != "_locks"}
+            if self._clock:
+                state |= {"_account": self._account.export(), "_clock": tuple(self._clock)}
+        return stamp(state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state := unstamp(state, self))
+        if "_account" in state:
+            self._account, self._clock = Account.restore(state["_account"]), Clock(*state["_clock"])
+
+
+def _count(X: Any) -> int:
+    refuse_lazy(X, "X")
+    if not hasattr(X, "shape") and (isinstance(X, str | dict) or not hasattr(X, "__len__")):
+        raise TypeError(f"X must be a frame, an array or a list of rows; got {type(X).__name__}.")
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def _skip_forgotten(
+    is_new: np.ndarray, times: Floats, account: Account, clock: Clock, what: str
+) -> Integers:
+    """Return the new entries, less any so old that they may have been known and forgotten."""
+    is_old = is_new & (times < account.book.forgotten)
+    if is_old.any():
+        warnings.warn(
+            f"Each {what} dated before {clock.show(account.book.forgotten)} is skipped, as ids "
+            f"that old are no longer remembered. This call has {is_old.sum():,}.",
+            stacklevel=3,
+        )
+    return np.flatnonzero(is_new & ~is_old)
+
+
+def _refuse_early(ids: list[Hashable], label_times: Floats, times: Floats, clock: Clock) -> None:
+    if (is_early := label_times < times).any():
+        first = is_early.argmax()
+        raise ValueError(
+            f"A label cannot come before its row, but that of id {ids[first]!r} is dated "
+            f"{clock.show(label_times[first])}, and the row {clock.show(times[first])}. Correct "
+            f"the time, or leave the id out; this call has {is_early.sum():,} such."
+        )
+
+
+def _refuse_too_many(account: Account, n_new: int, form: Form) -> None:
+    n_values = 2 * len(account.labels) + (0 if form.container == SPARSE else form.width)
+    limit = min(MAX_PENDING, MAX_BYTES // (8 * max(n_values, 1)))
+    if (n_pending := len(account.features.slots) + n_new) > limit:
+        raise ValueError(
+            f"There would be {n_pending:,} pending rows, and the limit for such rows is {limit:,}. "
+            f"Call advance, shorten the wait, or add a sample of the rows."
+        )
