@@ -15,7 +15,8 @@ from skdrift._experts.filters import Filters
 from skdrift._schema.rows import Layout, Rows
 from tests.support import linear_rows
 
-LAYERS = ["_jit", "_schema", "_targets", "_experts", "_engine", "_model", "_estimators", "river"]
+LAYERS = ["_jit", "_schema", "_targets", "_experts", "_engine", "_model", "_estimators"]
+LAYERS += ["_ledger", "evaluate"]
 
 
 @pytest.mark.parametrize("layer", LAYERS[:-1])

@@ -1,7 +1,6 @@
 """Outcomes that come later, by id, or never."""
 
 import datetime as dt
-import pickle
 import warnings
 
 import joblib
@@ -165,7 +164,8 @@ def test_old_ids_are_forgotten_and_then_skipped_by_their_time(fraud, monkeypatch
     X = fraud[["a", "b", "shop"]]
     assert_array_equal(ledger.predict_proba(X), expected.predict_proba(X))
     assert ledger.counts_["labelled"] == expected.counts_["labelled"]
-    assert len(pickle.dumps(run(new(), fraud, stop=350))) < 1.3 * len(pickle.dumps(ledger))
+    later = run(new(), fraud, stop=350).__getstate__()["_account"]["book"]
+    assert later["records"]["end"] < 1.3 * len(frame)
 
 
 GOOD = pd.DataFrame({"a": [1.0, 2.0], "b": [0.0, 1.0], "shop": ["a", "b"]})
@@ -326,6 +326,7 @@ def test_the_report_is_not_misled_by_positives_that_come_first(fraud):
     report = drift_report(
         fraud, target="y", time="time", label_time="label_time", delay=60, progress=False
     )
+    constant = log_loss(fraud["y"], np.full(len(fraud), fraud["y"].mean()))
     losses = report._findings.backtest.scores[LOG_LOSS]
-    assert losses["DriftEnsembleClassifier"] < losses["majority class"] < 0.2
+    assert losses["DriftEnsembleClassifier"] < losses["majority class"] < 1.1 * constant
     assert "Ledger" in str(report)

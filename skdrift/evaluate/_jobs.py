@@ -10,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 def is_one_model(estimators: Any) -> bool:
     """Return whether this is a model, though it may be iterable as river's ensembles are."""
-    return any(hasattr(estimators, method) for method in ("fit", "partial_fit", "learn_one"))
+    return any(hasattr(estimators, name) for name in ("fit", "partial_fit", "learn_one", "predict"))
 
 
 def named_models(estimators: Mapping[Any, Any] | Iterable[Any]) -> dict[Any, Any]:

@@ -38,6 +38,7 @@ ATTRIBUTES = [
     "coef_names_",
     "feature_importances_",
     "expert_weights_",
+    "counts_",
     "lower_",
     "upper_",
 ]
@@ -108,6 +109,12 @@ def cases():
     inner = skdrift.DriftClassifier()
     window = skdrift.SlidingWindowClassifier(inner, 200, refit_every=150)
     yield "SlidingWindowClassifier-table", window, *table
+    yield (
+        "Ledger",
+        skdrift.Ledger(skdrift.DriftClassifier(), wait=300, default="n"),
+        as_table(*two[:2]),
+        *two[1:],
+    )
     yield "IntervalTracker", skdrift.IntervalTracker(50), *two
     yield "SlidingWindowClassifier", skdrift.SlidingWindowClassifier(GaussianNB(), 200), *four
     yield "RiverClassifier", RiverClassifier(), as_dicts(*two[:2], 25), *two[1:]
@@ -131,7 +138,12 @@ def accuracy_as_it_learns(model, X, y):
             model.learn_one(X[row], label)
         else:
             hits.append(model.predict(X[row : row + 1])[0] == label)
-            model.partial_fit(X[row : row + 1], [label])
+            if hasattr(model, "advance"):
+                now = N_LIVED + row
+                model.add(X[row : row + 1], id=now, time=now).label(label, id=now, time=now)
+                model.advance(now)
+            else:
+                model.partial_fit(X[row : row + 1], [label])
     return float(np.mean(hits))
 
 
@@ -149,6 +161,11 @@ def main(folder):
             for row in range(N_LIVED):
                 model.predict_one(X[row + 50 * name.endswith("late")])
                 model.learn_one(X[row], str(y[row]), weights[row])
+        elif name == "Ledger":
+            for rows in np.arange(N_LIVED).reshape(20, -1):
+                told = rows[y[rows] != "n"]
+                model.add(X.iloc[rows], id=rows, time=rows).label(y[told], id=told, time=told + 250)
+                model.advance(rows[-1] + 1)
         elif name.endswith("held"):
             rows = 3000 + np.flatnonzero(y[3000:N_LIVED] == y[0])
             model.fit(X[:3000], y[:3000]).partial_fit(X.iloc[rows], y[rows])
