@@ -189,10 +189,14 @@ def string_columns() -> Iterator[Race]:
 
     def in_batches(template: Any, frame: Any) -> Job:
         batches = [(frame[i : i + 500].copy(), y[i : i + 500]) for i in range(0, len(y), 500)]
-        model = clone(template).partial_fit(*batches[0])
-        return Job(
-            lambda: [(model.predict(X), model.partial_fit(X, y)) for X, y in batches], len(y)
-        )
+
+        def run() -> None:
+            model = clone(template).partial_fit(*batches[0])  # Afresh, or rows would be copies.
+            for X, labels in batches[1:]:
+                model.predict(X)
+                model.partial_fit(X, labels)
+
+        return Job(run, len(y))
 
     for model in skdrift.DriftEnsembleClassifier(), DriftClassifier():
         work = f"`{model}` predict and learn, 500-row frames, 5 of 15 columns strings"
