@@ -223,3 +223,9 @@ def test_a_process_forked_while_a_thread_learns_can_predict_and_learn():
     finally:
         stop.set()
         thread.join()
+
+
+def test_bursts_of_equal_rows_in_a_rare_class_count():
+    X, y = feeds.fixed_rule(0, 2000, offset=-6.0)
+    rows = np.random.default_rng(0).permutation(np.arange(len(y)).repeat(1 + 4 * y))
+    assert rows_learnt(clone(LINEAR).fit(X[rows], y[rows])) == len(rows)

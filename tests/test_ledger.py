@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.metrics import log_loss
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from benchmarks.outcomes import simulated_fraud
 from skdrift import DriftClassifier, Ledger, OptimalAdaptivePerceptron, SlidingWindowClassifier
@@ -67,8 +67,8 @@ def test_each_copy_learns_what_a_hand_written_loop_would(fraud):
             if len(rows):
                 model.partial_fit(fraud.loc[rows, ["a", "b", "shop"]], y[rows], classes=[0, 1])
     (own_held, first), (own_prompt, second) = (ledger := run(new(), fraud)).estimators_
-    assert_same_model(own_held, held)
-    assert_same_model(own_prompt, prompt)
+    assert own_held.expert_weights_ == held.expert_weights_
+    assert own_prompt.expert_weights_ == prompt.expert_weights_
     X = fraud[["a", "b", "shop"]][-50:]
     expected = first * held.predict_proba(X) + second * prompt.predict_proba(X)
     assert_allclose(ledger.predict_proba(X), expected)
@@ -174,6 +174,7 @@ BAD_CALLS = {
     "id is missing in row 0": lambda led: led.label(1, id=pd.array([None, 3], "Int64"), time=300),
     "mix text": lambda led: led.label(1, id=["3"], time=300),
     "lost digits": lambda led: led.label(1, id=[2.0**60], time=300),
+    "16777216.0 in row 0": lambda led: led.label(1, id=np.float32([2**24]), time=300),
     "2 rows, and there are 1 ids": lambda led: led.add(GOOD, id=[-1], time=300),
     "time is missing in row 1": lambda led: led.add(GOOD, id=[-1, -2], time=[300, None]),
     "ledger's times are plain numbers": lambda led: led.advance("2024-01-01"),
@@ -330,3 +331,47 @@ def test_the_report_is_not_misled_by_positives_that_come_first(fraud):
     losses = report._findings.backtest.scores[LOG_LOSS]
     assert losses["DriftEnsembleClassifier"] < losses["majority class"] < 1.1 * constant
     assert "Ledger" in str(report)
+
+
+def test_equal_rows_under_different_ids_all_count():
+    X, y = linear_rows(1000)
+    rows = np.append(np.arange(1000), np.tile(np.flatnonzero(y), 2))
+    ids, ledger = np.arange(len(rows)), Ledger(DriftClassifier(), wait=1)
+    ledger.add(X[rows], id=ids, time=0).label(y[rows], id=ids, time=0).advance(2)
+    for model, _ in ledger.estimators_:
+        assert model.__getstate__()["_model"]["learner"]["stream"]["n_rows"] == [len(rows)]
+
+
+def test_rows_wait_for_a_second_class_if_the_estimator_needs_one():
+    X, _ = linear_rows()
+    ledger = Ledger(GaussianNB(), wait=1, default=0).add(X, id=range(300), time=0).advance(2)
+    ledger.add(X[:2], id=[-1, -2], time=2).label(1, id=-1, time=2.5).advance(4)
+    assert [model.class_count_.tolist() for model, _ in ledger.estimators_] == [[301, 1]] * 2
+
+
+def test_a_row_that_would_hold_up_the_others_is_refused():
+    ledger = Ledger(MultinomialNB(), wait=1).add(np.eye(2), id=[0, 1], time=0)
+    ledger.label([0, 1], id=[0, 1], time=0).advance(2)
+    with pytest.raises(ValueError, match="Negative"):
+        ledger.add(-np.eye(2), id=[2, 3], time=3)
+
+
+@pytest.mark.parametrize("hour", range(1, 24))
+def test_a_label_exactly_at_the_deadline_counts_however_times_round(hour):
+    time, ledger = hour / 24, Ledger(GaussianNB(), wait=7, default=0)
+    ledger.add([[1.0], [2.0], [3.0]], id=[1, 2, 3], time=[time, 0, 9])
+    ledger.label(1, id=[1, 2], time=[time + 7, 0]).advance(time + 7).advance(9)
+    assert [model.theta_[1, 0] for model, _ in ledger.estimators_] == [1.5, 1.5]
+
+
+def test_an_advance_repeated_after_a_backdated_row_does_not_settle_it():
+    ledger = new().add([[0.0]], id=1, time=0).advance(30).add([[1.0]], id=2, time=2).advance(30)
+    assert ledger.label(1, id=[2, 2], time=[25, 4]).to_frame()["state"][1] == "labelled"
+    with pytest.raises(ValueError, match="wait cannot change"):
+        ledger.set_params(wait=5).advance(31)
+
+
+def test_dates_as_ids_match_in_any_container():
+    ids = pd.date_range("2024-01-01", periods=2, unit="ns")
+    ledger = new().add(np.eye(2), id=ids, time=0).label(1, id=list(ids), time=1)
+    assert ledger.counts_["labelled"] == 2

@@ -70,7 +70,7 @@ class Account:
 
         Nothing leaves a queue until it has been learnt, so a call that fails can be made again.
         """
-        if now < self.now or not self.book.n_added:
+        if now <= self.now or not self.book.n_added:
             return
         book, records = self.book, self.book.records
         arrived = book.arrivals.before(now)
@@ -78,12 +78,16 @@ class Account:
         if finds_wait and len(arrived):
             delays = self._with_delays(self._in_order(arrived, records["label_time"][arrived]))
             wait = usual_wait(delays[:, 0], delays[:, 1].astype(np.int64))
-        ripe_before = -math.inf if wait is None else now - wait
+        # The margin keeps rounding from ripening a row before a label at its deadline is due.
+        ripe_before = -math.inf if wait is None else now - wait - 2 * math.ulp(abs(now) + wait)
         ripe = book.rows.before(ripe_before)
         is_told = self._is_told(ripe)
         silent = ripe[~is_told] if self.has_default else ripe[:0]
 
         due = np.append(arrived, silent)
+        known_codes = {*np.flatnonzero(self.tallies).tolist(), *self._outcomes(due).tolist()}
+        if len(known_codes | set(range(self.has_default))) < self.learners.min_classes:
+            return
         times = np.append(records["label_time"][arrived], records["time"][silent] + (wait or 0.0))
         self._teach_prompt(self._in_order(due, times))
         known = ripe if self.has_default else ripe[is_told & (records["label_time"][ripe] < now)]
@@ -96,7 +100,9 @@ class Account:
         book.rows.drop_before(ripe_before)
         self.now, self.wait, self.delays = now, wait, delays
         if wait is not None:
-            self.features.slots.remove(book.forget_before(now - REMEMBERED_WAITS * wait))
+            self.features.slots.remove(
+                book.forget_before(ripe_before - (REMEMBERED_WAITS - 1) * wait)
+            )
 
     def _is_told(self, slots: Integers) -> np.ndarray:
         """Return which rows have a label that came in time."""

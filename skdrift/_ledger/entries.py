@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Hashable
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +10,6 @@ from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema.arrays import refuse_lazy, to_array
 from skdrift._schema.cells import is_missing
 from skdrift._schema.times import Times, read_span, read_times
-
-_EXACT = 2**53
 
 
 class Clock(NamedTuple):
@@ -44,7 +41,7 @@ def as_column(name: str, values: Any, n_rows: int | None) -> Any:
     """Return a column of `n_rows`, or of just the one value that stands for every row."""
     refuse_lazy(values, name)
     if is_single(values):
-        return np.fromiter([values], object)
+        return np.fromiter([values[()] if isinstance(values, np.ndarray) else values], object)
     values = values if hasattr(values, "shape") or hasattr(values, "to_pylist") else list(values)
     if n_rows is not None and len(values) != n_rows:
         raise ValueError(f"{name} has {len(values)} values, and there are {n_rows} ids.")
@@ -69,7 +66,11 @@ def read_ids(values: Any, example: Hashable | None) -> list[Hashable]:
     array = to_array(as_column("id", values, None), exact=True)
     if array.ndim != 1:
         raise ValueError(f"id must hold one value a row; got shape {array.shape}.")
-    ids = array.tolist()
+    if array.dtype.kind in "mM":  # As Python's own, which pandas' equal.
+        array, given = array.astype(f"{array.dtype.kind}8[us]"), array
+        if (array.astype(given.dtype) != given)[~np.isnat(given)].any():
+            raise ValueError("id holds times finer than a microsecond; use numbers or strings.")
+    ids = list(array) if array.dtype.kind == "f" else array.tolist()
     if array.dtype.kind not in "iu":
         ids = [_check_id(each, row) for row, each in enumerate(ids)]
     examples = {isinstance(each, str): each for each in [example, *ids] if each is not None}
@@ -82,14 +83,13 @@ def read_ids(values: Any, example: Hashable | None) -> list[Hashable]:
 
 
 def _check_id(value: Any, row: int) -> Hashable:
-    value = value.item() if isinstance(value, np.generic) else value
     if is_missing(value) or (isinstance(value, str) and not value.strip()):
         raise ValueError(f"id is missing in row {row}.")
-    if isinstance(value, float) and not abs(value) < _EXACT:
-        raise ValueError(f"id is {value!r} in row {row}, and so large a float has lost digits.")
-    if not isinstance(value, Number | Hashable):
+    if isinstance(value, float | np.floating) and not abs(np.spacing(value)) <= 1:
+        raise ValueError(f"id is {value} in row {row}, and so large a float has lost digits.")
+    if not isinstance(value, Hashable):
         raise ValueError(f"id is {value!r} in row {row}; use numbers or strings.")
-    return value
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def first_of_each(ids: list[Hashable]) -> Integers:

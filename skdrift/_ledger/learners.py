@@ -5,6 +5,7 @@ shares. The other learns a row only once it has waited as long as any other.
 """
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,7 +14,8 @@ from sklearn.base import BaseEstimator, clone
 
 from skdrift._estimators.compiled import CompiledClassifier
 from skdrift._jit.arrays import Floats
-from skdrift._model.external import External
+from skdrift._model.calls import distinct_rows
+from skdrift._model.external import External, adds_classes
 
 HELD, PROMPT = range(2)
 
@@ -39,17 +41,26 @@ class Learners:
     def are_fitted(self) -> list[bool]:
         return [each.fitted for each in self.both]
 
+    @property
+    def min_classes(self) -> int:
+        """How many must be known before rows can be learnt."""
+        return 1 if adds_classes(self.both[HELD].estimator) else 2
+
     def try_rows(self, X: Any, n_rows: int) -> None:
-        """Refuse rows that could not be learnt, while there is no learner to refuse to predict."""
+        """Refuse rows that could not be learnt, which would hold up all those after them."""
+        if self.min_classes == 1 and any(self.are_fitted):
+            return  # Ours refuse the same rows when they predict.
         trial = clone(self.both[HELD].estimator, safe=False)
-        if isinstance(trial, BaseEstimator):
-            trial.set_params(**{k: None for k in trial.get_params() if k.endswith("class_weight")})
+        if isinstance(trial, BaseEstimator):  # Its labels are made up, and so have no weights.
+            named = (k for k, v in trial.get_params().items() if isinstance(v, Mapping))
+            trial.set_params(**{key: None for key in named if key.endswith("class_weight")})
         only_checks = isinstance(trial, CompiledClassifier)  # Given weights of 0, which is quicker.
         y, weights = np.arange(n_rows) % 2, np.full(n_rows, float(not only_checks))
         External("estimator", trial, False).learn(X, y, weights, np.arange(2))
 
     def learn(self, which: int, X: Any, y: np.ndarray, classes: np.ndarray) -> None:
-        self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
+        with distinct_rows():
+            self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
 
     def forecast(self, X: Any, n_rows: int, labels: list[Any]) -> Floats:
         """Return ``proba[row, learner, label]``, with NaN where a learner has nothing to say."""

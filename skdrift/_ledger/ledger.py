@@ -80,7 +80,7 @@ class Ledger(ClassifierMixin, BaseEstimator):
         self
             The ledger.
         """
-        with self._guard.lock:
+        with self._guard.lock, self._guard.changing:
             account, ids = self._open(), read_ids(id, self._an_id())
             if (n_rows := _count(X)) != len(ids):
                 raise ValueError(f"X has {n_rows} rows, and there are {len(ids)} ids.")
@@ -99,8 +99,7 @@ class Ledger(ClassifierMixin, BaseEstimator):
             ids, times = [ids[row] for row in rows.tolist()], times[rows]
             _refuse_early(ids, book.look_up("label_time", slots[rows]), times, clock)
             X = X if len(rows) == n_rows else take_rows(X, rows)
-            if not any(account.learners.are_fitted):
-                account.learners.try_rows(X, len(rows))
+            account.learners.try_rows(X, len(rows))
             proba, weight = account.forecast(X, len(rows))
 
             self._account, self._clock, account.wait = account, clock, wait
@@ -117,7 +116,7 @@ class Ledger(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         y : array-like of shape (n_samples,), or one label
-            The outcomes. Only the first that is given for an id is learnt.
+            The outcomes. Only an id's first is learnt: in one call, the earliest.
         id : array-like of shape (n_samples,)
             Those of their rows.
         time : array-like of shape (n_samples,), or one time
@@ -128,7 +127,7 @@ class Ledger(ClassifierMixin, BaseEstimator):
         self
             The ledger.
         """
-        with self._guard.lock:
+        with self._guard.lock, self._guard.changing:
             account, ids = self._open(), read_ids(id, self._an_id())
             y = as_column("y", y, len(ids))
             if not ids:
@@ -140,11 +139,10 @@ class Ledger(ClassifierMixin, BaseEstimator):
             labels = targets.classes.tolist()
             sort_classes(labels)  # Refuses a mixture of types.
             codes = np.array([labels.index(label) for label in targets.labels])[targets.positions]
-            codes, slots, first = (
-                np.broadcast_to(codes, len(ids)),
-                book.find(ids),
-                first_of_each(ids),
-            )
+            order = np.argsort(times, kind="stable")
+            codes, times = np.broadcast_to(codes, len(ids))[order], times[order]
+            ids = [ids[row] for row in order.tolist()]
+            slots, first = book.find(ids), first_of_each(ids)
             _refuse_early(ids, times, book.look_up("time", slots), clock)
             is_new = (first == range(len(ids))) & (book.look_up("label", slots) == NONE)
             is_kept = is_new & (slots != NONE)
@@ -168,14 +166,14 @@ class Ledger(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         now : date, str or number
-            The time up to which all labels have been given. An earlier one than before is ignored.
+            The time up to which all labels have been given. One no later than the last is ignored.
 
         Returns
         -------
         self
             The ledger.
         """
-        with self._guard.lock:
+        with self._guard.lock, self._guard.changing:
             account = self._open()
             clock, (time,) = read_clock_times("now", now, 1, self._clock)
             account.wait = self._length(clock, account)
@@ -250,14 +248,19 @@ class Ledger(ClassifierMixin, BaseEstimator):
 
     @property
     def _guard(self) -> Guarded:
-        return self.__dict__.get("_locks") or self.__dict__.setdefault("_locks", Guarded())
+        return self.__dict__.get("_locks") or self.__dict__.setdefault(
+            "_locks", Guarded(is_outer=True)
+        )
 
     @property
     def _finds_wait(self) -> bool:
         return isinstance(self.wait, str) and self.wait == "auto"
 
     def _length(self, clock: Clock, account: Account) -> float | None:
-        return account.wait if self._finds_wait else clock.length(self.wait)
+        wait = account.wait if self._finds_wait else clock.length(self.wait)
+        if account.has_default and account.wait not in (None, wait):
+            raise ValueError("With a default, wait cannot change: it says which labels were late.")
+        return wait
 
     def _an_id(self) -> Hashable | None:
         return next(reversed(self._account.book.slot_of), None) if self._clock else None

@@ -1,5 +1,9 @@
 """Learning a call: which of its rows, when, and in what order."""
 
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+
 import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers
@@ -12,6 +16,18 @@ from skdrift._schema import blocks
 
 _MIN_PIECE = 64
 _WATCHED = 256  # A round is checked for a change after each stretch of this many rows.
+
+_ARE_DISTINCT = ContextVar("are_distinct", default=False)
+
+
+@contextlib.contextmanager
+def distinct_rows() -> Iterator[None]:
+    """Take no row for a copy, in any model that is called: the caller has told them apart by id."""
+    token = _ARE_DISTINCT.set(True)
+    try:
+        yield
+    finally:
+        _ARE_DISTINCT.reset(token)
 
 
 def learn(model: Model, batch: Batch, *, whole: bool = False) -> None:
@@ -71,7 +87,9 @@ def _is_mended(model: Model, n_rows: int, whole: bool) -> bool:
 def _select(model: Model, batch: Batch, whole: bool) -> tuple[Integers, Recent]:
     """Return the rows that have weight and are not copies, and what to remember afterwards."""
     rows, recent, is_auto = np.flatnonzero(batch.targets.weights), model.recent, model.delay.is_auto
-    if len(rows) < copies.MIN_ROWS or not (is_auto or _order(model, batch, rows) is not None):
+    if len(rows) < copies.MIN_ROWS or _ARE_DISTINCT.get():
+        return rows, recent
+    if not (is_auto or _order(model, batch, rows) is not None):
         return rows, recent
     hashes = copies.hash_rows(batch.block, batch.targets)[rows]
     kept = ~copies.oversampled(hashes)

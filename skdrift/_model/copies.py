@@ -16,6 +16,7 @@ _LABEL_MASK = 2**_LABEL_BITS - 1
 # So many rows are remembered, or twice as many as the latest call had, up to the second figure.
 _MEMORY, _MAX_MEMORY = 2**15, 2**21
 _MIN_OVERSAMPLED = 10  # In distinct rows.
+_BALANCED = 0.45  # Of the largest class. Short of it, scattered repeats may be real bursts.
 _BY_CHANCE = 0.05  # The share of a class's distinct rows that may repeat, if they seldom do.
 
 
@@ -28,8 +29,8 @@ def hash_rows(block: Block, targets: Targets) -> Hashes:
 def oversampled(hashes: Hashes) -> NDArray[np.bool_]:
     """Return which rows are copies that were added to a call in order to enlarge their class.
 
-    One class must show that rows do not repeat by chance. Another then has copies of many of its
-    rows, or the call ends in nothing but copies.
+    One class must show that rows do not repeat by chance. Then the call ends in nothing but copies,
+    or copies of many of its rows have brought another class near to that one's size.
     """
     distinct, first, counts = np.unique(hashes, return_index=True, return_counts=True)
     is_copy, labels = np.ones(len(hashes), bool), (distinct & _LABEL_MASK).astype(np.intp)
@@ -41,6 +42,7 @@ def oversampled(hashes: Hashes) -> NDArray[np.bool_]:
     tail = hashes[-2 * _MIN_OVERSAMPLED :]
     appended = is_copy[-len(tail) :].all() and len(set(tail)) >= _MIN_OVERSAMPLED
     enlarged = (n_repeated > n_distinct / 3) & (n_repeated >= _MIN_OVERSAMPLED)
+    enlarged &= np.bincount(labels, counts) > _BALANCED * n_distinct.max()
     if n_distinct[~repeats].max(initial=0) < n_distinct.max() / 2 or not (
         appended or enlarged.any()
     ):

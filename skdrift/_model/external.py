@@ -63,7 +63,7 @@ class External:
         accepted = inspect.signature(estimator.partial_fit).parameters
         if "classes" in accepted:
             options["classes"] = classes
-            if not _adds_classes(estimator):
+            if not adds_classes(estimator):
                 # Other libraries' classifiers need two classes, and start afresh to add one.
                 if len(classes) < 2:
                     return self
@@ -75,9 +75,10 @@ class External:
         return External(self.name, estimator, True)
 
 
-def _adds_classes(estimator: Any) -> bool:
+def adds_classes(estimator: Any) -> bool:
+    """Return whether an estimator is one of ours, which take classes as they come."""
     if isinstance(estimator, Pipeline):
-        return _adds_classes(estimator[-1])
+        return adds_classes(estimator[-1])
     return estimator.partial_fit.__module__.startswith("skdrift.")
 
 
