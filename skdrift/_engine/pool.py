@@ -30,6 +30,7 @@ _LATE_STEP = 0.6  # and this share of that in the weights, which are many.
 _SHOCK_KEPT = 1.0 - 1.0 / 300.0  # A residual is compared with those of about 300 rows before it,
 _SHOCKS_KEPT = 1.0 - 1.0 / 1000.0  # and what they share is averaged over 1,000.
 _SHOCK_COST = 1.4
+_MAX_SHARED = 10.0  # Long runs of one label would otherwise stop the pool from learning.
 _DECAY = 1e-5  # Toward the prior, at each row.
 _SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
 _SHARED_LATE = 2e-4
@@ -182,7 +183,7 @@ def _late_weight(pool: Pool, averaged: Floats, code: int, weight: float) -> floa
         own += residual * residual
         pool.residuals[k] = _SHOCK_KEPT * pool.residuals[k] + residual
     pool.products[0], pool.products[1] = shared, own
-    return weight * _LATE_WEIGHT / (1.0 + _SHOCK_COST * max(shared / own, 0.0))
+    return weight * _LATE_WEIGHT / (1.0 + _SHOCK_COST * min(max(shared / own, 0.0), _MAX_SHARED))
 
 
 @short_loops
