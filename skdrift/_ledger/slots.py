@@ -35,7 +35,7 @@ class Slots:
             if len(array) < end or dtype != array.dtype:
                 grown = np.zeros(
                     (
-                        len(array) if len(array) >= end else max(end, len(array) * 5 // 4),
+                        len(array) if len(array) >= end else max(end, len(array) * 9 // 8),
                         *array.shape[1:],
                     ),
                     dtype,
