@@ -11,17 +11,23 @@ from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.stream import STREAM_STATS
 from skdrift._experts.base import Expert, Shape
 from skdrift._experts.frequencies import BASE_RATE
+from skdrift._experts.words import Words
 from skdrift._jit.arrays import (
     Floats,
     Integers,
     Records,
+    allocate,
     blank,
     blank_record,
     n_bytes,
+    take,
 )
-from skdrift._schema.rows import LEVEL, SENTINEL, Layout
+from skdrift._schema.keys import indices_of
+from skdrift._schema.rows import LEVEL, OF_INPUTS, OF_TEXTS, SENTINEL, SUMMARY, Layout
 
 MAX_BYTES = 4 * 2**30
+
+_SUMMARISERS = {OF_INPUTS: "calm", OF_TEXTS: "words"}
 
 
 class Mixing(NamedTuple):
@@ -69,9 +75,9 @@ class Design:
     @functools.cached_property
     def shape(self) -> Shape:
         is_level = tuple(kind == LEVEL for kind, _, _ in self.layout.table)
-        if self.sparse:
-            return Shape(self.n_slots, self.n_classes, True, self.row_length, is_level)
-        return Shape(self.n_inputs + 1, self.n_classes, False, self.n_inputs + 1, is_level)
+        dense = self.n_inputs + 1
+        width, length = (self.n_slots, self.row_length) if self.sparse else (dense, dense)
+        return Shape(width, self.n_classes, self.sparse, length, is_level, self.layout.n_texts)
 
     @functools.cached_property
     def names(self) -> list[str]:
@@ -94,15 +100,39 @@ class Design:
         names = {name for expert in self.experts for name in expert.need_prompt_labels}
         return [i for i, forecast in enumerate(self.fallbacks) if self.names[forecast] in names]
 
+    @property
+    def summaries(self) -> list[tuple[int, int, int]]:
+        """The table's columns that are log-odds: each one's index, its forecast and its class."""
+        return [
+            (column, self.names.index(_SUMMARISERS[source]), code)
+            for column, (kind, source, code) in enumerate(self.layout.table)
+            if kind == SUMMARY
+        ]
+
     def by_expert(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut an array with an entry for each forecast into a view for each expert."""
         return np.split(values, np.cumsum([len(expert.names) for expert in self.experts]))[:-1]
 
     def changed(self, **fields: Any) -> "Design":
-        """Return the design with other fields, less the experts that it no longer suits."""
+        """Return the design with other fields, and with the experts that then suit it."""
         design = dataclasses.replace(self, **fields)
-        experts = tuple(expert for expert in design.experts if expert.suits(design.shape))
-        return dataclasses.replace(design, experts=experts)
+        experts = [expert for expert in design.experts if expert.suits(design.shape)]
+        if design.layout.n_texts and Words() not in experts:  # Before the trees, which it informs.
+            experts.insert(sum(expert.reads == "inputs" for expert in experts), Words())
+        return dataclasses.replace(design, experts=tuple(experts))
+
+    def remixed(self, mixing: Mixing, old: "Design") -> Mixing:
+        """Carry a pool over from a design with other experts. If one has left, it starts afresh."""
+        fresh = allocate(self.declared.mixing)
+        if not set(old.names) <= set(self.names):
+            return Mixing(fresh.pool, mixing.detector._replace(tests=fresh.detector.tests))
+        forecasts = indices_of(self.names, {name: i for i, name in enumerate(old.names)})
+        places = {forecast: index for index, forecast in enumerate(old.fallbacks)}
+        fallbacks = indices_of(forecasts[self.fallbacks].tolist(), places)
+        return Mixing(
+            pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks),
+            mixing.detector._replace(tests=take(mixing.detector.tests, forecasts)),
+        )
 
     @functools.cached_property
     def declared(self) -> State:
@@ -133,9 +163,9 @@ class Design:
 
     @property
     def can_be_sparse(self) -> bool:
-        """Whether the linear experts can work in the sparse layout."""
+        """Whether the experts can work in the sparse layout."""
         shape = dataclasses.replace(self, sparse=True).shape
-        return all(expert.suits(shape) or expert.reads_table for expert in self.experts)
+        return all(expert.suits(shape) for expert in self.experts)
 
     def check_size(self) -> None:
         """Refuse a design whose state, scratch space and coefficients would take too much."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type
 from skdrift._jit.compiling import step
-from skdrift._schema.rows import GAP, INDICATOR, LEVEL, NUMBER, SENTINEL, SHARE, Layout
+from skdrift._schema.rows import GAP, INDICATOR, LEVEL, NUMBER, SENTINEL, SHARE, SUMMARY, Layout
 
 FEATURE = record_type(kind=np.int64, source=np.int64, detail=float)
 
@@ -96,15 +96,15 @@ def encode(
     """Write each feature of a row to `out`. A level of −1 is one that has no code."""
     for i in range(len(features)):
         feature = features[i]
-        if feature.kind == NUMBER:
-            out[i] = numbers[feature.source]
+        if feature.kind == NUMBER:  # One in a row's sparse part is for the caller to write.
+            out[i] = numbers[feature.source] if feature.source < len(numbers) else 0.0
         elif feature.kind == GAP:
             out[i] = math.isnan(numbers[feature.source])
         elif feature.kind == INDICATOR:
             out[i] = levels[feature.source] == feature.detail
         elif feature.kind == SENTINEL:
             out[i] = numbers[feature.source] == feature.detail
-        else:
+        elif feature.kind != SUMMARY:
             level = levels[feature.source]
             index = offsets[feature.source] + level
             # A level has its code before its first row is learnt, and that must not show.

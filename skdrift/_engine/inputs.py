@@ -6,7 +6,7 @@ from typing import NamedTuple
 from skdrift._engine.encoder import Encoder, Plan, encode
 from skdrift._jit.arrays import Floats, Integers, Record
 from skdrift._jit.compiling import step
-from skdrift._schema.rows import SENTINEL, Rows
+from skdrift._schema.rows import NUMBER, SENTINEL, Rows
 
 BLANK_SLOT = 1  # In the sparse layout, stands for every input that has not been learnt.
 NO_ROOM = -1
@@ -67,6 +67,27 @@ def _gather(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) ->
 
 
 @step
+def _look_up(inputs: Inputs, rows: Rows, i: int) -> None:
+    """Write the table's numbers that are in a row's sparse part, whose indices are sorted."""
+    for column in range(len(inputs.table) if len(rows.starts) else 0):
+        feature, low, high = inputs.plan.table[column], rows.starts[i], rows.starts[i + 1]
+        while feature.kind == NUMBER and low < high:
+            middle = (low + high) // 2
+            if rows.indices[middle] == feature.source:
+                inputs.table[column] = rows.values[middle]
+            if rows.indices[middle] < feature.source:
+                low = middle + 1
+            else:
+                high = middle
+
+
+@step
+def terms_of(rows: Rows, i: int) -> tuple[int, int]:
+    """Return where the terms of a row start and stop."""
+    return (rows.term_starts[i], rows.term_starts[i + 1]) if len(rows.term_starts) else (0, 0)
+
+
+@step
 def read(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) -> int:
     """Take row `i` in hand, and return how many inputs it has, or `NO_ROOM`.
 
@@ -81,6 +102,7 @@ def read(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) -> in
         features, out = (plan.table, inputs.table) if part else (plan.derived, inputs.derived)
         encode(inputs.encoder, plan.offsets, features, numbers, levels, stream.n_rows, out)
     if stream.sparse:
+        _look_up(inputs, rows, i)
         return _gather(inputs, stream, rows, i, n_slots)
     for j in range(len(inputs.derived)):
         inputs.x[n_numbers + j] = inputs.derived[j]

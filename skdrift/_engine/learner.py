@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from skdrift._engine import changes, encoder, pool, scaler, sentinels
-from skdrift._engine.design import Design, Mixing, State
+from skdrift._engine.design import Design, State
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.loops import FORECASTS, NO_FORECASTS
 from skdrift._engine.runner import Runner
@@ -25,7 +25,7 @@ from skdrift._jit.arrays import (
     take,
     to_fields,
 )
-from skdrift._schema.rows import MAX_NARROW, SENTINEL, Layout, Rows
+from skdrift._schema.rows import MAX_NARROW, SENTINEL, Layout, Moves, Rows
 
 
 class Learner:
@@ -99,16 +99,22 @@ class Learner:
         while self.design.n_classes < n_classes:
             self._change(self.design.changed(n_classes=self.design.n_classes + 1), self.state)
 
-    def rearrange(self, layout: Layout, sources: Integers | None) -> None:
-        """Take other inputs, given the old index of each, or −1, or None if they are the same."""
-        found, n_inputs = self.design.sentinels, self.design.n_inputs
+    def rearrange(self, layout: Layout, moves: Moves) -> None:
+        """Take another layout."""
+        found, n_inputs, sources = self.design.sentinels, self.design.n_inputs, moves.inputs
         if found and sources is not None:
             found = [(sources.tolist().index(number), value) for number, value in found]
             sources = np.append(sources, range(n_inputs - len(found), n_inputs))
         derived = [*layout.derived, *((SENTINEL, *each) for each in found)]
-        self._rearrange(layout._replace(derived=derived), sources)
+        self._rearrange(layout._replace(derived=derived), sources, columns=moves.table)
 
-    def _rearrange(self, layout: Layout, sources: Integers | None, fresh: Any = ()) -> None:
+    def _rearrange(
+        self,
+        layout: Layout,
+        sources: Integers | None,
+        fresh: Any = (),
+        columns: Integers | None = None,
+    ) -> None:
         """Rearrange all the inputs. The statistics of those that are `fresh` start from nothing."""
         state = self.state
         state = state._replace(
@@ -123,12 +129,7 @@ class Learner:
                 suspects = np.concatenate([state.suspects, sentinels.declare(1)])
                 state = state._replace(suspects=suspects[sources[: layout.n_numbers]])
             sources = np.append(0, np.where(sources < 0, -1, sources + 1))
-        self._change(self.design.changed(layout=layout), state, sources=sources)
-
-    def retire(self, unwanted: Callable[[Expert], bool]) -> None:
-        """Go on without some of the experts."""
-        experts = tuple(expert for expert in self.design.experts if not unwanted(expert))
-        self._change(self.design.changed(experts=experts), self.state)
+        self._change(self.design.changed(layout=layout), state, sources=sources, columns=columns)
 
     def turn_sparse(self, typical_length: int) -> None:
         """Change to the sparse layout, for rows of about `typical_length` non-zeros.
@@ -203,16 +204,28 @@ class Learner:
         intercepts += np.diff(tilts) if len(weights) == 1 else tilts - tilts.mean()
         return self._by_input(weights[:, 1:] / scale), intercepts
 
-    def importances(self) -> list[tuple[bool, Floats, float]]:
-        """Return whether each expert reads the table, how much each of its inputs matters, and the
-        weight that its forecasts have in the pool."""
-        found = []
+    def presence(self) -> Floats:
+        """Return in how many rows each input was not zero."""
+        return self._by_input(self.state.scaler.present)
+
+    def importances(self) -> dict[str, tuple[Floats, float]]:
+        """Return, by what an expert reads, how much each feature matters and the expert's weight.
+
+        The trees' weight goes to other experts as far as they split on those experts' forecasts.
+        """
+        found, weights = {}, self.shares()
         for expert, state, shape, stream, shares in self._each_expert():
             values = expert.importances(state, shape, stream, shares)
             if values is not None:
-                values = values if expert.reads_table else self._by_input(values)
-                found.append((expert.reads_table, values, max(shares.sum(), 1e-3)))
-        return found
+                found[expert] = self._by_input(values) if expert.reads == "inputs" else values
+        by_expert = dict(zip(self.design.experts, self.design.by_expert(weights), strict=True))
+        trees = self.design.experts[-1]
+        if self.design.summaries and found[trees].any():
+            passed = found[trees] * (max(by_expert[trees].sum(), 0.0) / found[trees].sum())
+            for column, forecast, _ in self.design.summaries:
+                weights[forecast] += passed[column]
+                by_expert[trees][0] -= passed[column]
+        return {e.reads: (values, max(by_expert[e].sum(), 1e-3)) for e, values in found.items()}
 
     def report(self) -> dict[str, Any]:
         """Return what has been found out about the stream, by name."""
@@ -274,15 +287,13 @@ class Learner:
 
     def _change(self, design: Design, state: State, sources: Any = None, **rest: Any) -> None:
         change = Change(self.design.shape, design.shape, sources, **rest)
+        old = dict(zip(self.design.experts, state.experts, strict=True))
         experts = tuple(
-            expert.grow(own, change)
-            for expert, own in zip(self.design.experts, state.experts, strict=True)
-            if expert in design.experts
+            expert.grow(old[expert], change) if expert in old else allocate(declared)
+            for expert, declared in zip(design.experts, design.declared.experts, strict=True)
         )
-        if len(experts) < len(state.experts):  # The pool starts afresh on those that remain.
-            fresh = allocate(design.declared.mixing)
-            detector = state.mixing.detector._replace(tests=fresh.detector.tests)
-            state = state._replace(mixing=Mixing(fresh.pool, detector))
+        if design.names != self.design.names:
+            state = state._replace(mixing=design.remixed(state.mixing, self.design))
         self._install(design, state._replace(experts=experts))
 
     def _make_room(self, n_values: int) -> Runner:

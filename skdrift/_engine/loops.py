@@ -4,19 +4,20 @@ Each returns how many rows it did, which is fewer than all if a sparse row needs
 Learning also stops after a row at which sentinels are found, and then the count is negated.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from skdrift._engine import scaler, sentinels
 from skdrift._engine.encoder import count_levels
-from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read
+from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read, terms_of
 from skdrift._engine.stream import STREAM_STATS, relative_weight
 from skdrift._experts.base import Row
 from skdrift._jit.arrays import Floats, Integers, Records, record_type
 from skdrift._jit.compiling import Method, step
 from skdrift._jit.routines import call
-from skdrift._schema.rows import Rows
+from skdrift._schema.rows import NO_FLOATS, NO_INTEGERS, Rows
 
 # What the predict loop writes for each row:
 SERVED = 0  # The pool's forecast, or that of the one expert.
@@ -27,9 +28,10 @@ NO_FORECASTS = np.empty((0, 0, 0))
 PROMPT = -1
 
 EXPERT = record_type(start=np.int64, stop=np.int64, learns_from_forecast=np.bool_)
+SUMMARY = record_type(column=np.int64, forecast=np.int64, code=np.int64)
 
 # Examples of the arguments of the routines, after their state and their scratch space.
-_ROW = Row(np.zeros(1, STREAM_STATS)[0], np.zeros(1), np.zeros(1, np.int64), np.zeros(1), False)
+_ROW = Row(np.zeros(1, STREAM_STATS)[0], NO_FLOATS, NO_INTEGERS, NO_FLOATS, NO_INTEGERS, False)
 PREDICT_EXAMPLES = _ROW, np.zeros((1, 1))
 LEARN_EXAMPLES = *PREDICT_EXAMPLES, 0, 0.0
 
@@ -45,6 +47,7 @@ class Arrays(NamedTuple):
     suspects: Records
     z: Floats
     experts: Records  # Each one's rows of `proba`.
+    summaries: Records  # Which forecasts are columns of the table.
     # The routines of each expert, and then those of the pool and the detector, if there are any.
     predicts: Records
     learns: Records
@@ -85,6 +88,10 @@ def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> 
     if len(given):
         _copy(given[i].reshape(-1), flat[len(flat) - given[i].size :])
     for e in range(len(experts)):
+        for s in range(len(arrays.summaries) if e == len(experts) - 1 else 0):  # The trees' turn.
+            summary = arrays.summaries[s]
+            p = arrays.proba[summary.forecast, summary.code]
+            row.table[summary.column] = math.log((p + 1e-9) / (1.0 - p + 1e-9))
         if of_all or experts[e].learns_from_forecast:
             call(arrays.predicts[e], (row, arrays.proba[experts[e].start : experts[e].stop]))
 
@@ -98,15 +105,8 @@ def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: 
         if length == NO_ROOM:
             return i
         x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
-        row = Row(
-            stream,
-            arrays.z[: length + 1],
-            inputs.slots,
-            inputs.table,
-            output == SCORES,
-            False,
-            False,
-        )
+        z, (start, stop), raw = arrays.z[: length + 1], terms_of(rows, i), output == SCORES
+        row = Row(stream, z, inputs.slots, inputs.table, rows.terms[start:stop], raw, False, False)
         scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
         _forecast(arrays, row, external, i, True)
         if pools:
@@ -150,7 +150,9 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
             return i
         x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
         outdated = late and outcomes.forecast_at < stream.last_change
-        row = Row(stream, arrays.z[: length + 1], inputs.slots, inputs.table, False, late, outdated)
+        z, (start, stop) = arrays.z[: length + 1], terms_of(rows, i)
+        terms = rows.terms[start:stop]
+        row = Row(stream, z, inputs.slots, inputs.table, terms, False, late, outdated)
         if not predicted:
             scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
             _forecast(arrays, row, outcomes.forecasts, i, serves)

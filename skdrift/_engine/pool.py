@@ -14,13 +14,14 @@ import numpy as np
 from skdrift._engine.stream import averaging_rate, tilt
 from skdrift._experts import gaussian
 from skdrift._experts.base import Row
-from skdrift._jit.arrays import Floats, Integers, blank
+from skdrift._jit.arrays import Floats, Integers, blank, take
 from skdrift._jit.compiling import short_loops, step
 from skdrift._jit.simd import LANES, padded
 from skdrift._targets import logistic
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
 _PRIOR_VARIANCE = 0.05
+_NEW_WEIGHT = 0.2  # Of a forecast that joins later.
 _BASE_SCALE = 2.0  # The base rate's own weight has this many times the standard deviation.
 _BASE_START = 9.0  # Its first weight in the last average, over that of any other part.
 # On sparse text of many classes the experts are ten times too cautious, so weights must grow large.
@@ -90,6 +91,20 @@ def declare_scratch(
         x=blank(size),
         gain=blank(size),
         sums=blank(size * LANES),
+    )
+
+
+def widened(pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers) -> Pool:
+    """Return a pool with more forecasts and fallbacks, given the old index of each, or −1."""
+    n_old, is_new = np.count_nonzero(forecasts >= 0), forecasts < 0
+    weights = np.where(is_new, _NEW_WEIGHT, pool.offsets[forecasts] + 1 / n_old)
+    reduction = take(take(gaussian.unpack(pool.reduction, n_old), forecasts), forecasts, axis=0)
+    average = np.where(fallbacks < 0, fresh.average[:-1], pool.average[fallbacks])
+    average = np.append(average, pool.average[-1])
+    return pool._replace(
+        offsets=weights - 1 / len(weights),
+        reduction=gaussian.pack(reduction),
+        average=average / average.sum(),
     )
 
 

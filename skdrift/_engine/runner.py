@@ -125,7 +125,7 @@ class Runner:
         n_rows, n_dense = rows.dense.shape
         n_entries = n_dense + len(rows.values) // (n_rows or 1)
         length = n_entries if self._design.sparse else self._design.layout.n_numbers
-        return max(self._chunk_values // (1 + length), 1)
+        return max(self._chunk_values // (1 + length + len(rows.terms) // (n_rows or 1)), 1)
 
 
 def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Routines]]:
@@ -175,6 +175,7 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Rou
         suspects=state.suspects,
         z=np.zeros(shape.row_length),
         experts=experts,
+        summaries=np.array(design.summaries, loops.SUMMARY),
         predicts=routines[0].records,
         learns=routines[1].records,
         proba=proba,

@@ -158,7 +158,7 @@ class CompiledClassifier(OnlineClassifier):
         settings, table = self._settings(), read_table(X)
         model = PositionalModel.new(settings, table)
         feature_names(X)  # Refuses names of mixed types.
-        table = model.read(X) if settings.categorical_features else table
+        table = model.read(X) if settings.declared else table
         batch = check_batch(model, table, y, sample_weight, classes, X=X, whole=whole)
         if whole:
             check_whole(batch.targets, table.n_columns)

@@ -13,8 +13,8 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
     """A linear classifier that follows a changing concept, with nothing to tune.
 
     It runs Bayesian filters with different drift and noise priors side by side (after Opper 1998),
-    and pools their predictions by how well each has been doing. It is small and fast, and takes
-    hashed text. Columns need no scaling, and may hold categories, dates and gaps.
+    and pools their predictions by how well each has been doing. It is small and fast. Columns
+    need no scaling, and may hold categories, dates, free text and gaps.
 
     On a table, :class:`DriftEnsembleClassifier` is more accurate; where time is scarcer than
     accuracy, use :class:`OptimalAdaptivePerceptron`.
@@ -38,8 +38,11 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         "auto" takes it from the size of each call, so the same calls, and not merely the same
         rows, give the same model. It also mends calls that are sorted by label or repeat others.
     categorical_features : "from_dtype" or list of str or int, default="from_dtype"
-        Strings and category dtypes are always categories. This names more such columns, for
-        example integer ids, by name or by position.
+        Category dtypes are always categories, and so are strings that are not free text. This names
+        more such columns, for example integer ids, by name or by position.
+    text_features : "auto" or list of str or int, default="auto"
+        The columns of free text, whose words are learnt. "auto" takes those that hold sentences, or
+        many different phrases. A list, of names or positions, means just those.
 
     Attributes
     ----------
@@ -78,6 +81,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         *,
         delay: int | str = "auto",
         categorical_features: str | Sequence[Any] = "from_dtype",
+        text_features: str | Sequence[Any] = "auto",
     ) -> None:
         self.covariance = covariance
         self.standardize = standardize
@@ -85,6 +89,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         self.class_weight = class_weight
         self.delay = delay
         self.categorical_features = categorical_features
+        self.text_features = text_features
 
     @property
     def drift_rate_(self) -> float:
@@ -98,5 +103,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         check_option("covariance", self.covariance, ("auto", "full", "diag"))
         experts = self._linear_experts(self.covariance, bool(self.fit_intercept))
         names = "covariance", "standardize", "fit_intercept", "class_weight", "delay"
-        options = {name: getattr(self, name) for name in (*names, "categorical_features")}
+        options = {
+            name: getattr(self, name) for name in (*names, "categorical_features", "text_features")
+        }
         return check_settings(experts, **options)

@@ -16,9 +16,9 @@ class DriftEnsembleClassifier(PooledClassifier):
     """Trees, neighbours and linear filters that follow a changing concept, with nothing to tune.
 
     It is the most accurate of skdrift's classifiers, and the one for tables: columns may hold
-    numbers, categories, ids and dates, with gaps. Each expert is weighted by how well it predicted
-    rows whose labels it had not seen. On rows too wide or sparse for trees it is
-    :class:`DriftClassifier`, which is also the one to use where time or memory is scarce.
+    numbers, categories, ids, dates and free text, with gaps. Each expert is weighted by how well it
+    predicted rows whose labels it had not seen. Where time or memory is scarce, use
+    :class:`DriftClassifier`.
 
     Its memory is bounded, and includes recent training rows. So does its pickle.
 
@@ -29,8 +29,11 @@ class DriftEnsembleClassifier(PooledClassifier):
         "auto" takes it from the size of each call, so the same calls, and not merely the same
         rows, give the same model. It also mends calls that are sorted by label or repeat others.
     categorical_features : "from_dtype" or list of str or int, default="from_dtype"
-        Strings and category dtypes are always categories. This names more such columns, for
-        example integer ids, by name or by position.
+        Category dtypes are always categories, and so are strings that are not free text. This names
+        more such columns, for example integer ids, by name or by position.
+    text_features : "auto" or list of str or int, default="auto"
+        The columns of free text, whose words are learnt. "auto" takes those that hold sentences, or
+        many different phrases. A list, of names or positions, means just those.
     estimators : list of (str, classifier), default=None
         Your own classifiers, as further experts. A clone of one with `partial_fit` learns along,
         and a :class:`~sklearn.frozen.FrozenEstimator` is only asked. Each needs `predict_proba`,
@@ -55,12 +58,14 @@ class DriftEnsembleClassifier(PooledClassifier):
         *,
         delay: int | str = "auto",
         categorical_features: str | Sequence[Any] = "from_dtype",
+        text_features: str | Sequence[Any] = "auto",
         estimators: Sequence[tuple[str, Any]] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.delay = delay
         self.categorical_features = categorical_features
+        self.text_features = text_features
         self.estimators = estimators
         self.class_weight = class_weight
         self.random_state = random_state
@@ -78,6 +83,7 @@ class DriftEnsembleClassifier(PooledClassifier):
             class_weight=self.class_weight,
             delay=self.delay,
             categorical_features=self.categorical_features,
+            text_features=self.text_features,
             estimators=self.estimators,
             random_state=int(self.random_state)
             if isinstance(self.random_state, Integral)

@@ -17,6 +17,7 @@ class Shape(NamedTuple):
     sparse: bool
     row_length: int  # The most entries that `Row.z` can have: `width`, unless rows are sparse.
     is_level: tuple[bool, ...]  # For each column of `Row.table`, whether it holds levels' codes.
+    n_texts: int = 0
 
     @property
     def n_heads(self) -> int:
@@ -30,18 +31,20 @@ class Row(NamedTuple):
     stream: Record  # The `STREAM_STATS` of the rows before it.
     z: Floats  # The intercept's input, and then the standardised inputs; no zeros, if sparse.
     slots: Integers  # If sparse, the index of the weight of each entry of `z`.
-    table: Floats  # Raw values and encoded categories, with NaN for a gap; empty if sparse.
+    table: Floats  # Raw values and encoded categories, with NaN for a gap.
+    terms: Integers  # Those of the text columns, hashed.
     raw: bool  # Whether an expert that has no pool should write scores, and not probabilities.
     late: bool = False  # Whether the pool is learning from forecasts that were made earlier,
     outdated: bool = False  # and whether an abrupt change has been found since.
 
 
 class Change(NamedTuple):
-    """How a learner is changing. Classes and columns of the table are only ever appended."""
+    """How a learner is changing. Classes and text columns are only ever appended."""
 
     old: Shape
     new: Shape
     sources: Integers | None  # For each weight, its old index or −1; None if each stays in place.
+    columns: Integers | None = None  # Likewise, for each column of the table.
     # When the layout turns sparse, each old input is gain · new input + shift.
     gain: Any = None
     shift: Any = None
@@ -59,8 +62,8 @@ class Expert(ABC):
     kind: ClassVar[str]
     #: Whether `learn` needs `predict` to have just run on the same row.
     learns_from_forecast: ClassVar[bool] = False
-    #: Whether it reads `Row.table`.
-    reads_table: ClassVar[bool] = False
+    #: What it mainly reads of a row: the "inputs", the "table" or the "texts".
+    reads: ClassVar[str] = "inputs"
     #: Those of its `fallbacks` that lean on the very last rows, and mislead if labels are late.
     need_prompt_labels: ClassVar[tuple[str, ...]] = ()
 
@@ -113,7 +116,7 @@ class Expert(ABC):
         return 0.0
 
     def importances(self, state: Any, shape: Shape, stream: Record, shares: Floats) -> Any:
-        """Return how much each input matters, or each column if it `reads_table`; or None."""
+        """Return how much each of the features that it `reads` matters, or None."""
         return None
 
     def report(self, state: Any, shape: Shape, stream: Record) -> dict[str, float]:

@@ -4,10 +4,13 @@ import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from skdrift._engine.learner import Learner
+from skdrift._model import screening
 from skdrift._schema.columns import Cells, Columns
 from skdrift._schema.levels import PRUNING_PERIOD
-from skdrift._schema.rows import MAX_NARROW
+from skdrift._schema.rows import MAX_NARROW, NUMBER
 from skdrift._targets.classes import Classes
 
 FIRST_REVIEW = 256
@@ -51,12 +54,12 @@ def make_room_for_levels(columns: Columns, learners: Sequence[Learner]) -> None:
 def rearrange(columns: Columns, learners: Sequence[Learner]) -> None:
     """Give the learners the inputs that the columns now have."""
     design = learners[-1].design
-    sources = columns.lay_out(design.n_classes, sparse=design.sparse)
+    if not any(expert.reads == "table" for expert in design.experts):
+        columns.table = None
+    columns.complete_table(design.n_classes)
+    moves = columns.lay_out(design.n_classes, sparse=design.sparse)
     for learner in learners:
-        learner.rearrange(columns.layout, sources)
-    if columns.table and not any(expert.reads_table for expert in learners[-1].design.experts):
-        columns.stop_deriving(gaps=False)
-        rearrange(columns, learners)
+        learner.rearrange(columns.layout, moves)
 
 
 def turn_sparse_if_wide(columns: Columns, learners: Sequence[Learner], row_length: int) -> None:
@@ -64,23 +67,21 @@ def turn_sparse_if_wide(columns: Columns, learners: Sequence[Learner], row_lengt
     design = learners[-1].design
     wide = len(columns.numbers) > max(MAX_NARROW, 2 * row_length)
     if wide and not design.sparse and design.can_be_sparse:
-        columns.stop_deriving(gaps=True)
-        for learner in learners:
-            learner.retire(lambda expert: expert.reads_table)
+        columns.stop_noting_gaps()
         rearrange(columns, learners)
         for learner in learners:
             learner.turn_sparse(row_length)
 
 
 def rows_until_review(columns: Columns, n_rows: int) -> int:
-    """Levels are reviewed each time that the rows have doubled, and then every `PRUNING_PERIOD`."""
+    """Columns are reviewed each time the rows have doubled, and then every `PRUNING_PERIOD`."""
     period = min(max(1 << n_rows.bit_length() >> 1, FIRST_REVIEW), PRUNING_PERIOD)
-    return -n_rows % period if columns.categories else sys.maxsize
+    return -n_rows % period if columns.categories or columns.are_screened else sys.maxsize
 
 
-def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) -> None:
-    """Prune and encode the categories that have too many levels, and give indicators to numbers
-    in text that act as codes."""
+def review(columns: Columns, learners: Sequence[Learner], n_rows: int) -> None:
+    """Prune and encode the categories that have too many levels, give indicators to numbers in
+    text that act as codes, and screen the numbers if they are many."""
     if n_rows % PRUNING_PERIOD == 0:
         n_classes = learners[-1].design.n_classes
         for category, levels in enumerate(columns.categories.values()):
@@ -97,5 +98,18 @@ def review_levels(columns: Columns, learners: Sequence[Learner], n_rows: int) ->
         ]
         for levels in bent:
             levels.waits = False
-        if columns.encode_large_categories() or bent:
+        if columns.review_large_categories(n_rows) or bent:
             rearrange(columns, learners)
+        if columns.are_screened and n_rows:
+            _screen(columns, learners)
+
+
+def _screen(columns: Columns, learners: Sequence[Learner]) -> None:
+    learner, n_numbers = learners[-1], len(columns.numbers)
+    counts, found = learner.presence()[:n_numbers], learner.importances()
+    kinds, sources, _ = np.array(columns.layout.table, np.int64).reshape(-1, 3).T
+    gains, usefulness = found["table"][0][kinds == NUMBER], found["inputs"][0][:n_numbers]
+    chosen = screening.choose(sources[kinds == NUMBER], gains, counts, usefulness, learner.n_rows)
+    if columns.show_numbers(chosen):
+        rearrange(columns, learners)
+    turn_sparse_if_wide(columns, learners, int(counts.sum() / learner.n_rows) + 1)

@@ -18,7 +18,8 @@ from skdrift._model.reading import check_growth
 from skdrift._schema import dicts
 from skdrift._schema.blocks import Block
 from skdrift._schema.cells import Kind
-from skdrift._schema.columns import Cells, Key
+from skdrift._schema.columns import Cells
+from skdrift._schema.keys import Key
 
 
 class KeyedModel(Model):
@@ -185,8 +186,8 @@ class KeyedModel(Model):
         by_position = any(isinstance(entry, int) for entry in declared)
         if by_position and not self.columns.started and all(isinstance(k, str) for k in keys):
             self._messages.append(
-                f"categorical_features is {declared}, but river's rows have no positions. Give "
-                f"the keys of the categories, which are among {keys}."
+                f"categorical_features or text_features has {declared}, but river's rows have no "
+                f"positions. Give the columns' keys, which are among {keys}."
             )
         super()._grow(row, label)
         row_length = len(row.numbers) + len(self.columns.categories)

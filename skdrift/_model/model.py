@@ -23,6 +23,7 @@ from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Cells, Columns
 from skdrift._schema.rows import MAX_NARROW, Rows
+from skdrift._schema.selection import Selection
 from skdrift._schema.tables import Table
 from skdrift._targets.classes import Classes
 
@@ -56,19 +57,24 @@ class Model(Guarded):
     @classmethod
     def new(cls, settings: Settings, table: Table | None = None) -> Self:
         """Return a model for rows like these, or for dicts, whose keys come and go."""
-        n_columns, declared, sparse = 0, settings.categorical_features, False
+        n_columns, sparse = 0, False
+        declared, texts = settings.categorical_features, settings.text_features
         if table is not None:
-            n_columns = table.n_columns
-            declared = settings.declared_positions(table.names, n_columns)
+            n_columns, (declared, texts) = table.n_columns, settings.declared_positions(table)
             sparse = n_columns > MAX_NARROW and not isinstance(table.matrix, np.ndarray)
-        columns = Columns(n_columns, declared, notes_gaps=settings.pooled)
+        if both := [key for key in texts or () if key in declared]:
+            name = both[0] if table is None else table.name(both[0])  # type: ignore[arg-type]
+            raise ValueError(f"categorical_features and text_features both name {name!r}.")
+        columns = Columns(n_columns, [*declared, *(texts or ())], notes_gaps=settings.pooled)
+        columns.declared_texts = None if texts is None else list(texts)
         names = tuple(name for name, _ in settings.estimators)
         design = Design(settings.experts, settings.pooled, names, columns.layout)
         design = design.changed(sparse=sparse and design.can_be_sparse)
         design.check_size()
-        columns.table = {}
-        if design.sparse or not any(expert.reads_table for expert in design.experts):
-            columns.stop_deriving(gaps=design.sparse)
+        if any(expert.reads == "table" for expert in design.experts):
+            columns.table = Selection()
+        if design.sparse:
+            columns.stop_noting_gaps()
         learner = Learner.new(
             design, standardize=settings.standardize, fit_intercept=settings.fit_intercept
         )
@@ -258,7 +264,7 @@ class Model(Guarded):
 
     def _review_if_due(self) -> None:
         if not growth.rows_until_review(self.columns, self.n_rows):
-            growth.review_levels(self.columns, self._learners, self.n_rows)
+            growth.review(self.columns, self._learners, self.n_rows)
             self._messages += self.columns.warnings(self.names, of_large=True)
 
     @property

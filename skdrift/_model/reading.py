@@ -11,7 +11,7 @@ from skdrift._model.external import predict_then_learn
 from skdrift._model.model import Model
 from skdrift._schema.blocks import Block, read_block
 from skdrift._schema.cells import Kind
-from skdrift._schema.columns import Key
+from skdrift._schema.keys import Key
 from skdrift._schema.rows import Matrix
 from skdrift._schema.tables import Table
 from skdrift._targets.labels import check_length, to_vector

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from skdrift._experts.base import Expert
 from skdrift._parameters import check_flag
+from skdrift._schema.tables import Table
 from skdrift._targets.labels import check_class_weight
 
 
@@ -25,32 +26,40 @@ class Settings:
     delay: int | str = 0
     categorical_features: Sequence[Hashable] = ()
     estimators: Sequence[tuple[str, Any]] = ()
+    text_features: Sequence[Hashable] | None = ()  # None if they are to be found.
     # The parameters on which a model's arrays depend, and which therefore cannot change.
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
-    def declared_positions(self, names: Sequence[Hashable] | None, n_columns: int) -> list[int]:
-        """Return the positions of the columns that `categorical_features` names."""
-        wanted = list(self.categorical_features)
-        if wanted and all(isinstance(entry, bool) for entry in wanted):
-            if len(wanted) != n_columns:
-                raise ValueError(
-                    f"categorical_features is a mask of {len(wanted)} columns; X has {n_columns}."
-                )
-            return [position for position, marked in enumerate(wanted) if marked]
-        positions = []
-        for entry in wanted:
-            if isinstance(entry, int) and -n_columns <= entry < n_columns:
-                positions.append(entry % n_columns)
-            elif names is not None and entry in names:
-                positions.append(list(names).index(entry))
-            else:
-                has = (
-                    f"has the columns {list(names)}"
-                    if names
-                    else f"has {n_columns} unnamed columns"
-                )
-                raise ValueError(f"categorical_features names {entry!r}, but X {has}.")
-        return positions
+    @property
+    def declared(self) -> list[Hashable]:
+        """The columns that the user has called categories or text."""
+        return [*self.categorical_features, *(self.text_features or ())]
+
+    def declared_positions(self, table: Table) -> tuple[list[int], list[int] | None]:
+        """Return `categorical_features` and `text_features` as positions in a table."""
+        texts = self.text_features
+        return (
+            _positions("categorical_features", self.categorical_features, table),
+            None if texts is None else _positions("text_features", texts, table),
+        )
+
+
+def _positions(parameter: str, wanted: Sequence[Hashable], table: Table) -> list[int]:
+    names, n_columns = table.names, table.n_columns
+    if wanted and all(isinstance(entry, bool) for entry in wanted):
+        if len(wanted) != n_columns:
+            raise ValueError(f"{parameter} is a mask of {len(wanted)} columns; X has {n_columns}.")
+        return [position for position, marked in enumerate(wanted) if marked]
+    positions = []
+    for entry in wanted:
+        if isinstance(entry, int) and -n_columns <= entry < n_columns:
+            positions.append(entry % n_columns)
+        elif names is not None and entry in names:
+            positions.append(list(names).index(entry))
+        else:
+            has = f"the columns {list(names)}" if names else f"{n_columns} unnamed columns"
+            raise ValueError(f"{parameter} names {entry!r}, but X has {has}.")
+    return positions
 
 
 def check_settings(
@@ -62,6 +71,7 @@ def check_settings(
     class_weight: Any = None,
     delay: Any = 0,
     categorical_features: Any = "from_dtype",
+    text_features: Any = (),
     estimators: Any = None,
     **fixed: Any,
 ) -> Settings:
@@ -73,14 +83,16 @@ def check_settings(
         if not isinstance(delay, Integral) or isinstance(delay, bool) or delay < 0:
             raise ValueError(f"delay must be 'auto' or a number of rows, >= 0; got {delay!r}.")
         delay = int(delay)
-    declared, estimators = _check_declared(categorical_features), _check_estimators(estimators)
+    declared = _check_columns("categorical_features", categorical_features, "from_dtype") or []
+    texts = _check_columns("text_features", text_features, "auto")
+    estimators = _check_estimators(estimators)
     taken = {name for expert in experts for name in expert.names}
     for name, _ in estimators:
         if name in taken:
             raise ValueError(f"estimators must be named apart from other experts; got {name!r}.")
         taken.add(name)
     fixed |= {"standardize": bool(standardize), "fit_intercept": bool(fit_intercept)}
-    fixed |= {"categorical_features": declared, "estimators": estimators}
+    fixed |= {"categorical_features": declared, "text_features": texts, "estimators": estimators}
     return Settings(
         experts,
         pooled,
@@ -90,20 +102,22 @@ def check_settings(
         delay,
         declared,
         estimators,
+        texts,
         fixed,
     )
 
 
-def _check_declared(features: Any) -> list[Hashable]:
-    if features is None or (isinstance(features, str) and features == "from_dtype"):
-        return []
+def _check_columns(parameter: str, features: Any, default: str) -> list[Hashable] | None:
+    """Return a list of columns, or None for the default."""
+    if features is None or (isinstance(features, str) and features == default):
+        return [] if features is None else None
     if not isinstance(features, str | Mapping) and np.iterable(features):
         entries = [entry.item() if isinstance(entry, np.generic) else entry for entry in features]
         if all(isinstance(entry, Hashable) for entry in entries):
             return entries
     raise ValueError(
-        f"categorical_features must be 'from_dtype', or a list of the names or positions of "
-        f"columns; got {features!r}."
+        f"{parameter} must be {default!r}, or a list of the names or positions of columns; got "
+        f"{features!r}."
     )
 
 

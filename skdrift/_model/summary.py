@@ -6,7 +6,7 @@ import numpy as np
 
 from skdrift._jit.arrays import Floats
 from skdrift._model.model import Model
-from skdrift._schema.columns import indices_of
+from skdrift._schema.keys import indices_of
 
 
 def linear_model(model: Model) -> tuple[Floats, Floats]:
@@ -34,11 +34,11 @@ def input_names(model: Model) -> list[Hashable]:
 def importances(model: Model, keys: list[Hashable] | range) -> Floats:
     """Return how much each of these columns matters, as shares that add up to 1."""
     columns, design, totals = model.columns, model.learner.design, np.zeros(len(keys))
-    for of_table, values, weight in model.learner.importances():
-        if of_table:  # Gains add up.
-            values = _by_column(values, columns.owners(of_table=True), keys)
+    for reads, (values, weight) in model.learner.importances().items():
+        if reads != "inputs":  # Gains add up.
+            values = _by_column(values, columns.owners(reads), keys)
         elif columns.numbers != keys or design.layout.derived:  # Spreads do so in quadrature.
-            owners = columns.owners(of_table=False)
+            owners = columns.owners(reads)
             owners += [owners[number] for number, _ in design.sentinels]
             values = np.sqrt(_by_column(_merge_exclusive(model, values) ** 2, owners, keys))
         if values.any():

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._schema import cells
+from skdrift._schema import cells, words
 from skdrift._schema.cells import Kind
-from skdrift._schema.columns import Cells, Columns, Key, indices_of, moment_parts
+from skdrift._schema.columns import Cells, Columns
+from skdrift._schema.keys import Key, indices_of, moment_parts
 from skdrift._schema.rows import MAX_NARROW, Matrix, Rows
 from skdrift._schema.tables import Table
 
@@ -23,7 +24,7 @@ class Block(NamedTuple):
     matrix: Matrix  # Their numbers.
     keys: Sequence[Key]  # Those of the matrix's columns.
     has_gaps: bool  # Whether the matrix may hold NaN.
-    levels: dict[Key, np.ndarray]
+    levels: dict[Key, np.ndarray]  # Those of a column known to be free text are its terms.
     new: list[Key]  # Columns that had not been learnt when the rows were read.
     # For columns that were unsettled, unless they hold numbers: the kind, and which rows show it.
     kinds: dict[Key, tuple[Kind, np.ndarray]]
@@ -84,7 +85,8 @@ def read_block(
         known = columns.categories[key].codes if key in columns.categories else ()
         values = table.convert(position, functools.partial(cells.read, kind=kind), kind, known)
         if kind.name in cells.CATEGORIES:
-            levels[key] = np.fromiter(values, object, len(values))
+            kept = words.hash_cells(values) if key in columns.texts else values
+            levels[key] = np.fromiter(kept, object, len(values))
         if kind.spells:
             values = table.convert(position, functools.partial(cells.read_spelt, kind=kind), kind)
         if kind.numeric in cells.MOMENTS:
@@ -169,8 +171,8 @@ def count_steady_rows(columns: Columns, block: Block, learnt: np.ndarray) -> int
     for key, known in columns.categories.items():
         if known.is_small:
             levels = block.levels[key][:stop].tolist() if key in block.levels else [None] * stop
-            if not known.codes.keys() >= set(levels):
-                stop = first(~np.fromiter(map(known.codes.__contains__, levels), bool, stop))
+            if new := {level for level in set(levels) if known.find(level) < 0}:
+                stop = first(np.fromiter(map(new.__contains__, levels), bool, stop))
     return stop
 
 
@@ -190,17 +192,23 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> Rows:
         matrix = _placed(matrix, indices_of(block.keys, columns.numbers), n_numbers)
     if not columns.categories:
         return Rows.of(matrix)
-    codes = np.empty((block.n_rows, len(columns.categories)), np.int64)
+    codes, texts = np.empty((block.n_rows, len(columns.categories)), np.int64), {}
     for category, (key, known) in enumerate(columns.categories.items()):
         levels = block.levels[key].tolist() if key in block.levels else [None] * block.n_rows
+        if known.is_text:
+            levels = texts[key] = words.hash_cells(levels)
+            if key in block.levels:  # It may have been read before it proved to be text.
+                block.levels[key][:] = levels
         codes[:, category] = list(map(known.codes.get, levels, itertools.repeat(-1)))
-        if learnt is not None:
-            rows = np.flatnonzero(codes[:, category] < 0).tolist()
-            codes[rows, category] = [
-                known.add(levels[row]) if learnt[row] else known.codes.get(levels[row], -1)
-                for row in rows
-            ]
-    return Rows.of(matrix, codes)
+        rows = np.flatnonzero(codes[:, category] < 0).tolist()
+        codes[rows, category] = [
+            known.add(levels[row])
+            if learnt is not None and learnt[row]
+            else known.find(levels[row])
+            for row in rows
+        ]
+    terms = words.join_terms([texts[key] for key in columns.texts]) if texts else ()
+    return Rows.of(matrix, codes, *terms)
 
 
 def _placed(matrix: Matrix, positions: Integers, n_numbers: int) -> Matrix:

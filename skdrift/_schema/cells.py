@@ -2,7 +2,6 @@
 
 import calendar
 import datetime as dt
-import hashlib
 import math
 import re
 import sys
@@ -37,7 +36,7 @@ _GAP_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "?", "-"]
 )
 _CAST_GAPS = ("nan", "NaT", "<NA>")  # What a cast to text makes of a gap.
-_LONGEST_LEVEL = 100
+MAX_CHARACTERS = 2**22
 _PADDED = re.compile(r"\s*0\d")
 _DAYLIGHT_SAVING = dt.timedelta(hours=1)
 
@@ -66,6 +65,10 @@ class BadCell(ValueError, TypeError):
 
 class Infinite(BadCell):
     """A number that is infinite, or would be as a float."""
+
+
+class TooLong(BadCell):
+    """A text of more than `MAX_CHARACTERS`."""
 
 
 class Misfit(BadCell):
@@ -222,10 +225,19 @@ def to_number(value: Any) -> float:
     return number
 
 
+def quoted(value: Any) -> str:
+    """Return a value as a message shows it."""
+    if not isinstance(value, str):
+        return repr(value)
+    return repr(str(value) if len(value) <= 80 else f"{value[:60]}…")
+
+
 def explain(error: BadCell, value: Any, kind: Kind | None) -> str:
     """Return the end of the message for a refused value, which says what to do about it."""
     if isinstance(error, Infinite):
         return "Use NaN or None for a value that is missing."
+    if isinstance(error, TooLong):
+        return f"It has {len(value):,} characters, and the limit is {MAX_CHARACTERS:,}."
     if isinstance(error, Misfit) and kind is not None:
         return (
             f"The column's first values were {kind.name}. Convert the column to one type, and use "
@@ -250,9 +262,8 @@ def _to_text(value: Any) -> str:
 
 
 def _to_level(text: str) -> str | None:
-    if len(text) > _LONGEST_LEVEL:  # Free text must not fill the memory.
-        digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
-        return f"{text[:20]}…{digest}"
+    if len(text) > MAX_CHARACTERS:
+        raise TooLong
     return str.__str__(text) if text.strip() else None
 
 

@@ -2,8 +2,9 @@
 
 A column is known by its key: a position, or a key of river's dicts. It starts as one number, and
 its kind is settled by its first real value. A date then becomes several numbers, and a category
-none: its inputs are derived from its level. Text that spells numbers or dates is both. Columns grow
-a row at a time, and only by rows that are learnt, so that neither batches nor predictions matter.
+none: its inputs are derived from its level. Text that spells numbers or dates is both, and a
+category whose levels prove to be free text gives terms as well. Columns grow a row at a time, and
+only by rows that are learnt, so that neither batches nor predictions matter.
 """
 
 import copy
@@ -15,14 +16,29 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skdrift._jit.arrays import Integers
-from skdrift._schema import cells
+from skdrift._schema import cells, selection, words
 from skdrift._schema.cells import Kind
+from skdrift._schema.keys import Feature, Key, indices_of, moment_parts, owner, part
 from skdrift._schema.levels import MAX_INDICATORS, MAX_SPLIT_LEVELS, Levels
-from skdrift._schema.rows import GAP, INDICATOR, LEVEL, MAX_NARROW, NUMBER, SHARE, TARGET, Layout
+from skdrift._schema.rows import (
+    GAP,
+    INDICATOR,
+    LEVEL,
+    MAX_NARROW,
+    NUMBER,
+    OF_INPUTS,
+    OF_TEXTS,
+    SHARE,
+    SUMMARY,
+    TARGET,
+    Layout,
+    Moves,
+)
+from skdrift._schema.selection import Selection
 from skdrift._schema.spelling import looks_like
 
-Key = Hashable
-Feature = tuple[int, Key, int]  # As in `Layout`, with a key for the source.
+# Beyond this many numbers, the trees see only those that screening chooses.
+_MAX_UNSCREENED = 128
 
 
 class Cells(NamedTuple):
@@ -32,28 +48,6 @@ class Cells(NamedTuple):
     levels: dict[Key, Hashable]  # An absent one is a gap.
     new: list[Key]  # Keys that may not have been learnt yet.
     kinds: dict[Key, Kind]  # What its values say of columns that may be unsettled, unless numbers.
-
-
-def part(key: Key, name: str, separator: str = ": ") -> Key:
-    """Return the key of something that is made from a column, such as a date's weekday."""
-    return key, separator, name
-
-
-def moment_parts(key: Key) -> list[Key]:
-    """Return the keys of the numbers that stand for a date or a time."""
-    return [part(key, name) for name in cells.MOMENT_PARTS]
-
-
-def owner(key: Key) -> Key:
-    """Return the user's column from which a part is made."""
-    return key[0] if type(key) is tuple and len(key) == 3 and key[1] in (": ", "=") else key
-
-
-def indices_of(keys: Iterable[Key], numbers: dict[Key, int] | range) -> Integers:
-    """Return the index of each key among some numbers, or −1."""
-    if isinstance(numbers, range):
-        return np.array([key if key in numbers else -1 for key in keys], np.int64)
-    return np.array([numbers.get(key, -1) for key in keys], np.int64)
 
 
 class Columns:
@@ -69,8 +63,12 @@ class Columns:
         The columns that have had nothing but gaps.
     gaps : dict
         Its keys are the numbers that have an input to say whether they are missing.
-    table : dict or None
-        Its keys are the features that trees see, if any do.
+    texts : list
+        The categories that are free text, in the order in which they proved to be.
+    declared_texts : list or None
+        Those that the user has called so, or None if they are to be found.
+    table : Selection or None
+        The features that trees see, if any do.
     dates_as_numbers : bool
         Whether a polars or pyarrow date stands for its count of ticks.
     """
@@ -82,20 +80,27 @@ class Columns:
         self.unsettled: set[Key] = set()
         self.categories: dict[Key, Levels] = {}
         self.gaps: dict[Key, None] = {}
-        self.table: dict[Feature, None] | None = None
+        self.texts: list[Key] = []
+        self.declared_texts: list[Key] | None = []
+        self.table: Selection | None = None
         self.dates_as_numbers = False
         self.layout = Layout(n_columns)
         self.warned: dict[Key, None] = {}  # Of levels that look like something else.
         # Warned of for values of two kinds. It is not saved, since a prediction may add to it.
         self.mixed: set[Key] = set()
-        self._placed: tuple[Any, list[Feature]] = self.numbers, []
+        self._placed: tuple[Any, list[Feature], list[Feature]] = self.numbers, [], []
 
     @property
     def are_plain(self) -> bool:
         """Whether a row of finite numbers and known levels needs no reading, and adds no input."""
         if self.kinds and any(kind.numeric for kind in self.kinds.values()):
             return False
-        return self.started and not self.unsettled
+        return self.started and not (self.unsettled or self.texts or self.are_screened)
+
+    @property
+    def are_screened(self) -> bool:
+        """Whether there are trees, and too many numbers for them to see all as a rule."""
+        return self.table is not None and len(self.numbers) > _MAX_UNSCREENED
 
     def kind(self, key: Key) -> Kind | None:
         """Return what a column holds, or None if that is not settled."""
@@ -124,7 +129,7 @@ class Columns:
         if row.new or row.kinds or not self.started:
             return True
         for key, levels in self.categories.items():
-            if row.levels.get(key) not in levels.codes and levels.is_small:
+            if levels.is_small and levels.find(row.levels.get(key)) < 0:
                 return True
         values = row.numbers
         if any(not math.isnan(values[key]) for key in self.unsettled.intersection(values)):
@@ -139,8 +144,9 @@ class Columns:
         Text brings new numbers in every row, and so those are not copied but cut back.
         """
         saved, n_numbers = dict(vars(self)), len(self.numbers)
-        for name in "kinds", "unsettled", "gaps", "table", "warned":
+        for name in "kinds", "unsettled", "gaps", "texts", "warned":
             saved[name] = copy.copy(saved[name])
+        saved["table"] = self.table and Selection(self.table.features)
         saved["categories"] = {
             key: levels.copy() if levels.is_small else levels
             for key, levels in self.categories.items()
@@ -155,7 +161,7 @@ class Columns:
 
     def grow(self, row: Cells) -> bool:
         """Take in what is new in a row; return whether more than plain numbers were added."""
-        before, n_features = self._summary(), len(self.table or ())
+        before, features = self._summary(), list[Feature]()
         fresh = [] if self.started else self.numbers
         new = [key for key in row.new if key not in self.numbers and key not in self.kinds]
         self._add_numbers(new)
@@ -166,80 +172,107 @@ class Columns:
         real = self.unsettled.intersection(row.numbers) - missing
         self.unsettled -= real
         if self.table is not None:
-            settled = set(fresh).union(new, real) - self.unsettled
-            self._add_to_table(key for key in self.numbers if key in settled)
+            arrived = itertools.chain(fresh, new, real)
+            if len(self.numbers) > selection.MAX_NUMBERS:  # The others must wait to be screened.
+                arrived = itertools.chain(
+                    key for key, v in row.numbers.items() if v and key in fresh
+                )
+            features += [(NUMBER, key, 0) for key in arrived if key not in self.unsettled]
         for key, kind in row.kinds.items():
             if key not in self.kinds:
-                self._settle(key, kind)
+                features += self._settle(key, kind)
         for key, levels in self.categories.items():
             if levels.is_small:
                 level = row.levels.get(key)
                 levels.waits = levels.waits and not cells.is_code(level, self.kinds[key])
-                levels.add(level)
+                if self._may_be_text(key) and words.is_sentence(level):
+                    self._take_as_text(key)
+                self.categories[key].add(level)
+                if self._may_be_text(key) and levels.holds_phrases():
+                    self._take_as_text(key)
         for key in filter(missing.__contains__, self.numbers if missing else ()):
             if self.lacks_gap_input(key):
                 self.gaps[key] = None
-        self._sort_table(n_features)
+        if self.table is not None:
+            self.table.add(features)
         return before != self._summary()
 
-    def encode_large_categories(self) -> bool:
-        """Let trees see the encodings of each category that has too many levels to split on.
+    def review_large_categories(self, n_rows: int) -> bool:
+        """Find free text among them, and let trees see encodings of those too large to split on.
 
         An encoding changes with every label, so a tree can overfit it: other categories are better
-        off without. Return whether any was added.
+        off without. Return whether anything has changed.
         """
-        n_features = len(self.table or ())
-        large = (
-            key for key, levels in self.categories.items() if levels.n_codes > MAX_SPLIT_LEVELS
-        )
-        self._add_to_table(large, SHARE)
-        self._sort_table(n_features)
-        return len(self.table or ()) > n_features
+        before = self._summary()
+        for key, levels in self.categories.items():
+            if self._may_be_text(key) and levels.holds_phrases(n_rows):
+                self._take_as_text(key)
+        if self.table is not None:
+            large = (key for key, own in self.categories.items() if own.n_codes > MAX_SPLIT_LEVELS)
+            self.table.add((SHARE, key, 0) for key in large if key not in self.texts)
+        return before != self._summary()
 
-    def lay_out(self, n_classes: int, *, sparse: bool) -> Integers | None:
-        """Bring `layout` up to date; return each input's old index or −1, or None if none moved."""
-        old, (old_numbers, old_derived) = self.layout, self._placed
+    def show_numbers(self, indices: Integers) -> bool:
+        """Let the trees see just these numbers, and return whether that is a change."""
+        assert self.table is not None
+        before = self.table.features.copy()
+        keys = self.numbers if isinstance(self.numbers, range) else list(self.numbers)
+        settled = (keys[index] for index in indices.tolist() if keys[index] not in self.unsettled)
+        self.table.replace([NUMBER], ((NUMBER, key, 0) for key in sorted(settled, key=repr)))
+        return before != self.table.features
+
+    def complete_table(self, n_classes: int) -> None:
+        """Give the table its features for each class: encodings, and summaries of what it lacks."""
+        if self.table is not None:
+            classes = _heads(n_classes)
+            has_all = self.table.encode(classes, self.texts)
+            has_all &= len(self.table.keys(NUMBER)) + len(self.unsettled) >= len(self.numbers)
+            has_all &= len(self.table.keys(LEVEL)) == len(self.categories)
+            self.table.summarise(
+                [OF_INPUTS] * (not has_all) + [OF_TEXTS] * bool(self.texts), classes
+            )
+
+    def lay_out(self, n_classes: int, *, sparse: bool) -> Moves:
+        """Bring `layout` up to date, and return where its features were before."""
+        old, (old_numbers, old_derived, old_table) = self.layout, self._placed
         n_numbers = len(self.numbers)
         if sparse and isinstance(self.numbers, dict):
             # Spare numbers cost a sparse row nothing, and adding any copies them all.
             n_numbers = old.n_numbers if n_numbers <= old.n_numbers else 3 * n_numbers // 2
-        classes = range(n_classes) if n_classes > 2 else [1]
         derived: list[Feature] = []
         for key, levels in self.categories.items():
             derived += [(INDICATOR, key, code) for code in range(levels.n_indicators)]
-            if not levels.is_small or self.kinds[key].spells:
-                derived += [(TARGET, key, code) for code in classes]
+            if not levels.is_text and (not levels.is_small or self.kinds[key].spells):
+                derived += [(TARGET, key, code) for code in _heads(n_classes)]
         derived += [(GAP, key, 0) for key in self.gaps]
-        if self.table is not None:
-            encoded = [key for kind, key, _ in self.table if kind == SHARE]
-            self.table |= dict.fromkeys((TARGET, key, code) for key in encoded for code in classes)
+        table = [] if self.table is None else list(self.table.features)
 
         category = {key: index for index, key in enumerate(self.categories)}
+        places = {NUMBER: self.numbers, GAP: self.numbers, SUMMARY: (OF_INPUTS, OF_TEXTS)}
 
         def placed(features: Iterable[Feature]) -> list[tuple[int, int, int]]:
-            return [
-                (kind, self.numbers[key] if kind in (NUMBER, GAP) else category[key], detail)
-                for kind, key, detail in features
-            ]
+            return [(kind, places.get(kind, category)[key], at) for kind, key, at in features]
 
         n_levels = [levels.capacity for levels in self.categories.values()]
-        self.layout = Layout(n_numbers, placed(derived), placed(self.table or ()), n_levels)
-        self._placed = self.numbers, derived
+        self.layout = Layout(n_numbers, placed(derived), placed(table), n_levels, len(self.texts))
+        self._placed, table_moves = (
+            (self.numbers, derived, table),
+            selection.moves(old_table, table),
+        )
         if self.numbers is old_numbers and n_numbers == old.n_numbers and derived == old_derived:
-            return None
+            return Moves(None, table_moves)
         sources = np.arange(n_numbers)
         if self.numbers is not old_numbers:
             sources.fill(-1)
             sources[: len(self.numbers)] = indices_of(self.numbers, old_numbers)
         sources[sources >= old.n_numbers] = -1
         old_places = {feature: old.n_numbers + index for index, feature in enumerate(old_derived)}
-        return np.append(sources, [old_places.get(f, -1) for f in derived]).astype(np.int64)
+        sources = np.append(sources, [old_places.get(feature, -1) for feature in derived])
+        return Moves(sources.astype(np.int64), table_moves)
 
-    def stop_deriving(self, *, gaps: bool) -> None:
-        """Give up the table, and the gaps' inputs too if asked."""
-        self.table = None
-        if gaps:
-            self.notes_gaps, self.gaps = False, {}
+    def stop_noting_gaps(self) -> None:
+        """Give up the gaps' inputs, which the sparse layout has none of."""
+        self.notes_gaps, self.gaps = False, {}
 
     def lacks_room(self) -> bool:
         """Return whether some category has more codes than `layout` has room for."""
@@ -278,10 +311,12 @@ class Columns:
             if kind.numeric in cells.MOMENTS:
                 yield indices_of([part(key, day) for day in cells.WEEKDAYS], self.numbers), None
 
-    def owners(self, *, of_table: bool) -> list[Key]:
-        """Return the column behind each input, or behind each column of the table."""
-        if of_table:
-            return [owner(key) for _, key, _ in self.table or ()]
+    def owners(self, of: str) -> list[Key]:
+        """Return the column behind each of the "inputs", the "texts", or the "table"'s features."""
+        if of == "texts":
+            return list(map(owner, self.texts))
+        if of == "table":
+            return [None if kind == SUMMARY else owner(key) for kind, key, _ in self._placed[2]]
         spare = [None] * (self.layout.n_numbers - len(self.numbers))
         return [*map(owner, self.numbers), *spare, *(owner(key) for _, key, _ in self._placed[1])]
 
@@ -289,7 +324,7 @@ class Columns:
         """Yield a warning, once, for each category whose latest levels look like something else."""
         for key, levels in self.categories.items():
             trusted = self.kinds[key].declared or owner(key) != key or key in self.warned
-            if trusted or not (of_large or levels.is_small):
+            if trusted or levels.is_text or not (of_large or levels.is_small):
                 continue
             latest = itertools.islice(reversed(levels.codes), MAX_INDICATORS)
             texts = [level for level in latest if level is not None]
@@ -317,7 +352,9 @@ class Columns:
             else [],
             "categories": {key: vars(levels.copy()) for key, levels in self.categories.items()},
             "gaps": list(self.gaps),
-            "table": None if self.table is None else list(self.table),
+            "texts": list(self.texts),
+            "declared_texts": self.declared_texts,
+            "table": self.table and list(self.table.features),
             "dates_as_numbers": self.dates_as_numbers,
             "warned": list(self.warned),
         }
@@ -334,14 +371,16 @@ class Columns:
         columns.categories = {
             key: Levels(**levels).copy() for key, levels in saved["categories"].items()
         }
-        columns.table = None if saved["table"] is None else dict.fromkeys(saved["table"])
+        columns.table = None if saved["table"] is None else Selection(saved["table"])
+        columns.texts, columns.declared_texts = list(saved["texts"]), saved["declared_texts"]
         columns.warned = dict.fromkeys(saved.get("warned", ()))
         columns.lay_out(n_classes, sparse=sparse)
         return columns
 
     def _summary(self) -> tuple[int, ...]:
         n_codes = sum(levels.n_codes for levels in self.categories.values())
-        return len(self.kinds), len(self.gaps), len(self.table or ()), n_codes
+        n_features = 0 if self.table is None else len(self.table.features)
+        return len(self.kinds), len(self.gaps), len(self.texts), n_features, n_codes
 
     def _add_numbers(self, keys: list[Key]) -> None:
         if keys and isinstance(self.numbers, range):
@@ -349,17 +388,17 @@ class Columns:
         for key in keys:
             self.numbers[key] = len(self.numbers)
 
-    def _add_to_table(self, keys: Iterable[Key], kind: int = NUMBER) -> None:
-        if self.table is not None:
-            self.table |= dict.fromkeys((kind, key, 0) for key in keys)
+    def _may_be_text(self, key: Key) -> bool:
+        is_open = self.declared_texts is None and key not in self.texts
+        return is_open and not self.kinds[key].declared
 
-    def _sort_table(self, start: int) -> None:
-        """Sort the features that have just been added, so that a dict's order cannot matter."""
-        if self.table is not None and len(self.table) > start:
-            features = list(self.table)
-            self.table = dict.fromkeys(features[:start] + sorted(features[start:], key=_rank))
+    def _take_as_text(self, key: Key) -> None:
+        self.categories[key] = self.categories[key].as_text()
+        self.texts.append(key)
 
-    def _settle(self, key: Key, kind: Kind) -> None:
+    def _settle(self, key: Key, kind: Kind) -> list[Feature]:
+        """Note a column's kind, and return its features for the table."""
+        features: list[Feature] = []
         self.kinds[key] = kind
         self.unsettled.discard(key)
         is_number = kind.numeric in (cells.NUMBER, cells.DURATION)
@@ -367,21 +406,21 @@ class Columns:
         self.numbers = {other: index for index, other in enumerate(kept)}
         if kind.name in cells.CATEGORIES:
             self.categories[key] = Levels(waits=is_number and not kind.declared)
-            self._add_to_table([key], LEVEL)
+            features.append((LEVEL, key, 0))
+            if key in (self.declared_texts or ()):
+                self._take_as_text(key)
         if is_number:
-            self._add_to_table([key])
-            return
+            return [*features, (NUMBER, key, 0)]
         self.gaps.pop(key, None)
         if kind.numeric in cells.MOMENTS:
             self._add_numbers(moment_parts(key))
-            self._add_to_table(moment_parts(key))
+            features += [(NUMBER, each, 0) for each in moment_parts(key)]
+        return features
 
 
-def _rank(feature: Feature) -> tuple[float, str, int, str]:
-    """Order features by their column's position or, failing that, by its key."""
-    column = owner(feature[1])
-    position = column if isinstance(column, int) else math.inf
-    return position, repr(column), feature[0], repr(feature[1])
+def _heads(n_classes: int) -> Sequence[int]:
+    """Return the classes that need log-odds of their own."""
+    return range(n_classes) if n_classes > 2 else [1]
 
 
 def _missing(numbers: dict[Key, float]) -> list[Key]:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._schema import cells
+from skdrift._schema import cells, words
 from skdrift._schema.cells import BadCell, Infinite, Kind
-from skdrift._schema.columns import Cells, Columns, Key, moment_parts, owner, part
+from skdrift._schema.columns import Cells, Columns
+from skdrift._schema.keys import Key, moment_parts, owner, part
 from skdrift._schema.rows import NO_DENSE, NO_LEVELS, Rows
 
 
@@ -43,7 +44,7 @@ def read_dict(
             raise ValueError(message) from None
         except BadCell as error:
             advice = cells.explain(error, value, columns.kind(key) or (settling or {}).get(key))
-            raise ValueError(f"Feature {key!r}{where} is {value!r}. {advice}") from None
+            raise ValueError(f"Feature {key!r}{where} is {cells.quoted(value)}. {advice}") from None
     return row
 
 
@@ -92,8 +93,9 @@ def _read_misfit(
     if key not in columns.mixed:
         columns.mixed.add(key)
         warnings.warn(
-            f"Feature {key!r} is {value!r}, but its first values were {kind.name}. It is taken as "
-            f"another feature. Convert the values to one type, and use None for a missing one.",
+            f"Feature {key!r} is {cells.quoted(value)}, but its first values were {kind.name}. It "
+            f"is taken as another feature. Convert the values to one type, and use None for a "
+            f"missing one.",
             stacklevel=6,
         )
     row.numbers.pop(key, None)
@@ -121,10 +123,12 @@ def arrange(columns: Columns, row: Cells, learnt: bool) -> Rows:
     entries = {numbers[key]: value for key, value in row.numbers.items() if key in numbers}
     if columns.categories:
         codes = [
-            known.add(row.levels.get(key)) if learnt else known.codes.get(row.levels.get(key), -1)
+            known.add(row.levels.get(key)) if learnt else known.find(row.levels.get(key))
             for key, known in columns.categories.items()
         ]
         levels = np.array([codes], np.int64)
     indices = sorted(entries)
     values = np.array([entries[index] for index in indices], float)
-    return Rows(NO_DENSE, levels, np.array([0, len(indices)]), np.array(indices, np.int64), values)
+    sparse = np.array([0, len(indices)]), np.array(indices, np.int64), values
+    texts = [words.hash_cells([row.levels.get(key)]) for key in columns.texts]
+    return Rows(NO_DENSE, levels, *sparse, *(words.join_terms(texts) if texts else ()))

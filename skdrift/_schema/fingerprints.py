@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skdrift._schema.blocks import Block
+from skdrift._schema.words import hash_whole
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -33,7 +34,7 @@ def fingerprints(block: Block) -> Hashes:
         sums = np.append(np.uint64(0), (_bits(matrix.data) * _scramble(keys)).cumsum())
         hashes = np.diff(sums[matrix.indptr])
     for factor, levels in zip(_factors(list(block.levels)), block.levels.values(), strict=True):
-        known = {level: stable_hash(level) for level in set(levels)}
+        known = {v: hash_whole(v) if type(v) is bytes else stable_hash(v) for v in set(levels)}
         hashes += factor * np.fromiter(map(known.__getitem__, levels), np.uint64, len(levels))
     return _scramble(hashes)
 

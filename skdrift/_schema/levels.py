@@ -1,5 +1,7 @@
 """The levels of a category, and their codes."""
 
+import hashlib
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
@@ -7,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from skdrift._jit.arrays import Floats, Integers
+from skdrift._schema import words
 from skdrift._schema.spelling import parse
 
 # Up to this many levels, each has an input of its own. Beyond it, they share a target encoding.
@@ -16,6 +19,9 @@ MAX_SPLIT_LEVELS = 255
 # Whenever this many more rows have been learnt, a category that has too many levels is pruned.
 PRUNING_PERIOD = 4096
 
+_LONGEST_LEVEL = 100
+_SELDOM_REPEATS = 0.8  # Levels for each row.
+_N_SAMPLED = 64
 _CHANCE = 1e-3
 _MAX_LEVELS = 60_000
 _MAX_COUNTS = 2**21  # Of levels times classes.
@@ -30,6 +36,8 @@ class Levels:
     keeps_indicators: bool = False  # Whether the first levels have theirs beside the encoding.
     # Levels that spell numbers get no indicators while the number alone may be enough.
     waits: bool = False
+    # Free text keeps only the hashes of its first levels, in case it is a category after all.
+    is_text: bool = False
 
     @property
     def n_codes(self) -> int:
@@ -53,11 +61,35 @@ class Levels:
     def copy(self) -> "Levels":
         return replace(self, codes=dict(self.codes), free=list(self.free))
 
+    def find(self, level: Hashable) -> int:
+        """Return a level's code, or −1."""
+        return self.codes.get(self._kept(level), -1)
+
     def add(self, level: Hashable) -> int:
-        """Return a level's code, giving it one if it is new."""
-        if level not in self.codes:
+        """Return a level's code, giving it one if it is new and there is room; or else −1."""
+        level = self._kept(level)
+        if level not in self.codes and not (self.is_text and self.n_codes >= MAX_SPLIT_LEVELS):
             self.codes[level] = self.free.pop() if self.free else len(self.codes)
-        return self.codes[level]
+        return self.codes.get(level, -1)
+
+    def holds_phrases(self, n_rows: int | None = None) -> bool:
+        """Return whether a category is large, and its latest levels are free text."""
+        seldom_repeat = n_rows is not None and self.n_codes > _SELDOM_REPEATS * n_rows
+        latest = itertools.islice(reversed(self.codes), _N_SAMPLED)
+        return not self.is_small and words.are_phrases(latest, seldom_repeat=seldom_repeat)
+
+    def as_text(self) -> "Levels":
+        """Return the levels with their codes, and with hashes in place of their words."""
+        text = replace(self, codes={}, free=list(self.free), is_text=True)
+        for level, code in self.codes.items():
+            is_clash = text._kept(level) in text.codes
+            text.codes[f"#{code}" if is_clash else text._kept(level)] = code
+        return text
+
+    def _kept(self, level: Hashable) -> Hashable:
+        if self.is_text and level is not None:
+            return f"#{words.hash_whole(level):08x}"
+        return shortened(level) if type(level) is str else level
 
     def follows_a_line(self, counts: Floats) -> bool:
         """Return whether the classes' log-odds are linear in the number, but for chance.
@@ -89,6 +121,14 @@ class Levels:
         pruned = first + np.argsort(counts[codes[first:]], kind="stable")[:n_pruned]
         self.free.extend(self.codes.pop(levels[index]) for index in pruned.tolist())
         return codes[pruned]
+
+
+def shortened(text: str) -> str:
+    """Return a name for a level that cannot fill the memory."""
+    if len(text) <= _LONGEST_LEVEL:
+        return text
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+    return f"{text[:20]}…{digest}"
 
 
 def _limit(n_classes: int) -> int:

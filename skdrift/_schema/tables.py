@@ -92,7 +92,7 @@ class Table(NamedTuple):
             return function(value)
         except BadCell as error:
             where = f"row {row}, column {self.name(position)!r}"
-            found = f"text, {str(value)!r}," if isinstance(value, str) else f"{value!r}"
+            found = f"text, {cells.quoted(value)}," if isinstance(value, str) else f"{value!r}"
             start = "X contains infinity" if isinstance(error, Infinite) else f"X has {found}"
             # For a value such as a dict, scikit-learn's checks expect a TypeError as well.
             raised = BadCell if type(error) is BadCell else ValueError

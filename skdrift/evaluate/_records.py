@@ -30,7 +30,7 @@ def rows_for(model: Any, records: list[Mapping[Any, Any]]) -> Any:
     settings = settings_of(model) if isinstance(model, CompiledClassifier) else None
     learnt = list(getattr(model, "feature_names_in_", []))
     if settings or learnt or isinstance(model, SlidingWindowClassifier):
-        table = from_records(records, settings.categorical_features if settings else ())
+        table = from_records(records, settings.declared if settings else ())
         if _makes_a_frame(table):
             frame = _as_frame(table)
             # The order of a dict's keys means nothing, and that of a frame's columns does.

@@ -244,7 +244,7 @@ class RiverClassifier(base.MiniBatchClassifier):
         return np.reshape(rows, (len(rows), len(labels))), labels
 
     def _linear_model(self) -> tuple[np.ndarray, np.ndarray]:
-        if any(expert.reads_table for expert in self._model.settings.experts):
+        if any(expert.reads == "table" for expert in self._model.settings.experts):
             raise AttributeError("DriftEnsembleClassifier is not linear.")
         return summary.linear_model(self._model)
 

@@ -7,22 +7,15 @@ import numpy as np
 
 from skdrift._experts.base import Change, Expert, Row, Shape
 from skdrift._experts.nonlinear import bins, boosting, forest, neighbours, trees, units, window
+from skdrift._experts.nonlinear.state import State, with_capacity, with_columns
 from skdrift._jit.arrays import Floats, Record, blank, resize
 from skdrift._jit.compiling import step, subroutine
 
-MAX_COLUMNS = 1024
 MAX_CLASSES = 256
 
 # Where each part's forecasts start.
 _BOOSTING = len(forest.NAMES)
 _NEIGHBOURS = _BOOSTING + len(boosting.NAMES)
-
-
-class State(NamedTuple):
-    window: window.Window
-    bins: bins.Bins
-    forest: forest.Forest
-    boosting: boosting.Boosting
 
 
 class Scratch(NamedTuple):
@@ -107,11 +100,10 @@ class Nonlinear(Expert):
 
     kind = "nonlinear"
     names = (*forest.NAMES, *boosting.NAMES, *neighbours.NAMES)
-    reads_table = True
+    reads = "table"
 
     def suits(self, shape: Shape) -> bool:
-        fits = len(shape.is_level) <= MAX_COLUMNS and shape.n_classes <= MAX_CLASSES
-        return fits and not shape.sparse
+        return shape.n_classes <= MAX_CLASSES
 
     def declare_state(self, shape: Shape) -> State:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
@@ -137,21 +129,11 @@ class Nonlinear(Expert):
 
     def grow(self, state: State, change: Change) -> State:
         """A new column is taken to have been zero, or of no level, in the rows that are kept."""
-        n_rows, capacity = state.window.status[0].n_rows, window.capacity_for(change.new)
-
-        def latest(part: Any, *rings: str) -> Any:
-            kept = {
-                name: window.keep_latest(getattr(part, name), n_rows, capacity) for name in rings
-            }
-            return part._replace(**kept)
-
-        trimmed = State(
-            latest(state.window, "values", "codes", "weights"),
-            latest(state.bins, "binned"),
-            forest.pruned(state.forest, change.new.n_classes),
-            latest(state.boosting, "leaves", "odds"),
-        )
-        return resize(trimmed, self.declare_state(change.new))
+        if change.columns is not None:
+            state = with_columns(state, change.columns, change.new.is_level)
+        state = with_capacity(state, window.capacity_for(change.new))
+        state = state._replace(forest=forest.pruned(state.forest, change.new.n_classes))
+        return resize(state, self.declare_state(change.new))
 
     def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
         return state.boosting.gains

@@ -60,9 +60,7 @@ def declare(shape: Shape, seed: int) -> Window:
 
 
 def keep_latest(array: np.ndarray, n_rows: int, capacity: int) -> np.ndarray:
-    """Return an array whose last axis is a ring, as a ring of a capacity that is no larger."""
-    if array.shape[-1] == capacity:
-        return array
+    """Return an array whose last axis is a ring, as a ring of a smaller capacity."""
     latest = max(n_rows, capacity) - 1
     numbers = latest - (latest - np.arange(capacity)) % capacity
     return array[..., numbers % array.shape[-1]]

@@ -12,16 +12,19 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
     if (template := state.get("_template")) is not None:
         for part in (template, *template.get_params().values()):
             if hasattr(part, "_has_floor"):
-                part._has_floor = False
+                part._has_floor, part.text_features = False, []
     if "_model" not in state:
         return state
     model = dict(state["_model"])
     columns, lagging = dict(model["columns"]), model.pop("snapshots")
     columns["dates_as_numbers"] = columns.pop("reads_ticks")
+    columns |= {"texts": [], "declared_texts": []}
     one_hot = dict.fromkeys(columns.pop("one_hot"), Kind(ONE_HOT)._asdict())
     return state | {
         "_model": model
         | {
+            # Its parameter has the default, though its columns stay as they are.
+            "fixed": model["fixed"] | {"text_features": None if model["learner"]["pooled"] else []},
             "columns": columns | {"kinds": columns["kinds"] | one_hot},
             "learner": _learner(model["learner"]),
             "delay": {

@@ -1,0 +1,205 @@
+"""Free text: logistic regressions and naive Bayes on a row's hashed terms, in a table of one size.
+
+A term's entry for class k is k places after its entry for class 0 (as in Weinberger et al. 2009),
+so that no class needs room of its own. A little of the table fades at every row, and so an
+endless vocabulary cannot fill it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._experts.base import Expert, Row, Shape
+from skdrift._jit.arrays import Floats, Record, Records, blank, record_type
+from skdrift._jit.compiling import short_loops, step
+from skdrift._schema.words import COLUMN_SHIFT, MAX_TERMS
+from skdrift._targets import logistic
+
+NAMES = ("words", "recent words", "words, naive Bayes")
+SLOW, FAST, BAYES = range(len(NAMES))
+
+_SIZE = 2**19
+_COLUMN_STRIDE = 0x9E3779B1  # Keeps the same word in two columns apart.
+_PRIOR = 5.0  # The variance of a weight, for a text of length 1.
+_FAST_VARIANCE = 3.0
+_PRIOR_ROWS = 1.0  # A term starts with this many, in the classes' overall shares.
+_BAYES_SCALE = 0.5  # Terms are far from independent.
+_INTERCEPT_RATE = 0.01
+_NEGLIGIBLE = 1e-3  # A smaller residual teaches a class nothing.
+_SWEEP = 1024  # The rows in which the whole table fades once,
+_KEPT = 0.98  # and what is then kept,
+_FAST_KEPT = 0.7  # or by the recent weights.
+_FORGOTTEN = 0.1  # A term with fewer rows than this counts as unseen.
+_SIZE_MEMORY = 2000.0
+
+_ENTRY = record_type(slow=np.float32, precision=np.float32, fast=np.float32, count=np.float32)
+
+
+class State(NamedTuple):
+    entries: Records
+    n_rows: Any  # For each term, how many recent rows have had it.
+    counts: Floats  # Of each class, fading as those do.
+    intercepts: Floats  # (2, classes)
+    sizes: Floats  # The running mean of each column's part in the scores.
+
+
+class Scratch(NamedTuple):
+    places: Any  # Of the row's terms,
+    values: Floats  # and their weights in the row.
+    norms: Floats  # Of each column.
+    parts: Floats  # (columns, classes): of the slow scores.
+    scores: Floats  # (forecasts, classes)
+    inverse_shares: Floats
+
+
+@step
+def _weigh_terms(state: State, scratch: Scratch, row: Row, total: float) -> None:
+    """Weigh terms by the root of their inverse frequency. A column's known ones have length 1."""
+    for column in range(len(scratch.norms)):
+        scratch.norms[column] = 0.0
+    for j in range(len(row.terms)):
+        column = row.terms[j] >> COLUMN_SHIFT
+        place = scratch.places[j] = (row.terms[j] + column * _COLUMN_STRIDE) & (_SIZE - 1)
+        rarity = 1.0 + max(math.log((total + 2.0) / (state.n_rows[place] + 1.0)), 0.0)
+        scratch.values[j] = math.sqrt(rarity)
+        scratch.norms[column] += rarity if state.n_rows[place] > _FORGOTTEN else 0.0
+    for column in range(len(scratch.norms)):
+        scratch.norms[column] = 1.0 / math.sqrt(max(scratch.norms[column], 1.0))
+    for j in range(len(row.terms)):
+        scratch.values[j] *= scratch.norms[row.terms[j] >> COLUMN_SHIFT]
+
+
+@short_loops
+def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+    scores, parts, n_classes, total = scratch.scores, scratch.parts, proba.shape[1], 0.0
+    for k in range(n_classes):
+        total += state.counts[k]
+    _weigh_terms(state, scratch, row, total)
+    for k in range(n_classes):
+        scratch.inverse_shares[k] = total / state.counts[k]
+        base = row.stream.fit_intercept * math.log(state.counts[k])
+        scores[SLOW, k] = base + state.intercepts[SLOW, k]
+        scores[FAST, k], scores[BAYES, k] = base + state.intercepts[FAST, k], base
+        for column in range(len(parts)):
+            parts[column, k] = 0.0
+    for j in range(len(row.terms)):
+        place, value, column = scratch.places[j], scratch.values[j], row.terms[j] >> COLUMN_SHIFT
+        for k in range(n_classes if state.n_rows[place] > _FORGOTTEN else 0):
+            entry = state.entries[(place + k) & (_SIZE - 1)]
+            parts[column, k] += value * entry.slow
+            scores[FAST, k] += value * entry.fast
+            if entry.count > _FORGOTTEN:  # What all classes have in common is left out.
+                lift = entry.count * scratch.inverse_shares[k] / _PRIOR_ROWS
+                scores[BAYES, k] += _BAYES_SCALE * value * math.log(1.0 + lift)
+    for k in range(n_classes):
+        for column in range(len(parts)):
+            scores[SLOW, k] += parts[column, k]
+    for forecast in range(len(proba)):
+        leader = 0
+        for k in range(n_classes):
+            leader = k if scores[forecast, k] > scores[forecast, leader] else leader
+        logistic.predict(scores[forecast], leader, 0.0, proba[forecast])
+
+
+@step
+def _learn_class(
+    state: State, scratch: Scratch, row: Row, proba: Floats, k: int, label: bool, weight: float
+) -> None:
+    """Take a Newton step on one class's weights. The slow ones have a variance each."""
+    variance, length, slow, fast = 0.0, 0.0, proba[SLOW, k], proba[FAST, k]
+    for j in range(len(row.terms)):
+        entry, square = state.entries[(scratch.places[j] + k) & (_SIZE - 1)], scratch.values[j] ** 2
+        variance += square / (1.0 / _PRIOR + entry.precision)
+        length += square
+    slope, curvature = logistic.newton_step(label - slow, slow * (1.0 - slow), variance, weight)
+    fast_slope, _ = logistic.newton_step(
+        label - fast, fast * (1.0 - fast), _FAST_VARIANCE * length, weight
+    )
+    for j in range(len(row.terms)):
+        entry, value = state.entries[(scratch.places[j] + k) & (_SIZE - 1)], scratch.values[j]
+        entry.slow += slope * value / (1.0 / _PRIOR + entry.precision)
+        entry.precision += curvature * value * value
+        entry.fast += fast_slope * value * _FAST_VARIANCE
+    state.intercepts[SLOW, k] += row.stream.fit_intercept * _INTERCEPT_RATE * slope
+    state.intercepts[FAST, k] += row.stream.fit_intercept * _INTERCEPT_RATE * fast_slope
+
+
+@step
+def _faded(value: float, kept: float) -> float:
+    return value * kept if abs(value) > 1e-10 else 0.0  # Subnormals are slow.
+
+
+@step
+def _fade(state: State, n_rows: int) -> None:
+    start = n_rows % _SWEEP * (_SIZE // _SWEEP)
+    for place in range(start, start + _SIZE // _SWEEP):
+        entry = state.entries[place]
+        entry.slow, entry.precision = _faded(entry.slow, _KEPT), _faded(entry.precision, _KEPT)
+        entry.fast, entry.count = _faded(entry.fast, _FAST_KEPT), _faded(entry.count, _KEPT)
+        state.n_rows[place] = _faded(state.n_rows[place], _KEPT)
+    for k in range(len(state.counts)):
+        state.counts[k] = max(state.counts[k] * _KEPT ** (1.0 / _SWEEP), 0.1)
+
+
+@step
+def _note_sizes(state: State, parts: Floats, n_rows: int) -> None:
+    for column in range(len(parts)):
+        mean, size = 0.0, 0.0
+        for k in range(parts.shape[1]):
+            mean += parts[column, k] / parts.shape[1]
+        for k in range(parts.shape[1]):
+            size += abs(parts[column, k] - mean)
+        state.sizes[column] += (size - state.sizes[column]) / min(n_rows + 1.0, _SIZE_MEMORY)
+
+
+@short_loops
+def learn(
+    state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
+) -> None:
+    for k in range(proba.shape[1]):
+        if k == code or max(proba[SLOW, k], proba[FAST, k]) > _NEGLIGIBLE:
+            _learn_class(state, scratch, row, proba, k, k == code, weight)
+    for j in range(len(row.terms)):
+        state.n_rows[scratch.places[j]] += weight
+        state.entries[(scratch.places[j] + code) & (_SIZE - 1)].count += weight
+    state.counts[code] += weight
+    _note_sizes(state, scratch.parts, row.stream.n_rows)
+    _fade(state, row.stream.n_rows)
+
+
+@dataclass(frozen=True)
+class Words(Expert):
+    """Linear models of the text columns. It joins a learner when the first of those appears."""
+
+    kind = "words"
+    names = NAMES
+    fallbacks = NAMES[:BAYES]
+    learns_from_forecast = True
+    reads = "texts"
+
+    def declare_state(self, shape: Shape) -> State:
+        return State(
+            entries=blank(_SIZE, dtype=_ENTRY),
+            n_rows=blank(_SIZE, dtype=np.float32),
+            counts=blank(shape.n_classes, fill=0.1),
+            intercepts=blank(2, shape.n_classes),
+            sizes=blank(shape.n_texts),
+        )
+
+    def declare_scratch(self, shape: Shape) -> Scratch:
+        return Scratch(
+            places=blank(MAX_TERMS * shape.n_texts, dtype=np.int64),
+            values=blank(MAX_TERMS * shape.n_texts),
+            norms=blank(shape.n_texts),
+            parts=blank(shape.n_texts, shape.n_classes),
+            scores=blank(len(NAMES), shape.n_classes),
+            inverse_shares=blank(shape.n_classes),
+        )
+
+    def steps(self) -> tuple[Any, Any]:
+        return predict, learn
+
+    def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
+        return state.sizes

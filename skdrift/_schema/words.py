@@ -1,0 +1,86 @@
+"""Free text: telling it from the names of categories, and hashing it into terms."""
+
+import functools
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+
+from skdrift._jit.arrays import Integers
+from skdrift._schema.spelling import looks_like
+
+# A longer text keeps the terms with the smallest hashes, so that two such texts keep the same ones.
+MAX_TERMS = 8192
+COLUMN_SHIFT = 32  # A row's terms carry the number of their text column above this many bits.
+
+_SENTENCE = 6  # In words, as the next two are.
+_PHRASE = 3.0
+_SHORT_PHRASE = 1.8
+_GLANCE = 500  # Words are counted in this many characters.
+_STEM = 4
+
+# Thai, Lao, Tibetan, Burmese, Khmer, Chinese and Japanese, in which each character is a token.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+# Accents, and the blocks from Hebrew to Sinhala, whose vowel signs `\w` leaves out.
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0980-\u0dff"
+_LETTER = f"[^\\W{_UNSPACED}]"
+_TOKEN = f"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*|[^\\s.,]"
+_tokenize = CountVectorizer(token_pattern=_TOKEN).build_analyzer()
+_find_unspaced = re.compile(f"[{_UNSPACED}]").findall
+_find_words = re.compile(r"(?<!\S)[^\w\s]*[^\W\d][^\s\d]*(?!\S)").findall
+
+
+def count_words(text: str) -> float:
+    """Return roughly how many words a text starts with. A piece with a digit is a code."""
+    text = text[:_GLANCE]
+    return 0 if looks_like(text) else max(len(_find_words(text)), len(_find_unspaced(text)) / 3)
+
+
+def is_sentence(level: Any) -> bool:
+    """Return whether one value is enough to show that its column is free text."""
+    return isinstance(level, str) and count_words(level) >= _SENTENCE
+
+
+def are_phrases(levels: Iterable[Any], *, seldom_repeat: bool) -> bool:
+    """Return whether the levels of a large category are free text."""
+    counts = [count_words(level) for level in levels if isinstance(level, str)]
+    return sum(counts) >= (_SHORT_PHRASE if seldom_repeat else _PHRASE) * max(len(counts), 1)
+
+
+def hash_whole(cell: Any) -> int:
+    """Return the hash of a whole text, which may have been through `hash_cells` already."""
+    if type(cell) is bytes:
+        return int.from_bytes(cell[:4], "little")
+    return crc32(repr(cell).encode())
+
+
+@functools.lru_cache(maxsize=8)  # A row is often learnt just after it has been predicted.
+def _hash_terms(cell: Any) -> bytes:
+    """Return the hashes of a whole text, and of its words, their stems and their pairs."""
+    tokens = _tokenize(unicodedata.normalize("NFKC", str(cell)))
+    encoded = [token.encode(errors="replace") for token in tokens]
+    words = list(map(crc32, encoded))
+    # A hash that starts from another's value is that of the two pieces together.
+    terms = {*words, *map(crc32, [*encoded, b"$"], [1, *words])}
+    terms.update([crc32(token[:_STEM].encode(), 2) for token in tokens if len(token) >= _STEM])
+    return np.array([hash_whole(cell), *sorted(terms)[: MAX_TERMS - 1]], "<u4").tobytes()
+
+
+def hash_cells(cells: Iterable[Any]) -> list[bytes | None]:
+    """Return each text as its terms. Gaps, and texts that are terms already, stay as they are."""
+    return [cell if cell is None or type(cell) is bytes else _hash_terms(cell) for cell in cells]
+
+
+def join_terms(columns: Sequence[Sequence[bytes | None]]) -> tuple[Integers, Integers]:
+    """Return where each row's terms start, and the terms of all rows. A gap is a term, too."""
+    cells = [cell or bytes(4) for cell in itertools.chain(*zip(*columns, strict=True))]
+    lengths = [len(cell) // 4 for cell in cells]
+    terms = np.frombuffer(b"".join(cells), "<u4").astype(np.int64)
+    if len(columns) > 1:
+        terms |= (np.arange(len(cells)) % len(columns) << COLUMN_SHIFT).repeat(lengths)
+    return np.array([0, *itertools.accumulate(lengths)][:: len(columns)], np.int64), terms
