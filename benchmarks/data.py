@@ -1,6 +1,7 @@
 """The real data sets, and the two protocols by which a classifier is run along them."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,26 @@ class DataSet(NamedTuple):
     def late(self) -> dict[str, int]:
         """The arguments of `prequential` for the late protocol."""
         return {"batch_size": self.batch_size, "delay": self.batch_size}
+
+
+def sampled_batches(n_rows: int) -> list[slice]:
+    """Return the twelve batches of the late protocol on which slow peers are scored."""
+    size = math.ceil(n_rows / _N_BATCHES)
+    return [slice(b * size, (b + 1) * size) for b in range(10, _N_BATCHES, 8) if b * size < n_rows]
+
+
+def known_before(batch: slice) -> slice:
+    """Return the rows whose labels have come when a batch of the late protocol is predicted."""
+    return slice(0, 2 * batch.start - batch.stop)
+
+
+def read_dated(folder: Path) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
+    """Yield the name, rows and targets of each table in a folder whose `time` is a feature."""
+    for path in sorted(folder.glob("*.csv.gz")):
+        X = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
+        if "time" in X:
+            X["time"] = pd.to_datetime(X["time"])
+        yield path.name.split(".")[0], X, X.pop("target").to_numpy()
 
 
 def read_folder(folder: Path) -> list[DataSet]:

@@ -284,6 +284,7 @@ BAD_PARAMETERS = {
     "covariance": ["dense", None],
     "delay": [-1, 2.5, "late", True],
     "categorical_features": ["shop", 3],
+    "text_features": ["note", 3],
     "estimators": [[SGDClassifier()], [("hinge", SGDClassifier())]],
     "random_state": ["seed"],
     "standardize": ["yes"],

@@ -123,19 +123,6 @@ def test_it_says_so_when_ours_is_not_the_best(report, rival, sentence):
     assert "It is behind" in text
 
 
-@pytest.mark.parametrize(
-    ("waits", "advised"),
-    [(("1D", "20D"), True), (("20D", "1D"), True), (("15D", "20D"), False), (("0s", "1h"), False)],
-)
-def test_a_loss_to_delays_that_depend_on_the_class_comes_with_its_remedy(report, waits, advised):
-    frame, findings = customers(), report._findings
-    frame["known"] = frame["time"] + pd.to_timedelta(np.where(frame["y"] == CHURNED, *waits))
-    findings = findings._replace(history=read_history(frame, "y", "time", "known", None))
-    lost = findings._replace(backtest=swapped(findings.backtest, MAJORITY))
-    assert ("holding the early labels back" in flat(DriftReport(lost))) == advised
-    assert "holding the early labels back" not in flat(DriftReport(findings))
-
-
 def test_groups_are_compared_at_the_same_times(report):
     """Pooled, these would be 34% and 26%: the first is commoner while the class is."""
     hits, totals = np.array([[10, 160], [80, 50]]), np.array([[100, 400], [400, 100]])

@@ -125,7 +125,7 @@ def test_a_gap_is_information(values):
     assert late_accuracy(DriftClassifier(), pd.DataFrame({"x": column.mask(y)}), y) > 0.99
 
 
-def test_ids_and_free_text_do_no_harm_and_take_bounded_memory(monkeypatch):
+def test_long_ids_do_no_harm_and_take_bounded_memory(monkeypatch):
     monkeypatch.setattr("skdrift._schema.levels._MAX_LEVELS", 1000)
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
@@ -133,7 +133,7 @@ def test_ids_and_free_text_do_no_harm_and_take_bounded_memory(monkeypatch):
     )
     y = (X["x"] + 2 * (X["shop"] < "k") > 1).to_numpy()
     clean = prequential(DriftClassifier(delay=0), X, y).accuracy
-    X["note"] = [None if i % 10 == 0 else f"{i} " + "words " * 100 for i in range(len(X))]
+    X["note"] = [None if i % 10 == 0 else f"{i}/" + "paths/" * 100 for i in range(len(X))]
     result = prequential(DriftClassifier(delay=0), X, y)
     assert result.accuracy > clean - 0.005
     half = DriftClassifier(delay=0).fit(X[:12_712], y[:12_712])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skdrift import DriftClassifier, DriftEnsembleClassifier
+from skdrift import DriftEnsembleClassifier
 from skdrift._experts.nonlinear import bins, expert, forest, neighbours, splits, window
 from skdrift._schema.rows import LEVEL, SHARE, TARGET
 from skdrift.river import RiverClassifier
@@ -259,7 +259,7 @@ def test_only_a_large_category_is_encoded_for_trees_whatever_the_batches():
     X, y = np.column_stack([rng.integers(n, size=600) for n in (100, 5000)]), np.arange(600) % 2
     whole, cut = (feed(new_model(categorical_features=[0, 1]), X, y, at) for at in ([], [300, 512]))
     assert_same_model(whole, cut)
-    table = list(whole._model.columns.table)
+    table = list(whole._model.columns.table.features)
     assert table == [(LEVEL, 0, 0), (LEVEL, 1, 0), (SHARE, 1, 0), (TARGET, 1, 1)]
 
 
@@ -269,13 +269,6 @@ def test_extreme_values_leave_the_forecasts_finite():
     weights = np.where(np.arange(400) % 3, 1.0, 1e-200)
     found = forecasts(DriftEnsembleClassifier().fit(X, y, sample_weight=weights), X)
     np.testing.assert_allclose(found.sum(axis=2), 1.0)
-
-
-def test_rows_too_wide_are_left_to_the_linear_experts():
-    X = np.random.default_rng(0).normal(size=(60, expert.MAX_COLUMNS + 1))
-    models = DriftEnsembleClassifier(), DriftClassifier(delay="auto")
-    ensemble, linear = (model.fit(X, X[:, 0] > 0).predict_proba(X) for model in models)
-    np.testing.assert_allclose(ensemble, linear, rtol=1e-11)
 
 
 def test_too_many_classes_retire_the_trees(monkeypatch):

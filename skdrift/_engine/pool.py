@@ -96,7 +96,7 @@ def declare_scratch(
 
 def widened(pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers) -> Pool:
     """Return a pool with more forecasts and fallbacks, given the old index of each, or −1."""
-    n_old, is_new = np.count_nonzero(forecasts >= 0), forecasts < 0
+    n_old, is_new = int(forecasts.max()) + 1, forecasts < 0
     weights = np.where(is_new, _NEW_WEIGHT, pool.offsets[forecasts] + 1 / n_old)
     reduction = take(take(gaussian.unpack(pool.reduction, n_old), forecasts), forecasts, axis=0)
     average = np.where(fallbacks < 0, fresh.average[:-1], pool.average[fallbacks])

@@ -32,7 +32,7 @@ _SWEEP = 1024  # The rows in which the whole table fades once,
 _KEPT = 0.98  # and what is then kept,
 _FAST_KEPT = 0.7  # or by the recent weights.
 _FORGOTTEN = 0.1  # A term with fewer rows than this counts as unseen.
-_SIZE_MEMORY = 2000.0
+_GAIN_MEMORY = 2000.0
 
 _ENTRY = record_type(slow=np.float32, precision=np.float32, fast=np.float32, count=np.float32)
 
@@ -42,7 +42,7 @@ class State(NamedTuple):
     n_rows: Any  # For each term, how many recent rows have had it.
     counts: Floats  # Of each class, fading as those do.
     intercepts: Floats  # (2, classes)
-    sizes: Floats  # The running mean of each column's part in the scores.
+    gains: Floats  # What each column has lately added to the log-likelihood.
 
 
 class Scratch(NamedTuple):
@@ -144,14 +144,13 @@ def _fade(state: State, n_rows: int) -> None:
 
 
 @step
-def _note_sizes(state: State, parts: Floats, n_rows: int) -> None:
+def _note_gains(state: State, parts: Floats, proba: Floats, code: int, rate: float) -> None:
+    """Average the nats by which the label would have been less likely without each column."""
     for column in range(len(parts)):
-        mean, size = 0.0, 0.0
-        for k in range(parts.shape[1]):
-            mean += parts[column, k] / parts.shape[1]
-        for k in range(parts.shape[1]):
-            size += abs(parts[column, k] - mean)
-        state.sizes[column] += (size - state.sizes[column]) / min(n_rows + 1.0, _SIZE_MEMORY)
+        total = 0.0
+        for k in range(len(proba)):
+            total += proba[k] * math.exp(min(parts[column, code] - parts[column, k], 30.0))
+        state.gains[column] += rate * (math.log(total) - state.gains[column])
 
 
 @short_loops
@@ -165,7 +164,8 @@ def learn(
         state.n_rows[scratch.places[j]] += weight
         state.entries[(scratch.places[j] + code) & (_SIZE - 1)].count += weight
     state.counts[code] += weight
-    _note_sizes(state, scratch.parts, row.stream.n_rows)
+    rate = min(weight, 1.0) / min(row.stream.n_rows + 1.0, _GAIN_MEMORY)
+    _note_gains(state, scratch.parts, proba[SLOW], code, rate)
     _fade(state, row.stream.n_rows)
 
 
@@ -185,7 +185,7 @@ class Words(Expert):
             n_rows=blank(_SIZE, dtype=np.float32),
             counts=blank(shape.n_classes, fill=0.1),
             intercepts=blank(2, shape.n_classes),
-            sizes=blank(shape.n_texts),
+            gains=blank(shape.n_texts),
         )
 
     def declare_scratch(self, shape: Shape) -> Scratch:
@@ -202,4 +202,4 @@ class Words(Expert):
         return predict, learn
 
     def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
-        return state.sizes
+        return state.gains.clip(0)

@@ -89,11 +89,8 @@ def to_fields(state: Any, declared: Any) -> Any:
         parts = zip(getattr(state, "_fields", ()), state, declared, strict=False)
         fields = {name: to_fields(part, own) for name, part, own in parts}
         return {name: part for name, part in fields.items() if len(part)}
-    if (
-        state.size and state.dtype.names
-    ):  # A short list takes less room than the header of an array.
-        short = state.size <= _SHORT
-        return {n: state[n].tolist() if short else state[n].copy() for n in state.dtype.names}
+    if state.size and state.dtype.names:
+        return {name: _compact(state[name]) for name in state.dtype.names}
     is_blank = not state.size or (_is_zero(declared) and not (any(declared.strides) or state.any()))
     return {} if is_blank else state.copy()
 
@@ -110,6 +107,13 @@ def from_fields(fields: Any, declared: Any) -> Any:
     else:
         array[tuple(map(slice, fields.shape))] = fields
     return array
+
+
+def _compact(values: np.ndarray) -> Any:
+    """A short list takes less room than an array's header. Floats take the same at any value."""
+    if values.size > _SHORT:
+        return values.copy()
+    return (values.astype(float) if values.dtype.kind == "i" else values).tolist()
 
 
 @functools.cache

@@ -9,11 +9,10 @@ import numpy as np
 from skdrift._engine.learner import Learner
 from skdrift._model import screening
 from skdrift._schema.columns import Cells, Columns
-from skdrift._schema.levels import PRUNING_PERIOD
+from skdrift._schema.levels import FIRST_REVIEW, PRUNING_PERIOD
 from skdrift._schema.rows import MAX_NARROW, NUMBER
 from skdrift._targets.classes import Classes
 
-FIRST_REVIEW = 256
 # A category that outgrows its indicators after this many rows keeps them, and what they have
 # learnt. A column of ids does so within a few dozen.
 _ESTABLISHED = 128

@@ -20,6 +20,7 @@ from skdrift._schema.blocks import Block
 from skdrift._schema.cells import Kind
 from skdrift._schema.columns import Cells
 from skdrift._schema.keys import Key
+from skdrift._schema.levels import FIRST_REVIEW
 
 
 class KeyedModel(Model):
@@ -71,7 +72,7 @@ class KeyedModel(Model):
             return
         if settings.class_weight is not None and not isinstance(settings.class_weight, str):
             weight *= settings.class_weight.get(label, 1.0)
-        due = self.columns.categories and self.n_rows % growth.FIRST_REVIEW == 0
+        due = self.columns.categories and self.n_rows % FIRST_REVIEW == 0
         is_prompt = (self._asked is not None and self._is_asked(x)) or not self.awaited
         waits = self.split.held or settings.delay not in (0, "auto")
         if is_prompt and type(x) is dict and len(x) == width and not (due or waits):

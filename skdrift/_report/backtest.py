@@ -130,7 +130,7 @@ def _run_batch_models(
 ) -> tuple[dict[str, np.ndarray], Span]:
     """Return the probabilities of the three batch models, and how often two were refitted."""
     calendar, every, start = plan
-    matrix, categorical = tree_inputs(history.columns)
+    matrix, categorical, texts = tree_inputs(history.columns)
     data = Data(matrix, np.arange(len(history.counts)), history.data.codes)
     scored = calendar.occupied()[calendar.occupied() >= start]
     n_refits = affordable_refits(matrix, len(data.classes))
@@ -142,8 +142,8 @@ def _run_batch_models(
     probabilities = {}
     for name, model, periods in (
         (MAJORITY, DummyClassifier(), refits),
-        (FROZEN, RecentTrees(categorical), refits[:1]),
-        (REFITTED, RecentTrees(categorical), refits),
+        (FROZEN, RecentTrees(categorical, texts), refits[:1]),
+        (REFITTED, RecentTrees(categorical, texts), refits),
     ):
         with config_context(transform_output="default"):
             answers, _ = replay(model, data, calendar.merged(periods), advance)
@@ -155,7 +155,7 @@ def _run_ours(
     history: History, plan: Plan, advance: Callable[[int], Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return our model's probabilities, and its importances in each period that has rows."""
-    model: Any = DriftEnsembleClassifier(categorical_features=history.declared)
+    model: Any = DriftEnsembleClassifier(**history.declared)
     calendar, importances, nothing = plan.calendar, [], np.zeros(len(history.columns))
     if history.wait is not None:
         model = Ledger(model, wait=history.wait)

@@ -4,12 +4,14 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
 
 from skdrift._schema import cells
-from skdrift._schema.levels import MAX_SPLIT_LEVELS
+from skdrift._schema.levels import MAX_SPLIT_LEVELS, is_free_text, shortened
 from skdrift._schema.names import column_names
 from skdrift._schema.tables import Table, read_table
 from skdrift._schema.times import Times
+from skdrift._schema.words import TOKEN
 
 _STRAY = 0.02  # This share of a column's distinct values may be words among numbers or dates.
 
@@ -18,7 +20,7 @@ class Column(NamedTuple):
     """A feature. Its values are floats, and NaN is a gap."""
 
     name: str
-    kind: Literal["number", "category", "date"]
+    kind: Literal["number", "category", "date", "text"]
     values: np.ndarray  # The number, the position in `levels`, or days since 1970.
     levels: tuple[str, ...] = ()
     parsable: tuple[str, ...] = ()  # The levels that are text and only look like numbers or dates.
@@ -26,6 +28,16 @@ class Column(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Column":
         return self._replace(values=self.values[rows], other=self.other and self.other.take(rows))
+
+    @property
+    def codes(self) -> np.ndarray:
+        """The position of each value in `levels`, or −1 for a gap."""
+        return np.nan_to_num(self.values, nan=-1).astype(int)
+
+    def words(self) -> tuple[Any, np.ndarray]:
+        """Return which words each level of a text has, then none for a gap; and those words."""
+        counter = CountVectorizer(token_pattern=TOKEN, binary=True)
+        return counter.fit_transform([*self.levels, ""]), counter.get_feature_names_out()
 
     def for_trees(self) -> list[np.ndarray]:
         """Return what a tree can split on: for a date, its time of day, weekday and season."""
@@ -61,8 +73,10 @@ def _read_listed(table: Table, position: int, name: str) -> Column:
     values = table.convert(position, partial(cells.read, kind=kind), kind)
     levels = sorted(set(values) - {None}, key=str)
     codes = np.array(list(map({v: i for i, v in enumerate(levels)}.get, values)), dtype=float)
+    if not kind.declared and is_free_text(values):
+        return Column(name, "text", codes, tuple(levels))
     parsable = () if kind.declared else tuple(cells.misread(levels, kind))
-    category = Column(name, "category", codes, tuple(map(str, levels)), parsable)
+    category = Column(name, "category", codes, tuple(shortened(str(v)) for v in levels), parsable)
     if not kind.spells:
         return category
     # The classifiers read such text in both ways. It is shown in the one that suits it.

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import stats
+from sklearn.feature_selection import chi2
 
 from skdrift._report.columns import Column
 from skdrift._report.history import History
@@ -35,7 +36,7 @@ class Effect(NamedTuple):
 def column_effect(history: History, column: Column, bounds: np.ndarray) -> Effect | None:
     """Return the column's clearest effect, or None if its rows cannot be put in a few groups."""
     codes = history.data.codes
-    groups = _groups(column, codes == history.rarest)
+    groups = _groups(column, codes, codes == history.rarest)
     least = max(_MIN_ROWS, _MIN_SHARE * len(codes))
     groups = {name: rows for name, rows in groups.items() if rows.sum() >= least}
     if len(groups) < 2:
@@ -61,8 +62,8 @@ def column_effect(history: History, column: Column, bounds: np.ndarray) -> Effec
     return Effect(list(groups), label, hits[label], totals, pair, trend, (early, late))
 
 
-def _groups(column: Column, rare: np.ndarray) -> dict[str, np.ndarray]:
-    """Return which rows hold each of a few levels, or each third of the numbers."""
+def _groups(column: Column, codes: np.ndarray, rare: np.ndarray) -> dict[str, np.ndarray]:
+    """Return which rows hold each of a few levels or words, or each third of the numbers."""
     values, gaps = column.values, np.isnan(column.values)
     present, groups = values[~gaps], {}
     distinct, counts = np.unique(present, return_counts=True)
@@ -72,6 +73,8 @@ def _groups(column: Column, rare: np.ndarray) -> dict[str, np.ndarray]:
         prominence = counts / max(len(present), 1) + rare_counts / rare.sum()
         for code in distinct[np.argsort(-prominence, kind="stable")[:_MAX_LEVELS]]:
             groups[f"'{column.levels[int(code)]}'"] = values == code
+    elif column.kind == "text":
+        groups = _telling_words(column, codes)
     elif column.kind == "date":
         groups["dated"] = ~gaps
     elif len(distinct) <= _MAX_LEVELS:
@@ -86,6 +89,22 @@ def _groups(column: Column, rare: np.ndarray) -> dict[str, np.ndarray]:
         groups[f"{start} to {stop}"] = (values > low) & (values <= high)
         groups[f"over {stop}"] = values > high
     return groups | {"missing": gaps} if gaps.mean() > 0.1 else groups
+
+
+def _telling_words(column: Column, codes: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the rows with each of the words that go most with the label, and those with none."""
+    by_level, words = column.words()
+    has_word = by_level[column.codes]
+    common = np.flatnonzero(np.ravel(has_word.sum(axis=0)) >= max(_MIN_ROWS, 0.01 * len(codes)))
+    if not len(common):
+        return {}
+    scores, chances = chi2(has_word[:, common], codes)
+    best = np.argsort(-scores, kind="stable")[: _MAX_LEVELS - 1]
+    groups = {
+        f"a text with '{words[word]}'": has_word[:, word].toarray().ravel() > 0
+        for word in common[best[chances[best] * len(common) < 1e-3]]
+    }
+    return groups and groups | {"another text": ~np.any(list(groups.values()), axis=0)}
 
 
 def _log_odds_ratios(hits: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

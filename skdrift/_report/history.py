@@ -53,9 +53,12 @@ class History(NamedTuple):
         )
 
     @property
-    def declared(self) -> list[bool]:
-        """The columns to declare as categories, or each of many models would warn of them."""
-        return [bool(column.parsable) for column in self.columns]
+    def declared(self) -> dict[str, Any]:
+        """The models' options that make them read the columns as the report does, unwarned."""
+        return {
+            "categorical_features": [bool(column.parsable) for column in self.columns],
+            "text_features": [column.kind == "text" for column in self.columns],
+        }
 
     def stretches(self, most: int, first: int = 0) -> np.ndarray:
         """Return the bounds of stretches of rows from `first` on, each long enough to measure."""

@@ -53,7 +53,7 @@ def shuffle_test(history: History, advance: Callable[[int], Any]) -> ShuffleTest
 
     def run(rows: np.ndarray) -> tuple[float, DriftClassifier]:
         copy = Data(take_rows(data.X, rows), data.classes, data.codes[rows])
-        model = DriftClassifier(categorical_features=history.declared)
+        model = DriftClassifier(**history.declared)
         answers, _ = replay(model, copy, RowSchedule(n_rows, 1, 0), advance)
         return float(row_losses(np.asarray(answers.probabilities), copy.codes).mean()), model
 

@@ -1,6 +1,7 @@
 """How columns are known: by a position or a key of river's dicts, and their parts by a tuple."""
 
 from collections.abc import Hashable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def owner(key: Key) -> Key:
     return key[0] if type(key) is tuple and len(key) == 3 and key[1] in (": ", "=") else key
 
 
-def indices_of(keys: Iterable[Key], numbers: dict[Key, int] | range) -> Integers:
+def indices_of(keys: Iterable[Key], numbers: dict[Any, int] | range) -> Integers:
     """Return the index of each key among some numbers, or −1."""
     if isinstance(numbers, range):
         return np.array([key if key in numbers else -1 for key in keys], np.int64)

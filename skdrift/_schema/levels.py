@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ MAX_INDICATORS = 16
 MAX_SPLIT_LEVELS = 255
 # Whenever this many more rows have been learnt, a category that has too many levels is pruned.
 PRUNING_PERIOD = 4096
+FIRST_REVIEW = 256
 
 _LONGEST_LEVEL = 100
 _SELDOM_REPEATS = 0.8  # Levels for each row.
@@ -121,6 +122,16 @@ class Levels:
         pruned = first + np.argsort(counts[codes[first:]], kind="stable")[:n_pruned]
         self.free.extend(self.codes.pop(levels[index]) for index in pruned.tolist())
         return codes[pruned]
+
+
+def is_free_text(cells: Sequence[Hashable]) -> bool:
+    """Return whether a model would find a column to be free text, by its first review."""
+    levels, first = Levels(), [cell for cell in cells if cell is not None][:FIRST_REVIEW]
+    for cell in first:
+        if levels.is_small and words.is_sentence(cell):
+            return True
+        levels.add(cell)
+    return levels.holds_phrases(len(first))
 
 
 def shortened(text: str) -> str:

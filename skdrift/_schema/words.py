@@ -29,8 +29,8 @@ _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u9fff\uf900-\ufaff\U0002000
 # Accents, and the blocks from Hebrew to Sinhala, whose vowel signs `\w` leaves out.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0980-\u0dff"
 _LETTER = f"[^\\W{_UNSPACED}]"
-_TOKEN = f"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*|[^\\s.,]"
-_tokenize = CountVectorizer(token_pattern=_TOKEN).build_analyzer()
+TOKEN = f"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*|[^\\s.,]"
+_tokenize = CountVectorizer(token_pattern=TOKEN).build_analyzer()
 _find_unspaced = re.compile(f"[{_UNSPACED}]").findall
 _find_words = re.compile(r"(?<!\S)[^\w\s]*[^\W\d][^\s\d]*(?!\S)").findall
 

@@ -106,6 +106,17 @@ def cases():
     yield "DriftClassifier-whitened", skdrift.DriftClassifier(), copies, *two[1:]
     yield "DriftClassifier-held", skdrift.DriftClassifier(), as_table(*two[:2]), *two[1:]
     yield "DriftEnsembleClassifier", skdrift.DriftEnsembleClassifier(), as_table(*two[:2]), *two[1:]
+    notes = [
+        f"we were told {label * 3} by {'x' * (i % 40)} today" for i, label in enumerate(two[1])
+    ]
+    noted = as_table(*two[:2]).assign(note=notes)
+    yield "DriftClassifier-text", skdrift.DriftClassifier(), noted, *two[1:]
+    yield (
+        "DriftEnsembleClassifier-sparse",
+        skdrift.DriftEnsembleClassifier(),
+        widened(two[0]),
+        *two[1:],
+    )
     inner = skdrift.DriftClassifier()
     window = skdrift.SlidingWindowClassifier(inner, 200, refit_every=150)
     yield "SlidingWindowClassifier-table", window, *table

@@ -11,6 +11,7 @@ from skdrift._report.command.cells import Spelling, folded
 from skdrift._report.command.columns import parse_columns
 from skdrift._report.command.files import find_separator, read_csv, read_parquet, read_text
 from skdrift._schema import cells
+from skdrift._schema.levels import is_free_text
 from skdrift._schema.tables import read_table
 from skdrift.evaluate._text import counted, format_table, percent, printable
 
@@ -36,7 +37,7 @@ class LoadedFile(NamedTuple):
         role_of = {name: role.replace("_", " ") for role, name in self.roles.items()}
         columns = []
         for position, (name, column) in enumerate(frame.items()):
-            kind = cells.Kind(cells.TEXT) if name == target else table.kind(position)
+            kind = cells.Kind(cells.TEXT, declared=True) if name == target else table.kind(position)
             role, gaps = role_of.get(name, ""), f"{column.isna().sum():,}"
             columns.append([printable(name), *_in_words(kind, column.dropna()), role, gaps])
         counts = frame[target].value_counts()
@@ -58,6 +59,8 @@ class LoadedFile(NamedTuple):
 def _in_words(kind: cells.Kind | None, values: pd.Series) -> tuple[str, str]:
     if kind is None or values.empty:
         return "empty", ""
+    if kind.name == cells.TEXT and not kind.declared and is_free_text(values.tolist()):
+        return "free text", f"{values.str.len().median():,.0f} characters, as a rule"
     if kind.name in cells.CATEGORIES:
         commonest = printable(values.value_counts().index[0])[:24]
         return "category", f"{counted(values.nunique(), 'level')}, such as '{commonest}'"
