@@ -13,7 +13,7 @@ import numpy as np
 
 from skdrift._experts.base import Expert, Row, Shape
 from skdrift._jit.arrays import Floats, Record, Records, blank, record_type
-from skdrift._jit.compiling import short_loops, step
+from skdrift._jit.compiling import short_loops, step, subroutine
 from skdrift._schema.words import COLUMN_SHIFT, MAX_TERMS
 from skdrift._targets import logistic
 
@@ -33,13 +33,19 @@ _KEPT = 0.98  # and what is then kept,
 _FAST_KEPT = 0.7  # or by the recent weights.
 _FORGOTTEN = 0.1  # A term with fewer rows than this counts as unseen.
 _GAIN_MEMORY = 2000.0
+_TINY = np.float32(1e-12)
 
-_ENTRY = record_type(slow=np.float32, precision=np.float32, fast=np.float32, count=np.float32)
+_ENTRY = record_type(
+    n_rows=np.float32,  # How many recent rows have had the term whose first entry this is,
+    count=np.float32,  # and how many of this entry's class.
+    slow=np.float32,
+    precision=np.float32,
+    fast=np.float32,
+)
 
 
 class State(NamedTuple):
     entries: Records
-    n_rows: Any  # For each term, how many recent rows have had it.
     counts: Floats  # Of each class, fading as those do.
     intercepts: Floats  # (2, classes)
     gains: Floats  # What each column has lately added to the log-likelihood.
@@ -62,9 +68,9 @@ def _weigh_terms(state: State, scratch: Scratch, row: Row, total: float) -> None
     for j in range(len(row.terms)):
         column = row.terms[j] >> COLUMN_SHIFT
         place = scratch.places[j] = (row.terms[j] + column * _COLUMN_STRIDE) & (_SIZE - 1)
-        rarity = 1.0 + max(math.log((total + 2.0) / (state.n_rows[place] + 1.0)), 0.0)
+        rarity = 1.0 + max(math.log((total + 2.0) / (state.entries[place].n_rows + 1.0)), 0.0)
         scratch.values[j] = math.sqrt(rarity)
-        scratch.norms[column] += rarity if state.n_rows[place] > _FORGOTTEN else 0.0
+        scratch.norms[column] += rarity if state.entries[place].n_rows > _FORGOTTEN else 0.0
     for column in range(len(scratch.norms)):
         scratch.norms[column] = 1.0 / math.sqrt(max(scratch.norms[column], 1.0))
     for j in range(len(row.terms)):
@@ -86,7 +92,7 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
             parts[column, k] = 0.0
     for j in range(len(row.terms)):
         place, value, column = scratch.places[j], scratch.values[j], row.terms[j] >> COLUMN_SHIFT
-        for k in range(n_classes if state.n_rows[place] > _FORGOTTEN else 0):
+        for k in range(n_classes if state.entries[place].n_rows > _FORGOTTEN else 0):
             entry = state.entries[(place + k) & (_SIZE - 1)]
             parts[column, k] += value * entry.slow
             scores[FAST, k] += value * entry.fast
@@ -127,18 +133,18 @@ def _learn_class(
 
 
 @step
-def _faded(value: float, kept: float) -> float:
-    return value * kept if abs(value) > 1e-10 else 0.0  # Subnormals are slow.
+def _faded(value: np.float32, kept: float) -> np.float32:
+    """Rounding by way of a small number makes zeros of what would be subnormal, and slow."""
+    return (value * np.float32(kept) + _TINY) - _TINY
 
 
-@step
+@subroutine
 def _fade(state: State, n_rows: int) -> None:
     start = n_rows % _SWEEP * (_SIZE // _SWEEP)
-    for place in range(start, start + _SIZE // _SWEEP):
-        entry = state.entries[place]
+    for entry in state.entries[start : start + _SIZE // _SWEEP]:
         entry.slow, entry.precision = _faded(entry.slow, _KEPT), _faded(entry.precision, _KEPT)
         entry.fast, entry.count = _faded(entry.fast, _FAST_KEPT), _faded(entry.count, _KEPT)
-        state.n_rows[place] = _faded(state.n_rows[place], _KEPT)
+        entry.n_rows = _faded(entry.n_rows, _KEPT)
     for k in range(len(state.counts)):
         state.counts[k] = max(state.counts[k] * _KEPT ** (1.0 / _SWEEP), 0.1)
 
@@ -161,7 +167,7 @@ def learn(
         if k == code or max(proba[SLOW, k], proba[FAST, k]) > _NEGLIGIBLE:
             _learn_class(state, scratch, row, proba, k, k == code, weight)
     for j in range(len(row.terms)):
-        state.n_rows[scratch.places[j]] += weight
+        state.entries[scratch.places[j]].n_rows += weight
         state.entries[(scratch.places[j] + code) & (_SIZE - 1)].count += weight
     state.counts[code] += weight
     rate = min(weight, 1.0) / min(row.stream.n_rows + 1.0, _GAIN_MEMORY)
@@ -182,7 +188,6 @@ class Words(Expert):
     def declare_state(self, shape: Shape) -> State:
         return State(
             entries=blank(_SIZE, dtype=_ENTRY),
-            n_rows=blank(_SIZE, dtype=np.float32),
             counts=blank(shape.n_classes, fill=0.1),
             intercepts=blank(2, shape.n_classes),
             gains=blank(shape.n_texts),

@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import operator
 import re
+import struct
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -22,7 +24,6 @@ _SENTENCE = 6  # In words, as the next two are.
 _PHRASE = 3.0
 _SHORT_PHRASE = 1.8
 _GLANCE = 500  # Words are counted in this many characters.
-_STEM = 4
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Chinese and Japanese, in which each character is a token.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -31,6 +32,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0980-\u0dff"
 _LETTER = f"[^\\W{_UNSPACED}]"
 TOKEN = f"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*|[^\\s.,]"
 _tokenize = CountVectorizer(token_pattern=TOKEN).build_analyzer()
+_stem = operator.itemgetter(slice(4))
 _find_unspaced = re.compile(f"[{_UNSPACED}]").findall
 _find_words = re.compile(r"(?<!\S)[^\w\s]*[^\W\d][^\s\d]*(?!\S)").findall
 
@@ -62,13 +64,14 @@ def hash_whole(cell: Any) -> int:
 @functools.lru_cache(maxsize=8)  # A row is often learnt just after it has been predicted.
 def _hash_terms(cell: Any) -> bytes:
     """Return the hashes of a whole text, and of its words, their stems and their pairs."""
-    tokens = _tokenize(unicodedata.normalize("NFKC", str(cell)))
-    encoded = [token.encode(errors="replace") for token in tokens]
+    tokens = _tokenize(unicodedata.normalize("NFKC", str(cell).encode(errors="replace").decode()))
+    encoded = list(map(str.encode, tokens))
     words = list(map(crc32, encoded))
     # A hash that starts from another's value is that of the two pieces together.
-    terms = {*words, *map(crc32, [*encoded, b"$"], [1, *words])}
-    terms.update([crc32(token[:_STEM].encode(), 2) for token in tokens if len(token) >= _STEM])
-    return np.array([hash_whole(cell), *sorted(terms)[: MAX_TERMS - 1]], "<u4").tobytes()
+    pairs = map(crc32, [*encoded, b"$"], [1, *words])
+    terms = {*words, *pairs, *map(crc32, map(str.encode, map(_stem, tokens)))}
+    kept = terms if len(terms) < MAX_TERMS else sorted(terms)[: MAX_TERMS - 1]
+    return struct.pack(f"<{len(kept) + 1}I", hash_whole(cell), *kept)
 
 
 def hash_cells(cells: Iterable[Any]) -> list[bytes | None]:
