@@ -1,4 +1,4 @@
-"""Online classifiers that follow a changing concept, with nothing to tune."""
+"""Online estimators that follow a changing concept, with nothing to tune."""
 
 from skdrift._estimators.drift_classifier import DriftClassifier
 from skdrift._estimators.ensemble import DriftEnsembleClassifier
@@ -12,6 +12,7 @@ from skdrift._estimators.perceptrons import (
     StepPerceptron,
     SymmetricWeightPerceptron,
 )
+from skdrift._estimators.regressors import DriftEnsembleRegressor, DriftRegressor
 from skdrift._estimators.window import SlidingWindowClassifier
 from skdrift._ledger.ledger import Ledger
 from skdrift._persistence import _unpickle, publish  # noqa: F401
@@ -22,6 +23,8 @@ __all__ = [
     "AnnealedHebbPerceptron",
     "DriftClassifier",
     "DriftEnsembleClassifier",
+    "DriftEnsembleRegressor",
+    "DriftRegressor",
     "HebbPerceptron",
     "IntervalTracker",
     "Ledger",

@@ -3,6 +3,7 @@
 The forecasts with the best record stand for the present concept. For each, a CUSUM (Page 1954)
 sums the nats by which it is beaten by a guess from the class frequencies. The forecast is first
 drawn toward that guess by the error rate, so that label noise and steady drift are no evidence.
+For a number, the CUSUM is of errors that are well above the forecast's usual ones.
 """
 
 import math
@@ -11,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._experts.base import Row
-from skdrift._jit.arrays import Floats, Integers, Records, blank, blank_record, record_type
-from skdrift._jit.compiling import short_loops
+from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, blank_record, record_type
+from skdrift._jit.compiling import short_loops, step
 from skdrift._targets.shares import count_class, cusum
 
 MAX_CHANGES = 100
@@ -26,6 +27,13 @@ _FLOOR = 1e-6
 _RECORD_MEMORY = 1000.0  # In rows that the class frequencies would get wrong.
 _WEIGHT_DECAY = 0.9998
 
+# For numbers, in a forecast's usual errors:
+_ALLOWED = 1.8
+_MAX_ERROR = 4.0
+_ERROR_MEMORY = 500.0
+_MIN_ROWS = 100  # Before the usual error is known.
+_NATS_AN_ERROR = 0.5
+
 _SUMMARY = record_type(
     n_changes=np.int64,
     settled=np.int64,  # The row from which a further change can be reported.
@@ -34,6 +42,7 @@ _SUMMARY = record_type(
 )
 _TEST = record_type(
     gain=float,  # The nats by which the forecast has beaten the guess since the last change.
+    error=float,  # For a number, its usual one.
     evidence=float,
     onset=np.int64,
 )
@@ -57,15 +66,32 @@ def change_points(detector: Detector) -> Integers:
     return np.sort(detector.changes[: detector.summary[0].n_changes])
 
 
+@step
+def _share(summary: Record, weight: float) -> float:
+    """However heavy, a row is one observation; so the heaviest of late counts once."""
+    summary.heaviest = max(weight, _WEIGHT_DECAY * summary.heaviest, 1.0)
+    return weight / summary.heaviest
+
+
+@step
+def _report(detector: Detector, stream: Record, onset: int, pause: float) -> None:
+    """List a change, and start every test afresh."""
+    summary = detector.summary[0]
+    detector.changes[summary.n_changes % MAX_CHANGES] = onset
+    summary.n_changes += 1
+    stream.last_change = stream.n_rows + 1
+    summary.settled = stream.n_rows + int(max(3.0 * stream.dimension, pause))
+    for e in range(len(detector.tests)):
+        detector.tests[e].gain = detector.tests[e].evidence = 0.0
+
+
 @short_loops
 def learn(
-    detector: Detector, scratch: tuple[()], row: Row, proba: Floats, code: int, weight: float
+    detector: Detector, scratch: tuple[()], row: Row, proba: Floats, label: float, weight: float
 ) -> None:
-    """Weigh a label as evidence of a change."""
-    summary, tests, stream = detector.summary[0], detector.tests, row.stream
-    # However heavy, a row is one observation; so the heaviest of late counts once, and others less.
-    summary.heaviest = max(weight, _WEIGHT_DECAY * summary.heaviest, 1.0)
-    share = weight / summary.heaviest
+    """Weigh a class as evidence of a change."""
+    summary, tests, stream, code = detector.summary[0], detector.tests, row.stream, int(label)
+    share = _share(summary, weight)
     guess = count_class(detector.counts, code, share)
     best, most = 0.0, 0
     for e in range(len(tests)):
@@ -83,11 +109,35 @@ def learn(
         test.gain = kept * test.gain + share * math.log((proba[e, code] + _FLOOR) / guess)
 
     if tests[most].evidence > _PROOF:
-        detector.changes[summary.n_changes % MAX_CHANGES] = tests[most].onset
-        summary.n_changes += 1
-        stream.last_change = stream.n_rows + 1
-        summary.settled = stream.n_rows + int(max(3.0 * stream.dimension, 30.0))
-        for e in range(len(tests)):
-            tests[e].gain = tests[e].evidence = 0.0
+        _report(detector, stream, tests[most].onset, 30.0)
     elif tests[most].evidence < _HINT:
         summary.hedge = max(stream.error_rate, _MIN_HEDGE)
+
+
+@short_loops
+def learn_number(
+    detector: Detector, scratch: tuple[()], row: Row, proba: Floats, label: float, weight: float
+) -> None:
+    """Weigh a number as evidence of a change. `gain` counts the rows in a usual error."""
+    summary, tests, stream = detector.summary[0], detector.tests, row.stream
+    share, least, most = _share(summary, weight), math.inf, 0
+    for e in range(len(tests)):
+        least = min(least, tests[e].error) if tests[e].gain else least
+    for e in range(len(tests)):
+        test, error = tests[e], abs(label - proba[e, 0])
+        if not error < math.inf or row.outdated:
+            continue
+        if test.evidence < _HINT:
+            test.onset = stream.n_rows + stream.n_copies
+        is_known = test.gain >= _MIN_ROWS and stream.n_rows >= summary.settled
+        if test.evidence or (is_known and _NEAR_BEST * test.error <= least):
+            excess = (
+                min(error / (test.error + 1e-3 * stream.deviation + 1e-300), _MAX_ERROR) - _ALLOWED
+            )
+            test.evidence = max(test.evidence + share * _NATS_AN_ERROR * excess, 0.0)
+            most = e if test.evidence > tests[most].evidence else most
+        if test.evidence < _HINT:
+            test.gain = min(test.gain + share, _ERROR_MEMORY)
+            test.error += share / test.gain * (error - test.error)
+    if tests[most].evidence > _PROOF:
+        _report(detector, stream, tests[most].onset, _MIN_ROWS)

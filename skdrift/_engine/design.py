@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, pool, scaler, sentinels
+from skdrift._engine import changes, encoder, number_pool, pool, scaler, sentinels
 from skdrift._engine.inputs import BLANK_SLOT
+from skdrift._engine.pool import Members
 from skdrift._engine.stream import STREAM_STATS
 from skdrift._experts.base import Expert, Shape
 from skdrift._experts.frequencies import BASE_RATE
-from skdrift._experts.words import Words
+from skdrift._experts.words import NumberWords, Words
 from skdrift._jit.arrays import (
     Floats,
     Integers,
@@ -31,7 +32,7 @@ _SUMMARISERS = {OF_INPUTS: "calm", OF_TEXTS: "words"}
 
 
 class Mixing(NamedTuple):
-    pool: pool.Pool
+    pool: Any  # A `Pool` of the design's `pool`.
     detector: changes.Detector
 
 
@@ -57,7 +58,8 @@ class Design:
     pooled: bool  # If not, there is one expert, and its forecast is served as it is.
     external: tuple[str, ...]  # The names of the user's own estimators, whose forecasts are given.
     layout: Layout
-    n_classes: int = 2
+    numeric: bool = False  # Whether targets are numbers, whose forecast is a mean and a spread.
+    n_classes: int = 2  # The length of a forecast.
     sparse: bool = False
     # In the sparse layout an input gets a slot when it is first learnt, and room is made as needed:
     n_slots: int = BLANK_SLOT + 1
@@ -85,26 +87,28 @@ class Design:
         return [*(name for expert in self.experts for name in expert.names), *self.external]
 
     @property
-    def base(self) -> int:
-        """Which forecast is the base rate, or −1. A model with no intercept has none."""
-        return self.names.index(BASE_RATE) if BASE_RATE in self.names else -1
+    def pool(self) -> Any:
+        """The module whose functions pool the forecasts."""
+        return number_pool if self.numeric else pool
 
-    @property
-    def fallbacks(self) -> list[int]:
-        names = [*(name for expert in self.experts for name in expert.fallbacks), *self.external]
-        return [self.names.index(name) for name in names]
-
-    @property
-    def prompt_fallbacks(self) -> list[int]:
-        """The indices, among the fallbacks, of those that are no use when labels are late."""
-        names = {name for expert in self.experts for name in expert.need_prompt_labels}
-        return [i for i, forecast in enumerate(self.fallbacks) if self.names[forecast] in names]
+    @functools.cached_property
+    def members(self) -> Members:
+        """The forecasts, as a pool knows them."""
+        fallbacks = [*(name for each in self.experts for name in each.fallbacks), *self.external]
+        prompt = {name for expert in self.experts for name in expert.need_prompt_labels}
+        return Members(
+            len(self.names),
+            self.n_classes,
+            list(map(self.names.index, fallbacks)),
+            [index for index, name in enumerate(fallbacks) if name in prompt],
+            self.names.index(BASE_RATE) if BASE_RATE in self.names else -1,
+        )
 
     @property
     def summaries(self) -> list[tuple[int, int, int]]:
-        """The table's columns that are log-odds: each one's index, its forecast and its class."""
+        """The table's columns that are forecasts: each one's index, its forecast and its class."""
         return [
-            (column, self.names.index(_SUMMARISERS[source]), code)
+            (column, self.names.index(_SUMMARISERS[source]), 0 if self.numeric else code)
             for column, (kind, source, code) in enumerate(self.layout.table)
             if kind == SUMMARY
         ]
@@ -117,8 +121,9 @@ class Design:
         """Return the design with other fields, and with the experts that then suit it."""
         design = dataclasses.replace(self, **fields)
         experts = [expert for expert in design.experts if expert.suits(design.shape)]
-        if design.layout.n_texts and Words() not in experts:  # Before the trees, which it informs.
-            experts.insert(sum(expert.reads == "inputs" for expert in experts), Words())
+        words = NumberWords() if design.numeric else Words()
+        if design.layout.n_texts and words not in experts:  # Before the trees, which it informs.
+            experts.insert(sum(expert.reads == "inputs" for expert in experts), words)
         return dataclasses.replace(design, experts=tuple(experts))
 
     def remixed(self, mixing: Mixing, old: "Design") -> Mixing:
@@ -127,10 +132,10 @@ class Design:
         if not set(old.names) <= set(self.names):
             return Mixing(fresh.pool, mixing.detector._replace(tests=fresh.detector.tests))
         forecasts = indices_of(self.names, {name: i for i, name in enumerate(old.names)})
-        places = {forecast: index for index, forecast in enumerate(old.fallbacks)}
-        fallbacks = indices_of(forecasts[self.fallbacks].tolist(), places)
+        places = {forecast: index for index, forecast in enumerate(old.members.fallbacks)}
+        fallbacks = indices_of(forecasts[self.members.fallbacks].tolist(), places)
         return Mixing(
-            pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks),
+            self.pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks),
             mixing.detector._replace(tests=take(mixing.detector.tests, forecasts)),
         )
 
@@ -139,7 +144,7 @@ class Design:
         """The declaration of a learner that has seen nothing."""
         shape, n_forecasts = self.shape, len(self.names)
         mixing = Mixing(
-            pool.declare(n_forecasts, self.fallbacks, self.base, self.n_classes),
+            self.pool.declare(self.members),
             changes.declare(n_forecasts, self.n_classes),
         )
         return State(
@@ -149,7 +154,8 @@ class Design:
                 dimension=1,
                 error_rate=0.5,
                 unit_weight=1,
-                tilts=self.base >= 0,
+                tilts=self.members.base >= 0,
+                numeric=self.numeric,
             ),
             class_shares=blank(self.n_classes),
             class_weights=blank(self.n_classes, fill=1.0),

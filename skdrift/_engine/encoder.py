@@ -1,7 +1,8 @@
 """Inputs that are derived from a row: indicators of gaps and of levels, and target encodings.
 
 Each level of a category keeps a fading count of its rows in each class. A row is encoded before
-its label is counted, so that no label leaks into its own encoding.
+its label is counted, so that no label leaks into its own encoding. Where the target is a number,
+the second count is the sum of the standardised targets, and the two still add up to the rows.
 """
 
 import math
@@ -11,10 +12,21 @@ import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type
 from skdrift._jit.compiling import step
-from skdrift._schema.rows import GAP, INDICATOR, LEVEL, NUMBER, SENTINEL, SHARE, SUMMARY, Layout
+from skdrift._schema.rows import (
+    CLOCK,
+    GAP,
+    INDICATOR,
+    LEVEL,
+    NUMBER,
+    SENTINEL,
+    SHARE,
+    SUMMARY,
+    Layout,
+)
 
 FEATURE = record_type(kind=np.int64, source=np.int64, detail=float)
 
+_NUMBER_PRIOR_ROWS = 3.0
 _MEMORY = 30_000.0  # In rows.
 _PRIOR_ROWS = 10.0  # A level starts with this many rows, in the classes' overall shares.
 
@@ -63,19 +75,21 @@ def faded_counts(encoder: Encoder, levels: slice, n_rows: int) -> Floats:
 
 
 @step
-def _level_value(encoder: Encoder, feature: Record, index: int, n_rows: int) -> float:
+def _level_value(encoder: Encoder, feature: Record, index: int, stream: Record) -> float:
     """Return a TARGET or a SHARE, for the level at `index`, or an unseen one if that is −1."""
     n_classes, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
     code = int(feature.detail)
     for k in range(n_classes):
         total += encoder.totals[k]
     if index >= 0:
-        fade = math.exp((encoder.stamps[index] - n_rows) / _MEMORY)
+        fade = math.exp((encoder.stamps[index] - stream.n_rows) / _MEMORY)
         for k in range(n_classes):
             count += fade * encoder.counts[index, k]
         hits = fade * encoder.counts[index, code]
     if feature.kind == SHARE:
         return math.log((count + 1.0) / (total + 1.0))
+    if stream.numeric:
+        return hits / (count + _NUMBER_PRIOR_ROWS)
     rate = (encoder.totals[code] + 1.0) / (total + n_classes)
     misses = max(count - hits, 0.0)
     return math.log(
@@ -90,7 +104,7 @@ def encode(
     features: Records,
     numbers: Floats,
     levels: Integers,
-    n_rows: int,
+    stream: Record,
     out: Floats,
 ) -> None:
     """Write each feature of a row to `out`. A level of −1 is one that has no code."""
@@ -104,6 +118,8 @@ def encode(
             out[i] = levels[feature.source] == feature.detail
         elif feature.kind == SENTINEL:
             out[i] = numbers[feature.source] == feature.detail
+        elif feature.kind == CLOCK:
+            out[i] = stream.n_rows
         elif feature.kind != SUMMARY:
             level = levels[feature.source]
             index = offsets[feature.source] + level
@@ -112,14 +128,15 @@ def encode(
             if feature.kind == LEVEL:
                 out[i] = level if known else -1.0
             else:
-                out[i] = _level_value(encoder, feature, index if known else -1, n_rows)
+                out[i] = _level_value(encoder, feature, index if known else -1, stream)
 
 
 @step
 def count_levels(
-    encoder: Encoder, offsets: Integers, levels: Integers, n_rows: int, code: int, weight: float
+    encoder: Encoder, offsets: Integers, levels: Integers, stream: Record, code: int, weight: float
 ) -> None:
-    """Add a row's label to the counts of its levels. `n_rows` includes the row."""
+    """Add a row's label to the counts of its levels, once the stream has counted the row."""
+    n_rows, target = stream.n_rows, weight * stream.standardised
     for k in range(len(encoder.totals)):
         encoder.totals[k] *= 1.0 - 1.0 / _MEMORY
     encoder.totals[code] += weight
@@ -129,5 +146,6 @@ def count_levels(
             fade = math.exp((encoder.stamps[index] - n_rows) / _MEMORY)
             for k in range(len(encoder.totals)):
                 encoder.counts[index, k] *= fade
-            encoder.counts[index, code] += weight
+            encoder.counts[index, code] += weight - target
+            encoder.counts[index, 1] += target
             encoder.stamps[index] = n_rows

@@ -100,7 +100,7 @@ def read(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) -> in
     levels = rows.levels[i if rows.levels.shape[1] else 0]
     for part in range(2 if len(plan.derived) + len(plan.table) else 0):
         features, out = (plan.table, inputs.table) if part else (plan.derived, inputs.derived)
-        encode(inputs.encoder, plan.offsets, features, numbers, levels, stream.n_rows, out)
+        encode(inputs.encoder, plan.offsets, features, numbers, levels, stream, out)
     if stream.sparse:
         _look_up(inputs, rows, i)
         return _gather(inputs, stream, rows, i, n_slots)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, pool, scaler, sentinels
+from skdrift._engine import changes, encoder, scaler, sentinels
 from skdrift._engine.design import Design, State
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.loops import FORECASTS, NO_FORECASTS
@@ -168,9 +168,14 @@ class Learner:
         """Return how many recent rows each code of a category has had."""
         return encoder.faded_counts(self.state.encoder, self._levels(category), self.n_rows)
 
-    def label_counts(self, category: int) -> Floats:
-        """Return how many rows of each class each code of a category has had."""
-        return self.state.encoder.counts[self._levels(category)]
+    def level_effects(self, category: int) -> tuple[Floats, Floats]:
+        """Return each code's log-odds of each class, or its mean target; and their precisions."""
+        counts = self.state.encoder.counts[self._levels(category)]
+        totals = counts.sum(axis=1, keepdims=True)
+        if self.design.numeric:
+            return counts[:, 1:] / (totals + 1e-9), totals / 2 + 1e-9
+        hits, misses = counts + 0.5, totals - counts + 0.5
+        return np.log(hits / misses), 1 / (1 / hits + 1 / misses)  # Woolf's.
 
     def forget_levels(self, category: int, codes: Integers) -> None:
         """Clear some codes of a category, for other levels to use."""
@@ -184,15 +189,15 @@ class Learner:
 
     def reset_external_weights(self) -> None:
         """Have the external forecasts, which may not adapt to a change, earn their weight again."""
-        n_forecasts, own = len(self.design.names), self.state.mixing.pool
-        own.offsets[n_forecasts - len(self.design.external) : n_forecasts] = 0.0
-        own.reduction[:] = 0.0
+        n_forecasts = len(self.design.names)
+        external = slice(n_forecasts - len(self.design.external), n_forecasts)
+        self.design.pool.distrust(self.state.mixing.pool, external)
 
     def shares(self) -> Floats:
         """Return the weight of each forecast in what is served."""
         if not self.design.pooled:
             return np.ones(1)
-        return pool.shares(self.state.mixing.pool, len(self.design.names), self.design.fallbacks)
+        return self.design.pool.shares(self.state.mixing.pool, self.design.members)
 
     def linear_model(self) -> tuple[Floats, Floats]:
         """Return each head's coefficients and intercept, in the units of the inputs."""
@@ -229,7 +234,9 @@ class Learner:
 
     def report(self) -> dict[str, Any]:
         """Return what has been found out about the stream, by name."""
-        found: dict[str, Any] = {"error_rate": float(self.stream.error_rate)}
+        found: dict[str, Any] = (
+            {} if self.design.numeric else {"error_rate": float(self.stream.error_rate)}
+        )
         for expert, state, shape, stream, _ in self._each_expert():
             found |= expert.report(state, shape, stream)
         if self.design.pooled:
@@ -268,6 +275,7 @@ class Learner:
             pooled=saved["pooled"],
             external=saved["external"],
             layout=Layout(**saved["layout"]),
+            numeric=bool(saved["stream"].get("numeric", [False])[0]),
             n_classes=len(saved["class_shares"]),
             sparse=bool(saved["stream"]["sparse"][0]),
             n_slots=int(saved["stream"]["n_slots"][0]),

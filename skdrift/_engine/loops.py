@@ -14,7 +14,7 @@ from skdrift._engine.encoder import count_levels
 from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read, terms_of
 from skdrift._engine.stream import STREAM_STATS, relative_weight
 from skdrift._experts.base import Row
-from skdrift._jit.arrays import Floats, Integers, Records, record_type
+from skdrift._jit.arrays import Floats, Records, record_type
 from skdrift._jit.compiling import Method, step
 from skdrift._jit.routines import call
 from skdrift._schema.rows import NO_FLOATS, NO_INTEGERS, Rows
@@ -33,7 +33,7 @@ SUMMARY = record_type(column=np.int64, forecast=np.int64, code=np.int64)
 # Examples of the arguments of the routines, after their state and their scratch space.
 _ROW = Row(np.zeros(1, STREAM_STATS)[0], NO_FLOATS, NO_INTEGERS, NO_FLOATS, NO_INTEGERS, False)
 PREDICT_EXAMPLES = _ROW, np.zeros((1, 1))
-LEARN_EXAMPLES = *PREDICT_EXAMPLES, 0, 0.0
+LEARN_EXAMPLES = *PREDICT_EXAMPLES, 0.0, 0.0
 
 
 class Arrays(NamedTuple):
@@ -51,6 +51,7 @@ class Arrays(NamedTuple):
     # The routines of each expert, and then those of the pool and the detector, if there are any.
     predicts: Records
     learns: Records
+    admits: Records  # For numbers, the one routine that sees a target before any other does.
     proba: Floats  # (forecasts, classes): the experts', and then the external ones.
     served: Floats
 
@@ -58,7 +59,7 @@ class Arrays(NamedTuple):
 class Outcomes(NamedTuple):
     """What is learnt of some rows."""
 
-    codes: Integers
+    labels: Floats  # A class's code, or a number.
     weights: Floats  # A row of weight 0 is not learnt.
     # If the labels came late, how many rows had been learnt when their rows were forecast. Then
     # `forecasts` are all of those, and the pool judges the experts by them.
@@ -68,7 +69,7 @@ class Outcomes(NamedTuple):
     def take(self, start: int, stop: int) -> "Outcomes":
         rows = slice(start, stop)
         return Outcomes(
-            self.codes[rows], self.weights[rows], self.forecast_at, self.forecasts[rows]
+            self.labels[rows], self.weights[rows], self.forecast_at, self.forecasts[rows]
         )
 
 
@@ -91,7 +92,8 @@ def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> 
         for s in range(len(arrays.summaries) if e == len(experts) - 1 else 0):  # The trees' turn.
             summary = arrays.summaries[s]
             p = arrays.proba[summary.forecast, summary.code]
-            row.table[summary.column] = math.log((p + 1e-9) / (1.0 - p + 1e-9))
+            log_odds = math.log(abs(p + 1e-9) / abs(1.0 - p + 1e-9))
+            row.table[summary.column] = p if row.stream.numeric else log_odds
         if of_all or experts[e].learns_from_forecast:
             call(arrays.predicts[e], (row, arrays.proba[experts[e].start : experts[e].stop]))
 
@@ -116,11 +118,10 @@ def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: 
 
 
 @step
-def _update(arrays: Arrays, row: Row, judged: Floats, code: int, weight: float) -> None:
+def _update(arrays: Arrays, row: Row, judged: Floats, label: float, weight: float) -> None:
     """Let the experts learn a row, and then the pool, from `judged`, and the detector."""
     experts, proba = arrays.experts, arrays.proba
     if row.late:
-        call(arrays.predicts[-1], (row, judged))
         # The detector wants fresh forecasts, but takes late ones rather than have more made.
         for e in range(len(experts)):
             if not experts[e].learns_from_forecast:
@@ -129,7 +130,7 @@ def _update(arrays: Arrays, row: Row, judged: Floats, code: int, weight: float) 
     for e in range(len(arrays.learns)):
         own = judged if e == len(experts) else proba
         own = proba[experts[e].start : experts[e].stop] if e < len(experts) else own
-        call(arrays.learns[e], (row, own, code, weight))
+        call(arrays.learns[e], (row, own, label, weight))
 
 
 def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicted: bool) -> int:
@@ -161,17 +162,25 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
             if writes:
                 _copy(arrays.served, out[i])
         if learns:
-            code, given = outcomes.codes[i], outcomes.weights[i]
+            label, judged = outcomes.labels[i], outcomes.forecasts[i] if late else arrays.proba
+            code, given = 0 if stream.numeric else int(label), outcomes.weights[i]
             weight = relative_weight(stream, arrays.class_shares, arrays.class_weights, code, given)
+            if late:
+                call(arrays.predicts[-1], (row, judged))
+            if stream.numeric:
+                call(arrays.admits[0], (row, judged, label, weight))
+                if stream.is_passed_over:
+                    stream.n_rows += 1
+                    continue
             found = stream.standardize and sentinels.watch(
                 arrays.suspects, arrays.scaler, x, stream.n_rows
             )
             scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
-            _update(arrays, row, outcomes.forecasts[i] if late else arrays.proba, code, weight)
+            _update(arrays, row, judged, label, weight)
             stream.n_rows += 1
             if rows.levels.shape[1]:
                 offsets = inputs.plan.offsets
-                count_levels(inputs.encoder, offsets, rows.levels[i], stream.n_rows, code, weight)
+                count_levels(inputs.encoder, offsets, rows.levels[i], stream, code, weight)
             if found:
                 return -(i + 1)
     return len(outcomes.weights)

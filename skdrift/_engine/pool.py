@@ -47,9 +47,9 @@ class Pool(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    fallbacks: Integers  # Which forecasts those are,
-    prompt: Integers  # and which of the fallbacks are dropped while labels are late.
-    base: Integers  # Which forecast is the base rate, or −1.
+    fallbacks: Integers  # These three are as in `Members`.
+    prompt: Integers
+    base: Integers
     class_shares: Floats  # The learner's own arrays, which are only read.
     class_weights: Floats
     logs: Floats  # (classes, forecasts): ln p, less that of class 0, since only differences matter.
@@ -61,8 +61,19 @@ class Scratch(NamedTuple):
     sums: Floats
 
 
-def declare(n_forecasts: int, fallbacks: list[int], base: int, n_classes: int) -> Pool:
+class Members(NamedTuple):
+    """The forecasts that a pool is given."""
+
+    n_forecasts: int
+    n_classes: int
+    fallbacks: list[int]
+    prompt: list[int]  # The indices, among those, of any that are no use when labels are late.
+    base: int  # Which forecast is the base rate, or −1. A model with no intercept has none.
+
+
+def declare(members: Members) -> Pool:
     """Declare a pool that has seen nothing."""
+    n_forecasts, n_classes, fallbacks, _, base = members
     start = np.array([_BASE_START if forecast == base else 1.0 for forecast in fallbacks] + [1.0])
     return Pool(
         offsets=blank(padded(n_forecasts)),
@@ -73,10 +84,9 @@ def declare(n_forecasts: int, fallbacks: list[int], base: int, n_classes: int) -
     )
 
 
-def declare_scratch(
-    n_forecasts: int, fallbacks: list[int], prompt: list[int], base: int, n_classes: int
-) -> Scratch:
+def declare_scratch(members: Members) -> Scratch:
     """Declare the arrays that the steps work in."""
+    n_forecasts, n_classes, fallbacks, prompt, base = members
     size = padded(n_forecasts)
     return Scratch(
         fallbacks=np.array(fallbacks, np.int64),
@@ -108,11 +118,16 @@ def widened(pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers) -
     )
 
 
-def shares(pool: Pool, n_forecasts: int, fallbacks: list[int]) -> Floats:
+def shares(pool: Pool, members: Members) -> Floats:
     """Return the weight that each forecast has, all told, in what is served."""
-    weights = pool.average[-1] * (pool.offsets[:n_forecasts] + 1 / n_forecasts)
-    weights[fallbacks] += pool.average[:-1]
+    weights = pool.average[-1] * (pool.offsets[: members.n_forecasts] + 1 / members.n_forecasts)
+    weights[members.fallbacks] += pool.average[:-1]
     return weights
+
+
+def distrust(pool: Pool, forecasts: slice) -> None:
+    """Have some forecasts, which may not adapt to a change, earn their weight again."""
+    pool.offsets[forecasts] = pool.reduction[:] = 0.0
 
 
 @short_loops
@@ -202,9 +217,11 @@ def _late_weight(pool: Pool, averaged: Floats, code: int, weight: float) -> floa
 
 
 @short_loops
-def learn(pool: Pool, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float) -> None:
+def learn(
+    pool: Pool, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+) -> None:
     """Learn the label of the row that has just been predicted from `proba`."""
-    served, average, stream = scratch.served, pool.average, row.stream
+    served, average, stream, code = scratch.served, pool.average, row.stream, int(label)
     beaten, n_tied = False, 0
     for k in range(len(served)):
         beaten |= served[k] > served[code]

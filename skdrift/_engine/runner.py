@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, loops, pool
+from skdrift._engine import changes, encoder, loops, scale
 from skdrift._engine.design import Design, State
 from skdrift._engine.inputs import Inputs
 from skdrift._engine.loops import LEARN, NO_FORECASTS, PREDICT, SERVED, Arrays, Outcomes
@@ -45,9 +45,9 @@ class Runner:
         n_categories = len(design.layout.n_levels)
         packed, out = np.zeros(n_values + n_categories), np.zeros((1, design.n_classes))
         row = Rows(packed[None, :n_values], packed[None, n_values:].view(np.int64))
-        outcome = Outcomes(np.zeros(1, np.int64), np.zeros(1))
+        outcome = Outcomes(np.zeros(1), np.zeros(1))
         self._pack = partial(struct.Struct(f"{n_values}d{n_categories}q").pack_into, packed.data, 0)
-        self._code: Any = outcome.codes.data
+        self._label: Any = outcome.labels.data
         self._weight: Any = outcome.weights.data
         self._read: Any = out[0].data.tolist
         self._predicted: Sequence[Any] | None = None
@@ -74,7 +74,7 @@ class Runner:
                 runner = self._make_room(rows.n_entries(start))
 
     def learn(self, rows: Rows, outcomes: Outcomes, out: Floats = NO_OUT) -> None:
-        """Run the learn loop. The outcomes' arrays must be contiguous, of int64 or float64."""
+        """Run the learn loop. The outcomes' arrays must be contiguous, of float64."""
         self._predicted, n_rows = None, len(rows.dense)
         if n_rows == 1 and (n_done := LEARN.call(self._learns, rows, outcomes, out, False)):
             if n_done < 0:
@@ -92,7 +92,7 @@ class Runner:
                 runner = self._make_room(rows.n_entries(start))
 
     def predict_one(self, values: Sequence[Any]) -> list[float] | None:
-        """Return the probabilities of a dense row's numbers and then codes, if all are finite."""
+        """Return the forecast for a dense row's numbers and then codes, if all are finite."""
         self._predicted = None
         try:
             # The sum also refuses what would pass for a float and is none, such as numpy's dates.
@@ -105,10 +105,10 @@ class Runner:
         self._predicted = values
         return self._read()
 
-    def learn_one(self, values: Sequence[Any], code: int, weight: float) -> bool:
+    def learn_one(self, values: Sequence[Any], label: float, weight: float) -> bool:
         """Learn such a row if all is finite, and return whether it was."""
         predicted, self._predicted = self._predicted, None
-        self._code[0], self._weight[0] = code, weight
+        self._label[0], self._weight[0] = label, weight
         try:
             repeats = values == predicted
             if not repeats:
@@ -128,7 +128,7 @@ class Runner:
         return max(self._chunk_values // (1 + length + len(rows.terms) // (n_rows or 1)), 1)
 
 
-def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Routines]]:
+def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
     """Return the loops' arrays, and the routines that those point to."""
     shape, layout = design.shape, design.layout
     proba = allocate(blank(len(design.names), design.n_classes))
@@ -136,27 +136,28 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Rou
     experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
     experts["start"][1:] = experts["stop"][:-1]
     experts["learns_from_forecast"] = [expert.learns_from_forecast for expert in design.experts]
-    predicts, learns = [], []
+    shared = {name: getattr(state, name) for name in ("class_shares", "class_weights", "scaler")}
+    shared["forecasts"] = proba
+
+    def scratch_for(declared: Any) -> Any:
+        names = shared.keys() & getattr(declared, "_fields", ())
+        scratch = allocate(declared)
+        return scratch._replace(**{name: shared[name] for name in names}) if names else scratch
+
+    predicts, learns, admits = [], [], []
     for expert, own in zip(design.experts, state.experts, strict=True):
-        (predict, learn), scratch = expert.steps(), allocate(expert.declare_scratch(shape))
+        (predict, learn), scratch = expert.steps(), scratch_for(expert.declare_scratch(shape))
         predicts.append((predict, own, scratch))
         learns.append((learn, own, scratch))
     if design.pooled:
-        declared = pool.declare_scratch(
-            len(design.names),
-            design.fallbacks,
-            design.prompt_fallbacks,
-            design.base,
-            design.n_classes,
-        )
-        scratch = allocate(declared)._replace(
-            class_shares=state.class_shares, class_weights=state.class_weights
-        )
+        pool, detector = design.pool, changes.learn_number if design.numeric else changes.learn
+        scratch = scratch_for(pool.declare_scratch(design.members))
         predicts.append((pool.predict, state.mixing.pool, scratch))
-        learns.append((pool.learn, state.mixing.pool, scratch))
-        learns.append((changes.learn, state.mixing.detector, ()))
+        learns += [(pool.learn, state.mixing.pool, scratch), (detector, state.mixing.detector, ())]
+        admits += [(scale.admit, (), scratch)] * design.numeric
         served = scratch.served
-    routines = Routines(predicts, *loops.PREDICT_EXAMPLES), Routines(learns, *loops.LEARN_EXAMPLES)
+    routines = [Routines(predicts, *loops.PREDICT_EXAMPLES)]
+    routines += [Routines(each, *loops.LEARN_EXAMPLES) for each in (learns, admits)]
     inputs = Inputs(
         encoder=state.encoder,
         plan=encoder.plan(layout),
@@ -178,6 +179,7 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, tuple[Routines, Rou
         summaries=np.array(design.summaries, loops.SUMMARY),
         predicts=routines[0].records,
         learns=routines[1].records,
+        admits=routines[2].records,
         proba=proba,
         served=served,
     )

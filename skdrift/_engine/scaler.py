@@ -59,7 +59,7 @@ def _clip(value: float, limit: float) -> float:
 
 
 @step
-def _spread(scaler: Scaler, j: int) -> float:
+def spread_of(scaler: Scaler, j: int) -> float:
     """Return the deviation, floored so that a rare 1 is not clipped nor rounding magnified."""
     floor = max(_ROUNDING * abs(scaler.mean[j]), 1.0 / _LARGEST)
     return max(scaler.deviation[j], scaler.resolution[j] * (1.0 / CLIP), floor)
@@ -68,14 +68,14 @@ def _spread(scaler: Scaler, j: int) -> float:
 @step
 def _centred(scaler: Scaler, j: int, value: float) -> float:
     limit = min(CLIP, scaler.size[j])  # Young statistics cannot call a value far out.
-    z = _clip((value - scaler.mean[j]) / _spread(scaler, j), limit)
+    z = _clip((value - scaler.mean[j]) / spread_of(scaler, j), limit)
     return z if value == value else 0.0
 
 
 @step
 def _uncentred(scaler: Scaler, j: int, value: float) -> float:
     limit = min(CLIP, scaler.size[j] + 1.0)
-    z = _clip(value / math.hypot(scaler.mean[j], _spread(scaler, j)), limit)
+    z = _clip(value / math.hypot(scaler.mean[j], spread_of(scaler, j)), limit)
     return z if value == value else 0.0
 
 
@@ -84,7 +84,7 @@ def _absorb_value(scaler: Scaler, j: int, value: float) -> None:
     """Add a value to column `j`: Welford's update, written without branches so it vectorises."""
     count, mean, previous = scaler.size[j], scaler.mean[j], scaler.previous[j]
     deviation, resolution = scaler.deviation[j], scaler.resolution[j]
-    spread = _spread(scaler, j)
+    spread = spread_of(scaler, j)
     scaler.present[j] += 1.0 if value != 0.0 else 0.0
     known = value == value
     value = _clip(value, _LARGEST) if known else previous
@@ -116,7 +116,7 @@ def _renew_if_stale(scaler: Scaler, j: int, value: float) -> None:
     """Start a column afresh if its deviation dwarfs its recent values, as after a jump."""
     if not scaler.deviation[j] and abs(value) > 0.0:  # Its only change so far may have been wild.
         scaler.resolution[j] = min(scaler.resolution[j], abs(value))
-    if abs(value - scaler.anchor[j]) > _CALM_BAND * _spread(scaler, j):
+    if abs(value - scaler.anchor[j]) > _CALM_BAND * spread_of(scaler, j):
         scaler.anchor[j], scaler.calm[j] = _clip(value, _LARGEST), 0.0
     elif abs(value - scaler.previous[j]) > 0.0:
         scaler.calm[j] += 1.0

@@ -1,4 +1,4 @@
-"""The base of every classifier: a batch is checked whole, and only then is anything changed."""
+"""The base of every estimator: a batch is checked whole, and only then is anything changed."""
 
 from abc import ABCMeta, abstractmethod
 from typing import Any, Self
@@ -15,10 +15,9 @@ from skdrift._schema.names import are_positions, are_strings, check_names
 from skdrift._targets.labels import Targets, check_label, check_weights
 
 
-class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
-    """A classifier that learns rows in order, and that a refused batch leaves unchanged."""
+class OnlineEstimator(BaseEstimator, metaclass=ABCMeta):
+    """An estimator that learns rows in order, and that a refused batch leaves unchanged."""
 
-    classes_: np.ndarray
     feature_names_in_: np.ndarray
     n_features_in_: int
     # What `feature_names_in_` has no room for: a first frame's names that are not strings, or else
@@ -27,24 +26,78 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     _named_by_position = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Forget everything, then learn the rows once, in order unless they are sorted by label.
+        """Forget everything, then learn the rows once, in order unless they are sorted by `y`.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows, oldest first. NaN and None mean missing.
         y : array-like of shape (n_samples,)
-            Their labels: strings, booleans or integers.
+            Their targets. A class is a string, a boolean or an integer.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights, of which only the ratios matter. Weight 0 skips a row.
 
         Returns
         -------
         self
-            The fitted classifier.
+            The fitted estimator.
         """
         self._learn(X, y, None, sample_weight, whole=True)
         return self
+
+    @abstractmethod
+    def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
+        """Check a batch and learn it, after forgetting everything if it is the `whole` stream."""
+
+    def _check_names(self, X: Any) -> None:
+        if "feature_names_in_" in self.__dict__:
+            check_names(X, self.feature_names_in_.tolist(), type(self).__name__)
+        elif self._other_names or type(X) is not np.ndarray:
+            positions = list(range(self.n_features_in_)) if self._named_by_position else None
+            check_names(X, self._other_names or positions, type(self).__name__)
+
+    def _check_width(self, n_columns: int) -> None:
+        if n_columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {n_columns} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+
+    def _record_columns(self, n_columns: int, names: list[Any] | None) -> None:
+        self.n_features_in_ = n_columns
+        for attribute in "feature_names_in_", "_other_names", "_named_by_position":
+            self.__dict__.pop(attribute, None)
+        if names and are_strings(names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        elif names and are_positions(names):
+            self._named_by_position = True
+        elif names:
+            self._other_names = names
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(
+            f"This {type(self).__name__} instance is not fitted yet. "
+            f"Call 'fit' or 'partial_fit' with at least one row first."
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamp(dict(sorted(self.__dict__.copy().items())))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in unstamp(state, self).items():
+            # An array may be a read-only view of a file.
+            self.__dict__[name] = np.array(value) if isinstance(value, np.ndarray) else value
+
+
+class OnlineClassifier(ClassifierMixin, OnlineEstimator):
+    """One whose classes may appear as it learns."""
+
+    classes_: np.ndarray
 
     def partial_fit(
         self,
@@ -101,56 +154,8 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
         return super().score(X, y=expose_gaps(y), sample_weight=weights)
 
-    @abstractmethod
-    def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
-        """Check a batch and learn it, after forgetting everything if it is the `whole` stream."""
-
-    def _check_names(self, X: Any) -> None:
-        if "feature_names_in_" in self.__dict__:
-            check_names(X, self.feature_names_in_.tolist(), type(self).__name__)
-        elif self._other_names or type(X) is not np.ndarray:
-            positions = list(range(self.n_features_in_)) if self._named_by_position else None
-            check_names(X, self._other_names or positions, type(self).__name__)
-
-    def _check_width(self, n_columns: int) -> None:
-        if n_columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {n_columns} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-
-    def _record_columns(self, n_columns: int, names: list[Any] | None) -> None:
-        self.n_features_in_ = n_columns
-        for attribute in "feature_names_in_", "_other_names", "_named_by_position":
-            self.__dict__.pop(attribute, None)
-        if names and are_strings(names):
-            self.feature_names_in_ = np.array(names, dtype=object)
-        elif names and are_positions(names):
-            self._named_by_position = True
-        elif names:
-            self._other_names = names
-
-    def _not_fitted(self) -> NotFittedError:
-        return NotFittedError(
-            f"This {type(self).__name__} instance is not fitted yet. "
-            f"Call 'fit' or 'partial_fit' with at least one row first."
-        )
-
     def __sklearn_is_fitted__(self) -> bool:
         return len(self.__dict__.get("classes_", ())) > 0
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return stamp(dict(sorted(self.__dict__.copy().items())))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in unstamp(state, self).items():
-            # An array may be a read-only view of a file.
-            self.__dict__[name] = np.array(value) if isinstance(value, np.ndarray) else value
 
 
 def check_whole(targets: Targets, n_columns: int) -> None:

@@ -1,17 +1,13 @@
-"""A model as a scikit-learn classifier."""
+"""A model as a scikit-learn estimator."""
 
 import functools
 import inspect
 import operator
-import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from skdrift._estimators.base import OnlineClassifier, check_whole
+from skdrift._estimators.base import OnlineEstimator, check_whole
 from skdrift._jit.arrays import Floats
 from skdrift._model import Batch, Settings, calls
 from skdrift._model.positional import PositionalModel
@@ -20,86 +16,12 @@ from skdrift._schema.names import feature_names
 from skdrift._schema.tables import Table, read_table
 from skdrift._targets.labels import Targets, check_class_weight
 
-_SORTED_BATCHES = 3  # So many running, all in one order, are no accident.
-_MIN_SORTED_ROWS = 20
 
-
-class CompiledClassifier(OnlineClassifier):
-    """A classifier that hands its rows to a `Model`. A subclass says which, in `_settings`."""
-
-    class_weight: Mapping[Any, float] | str | None
+class CompiledEstimator(OnlineEstimator):
+    """An estimator that hands its rows to a `Model`. A subclass says which, in `_settings`."""
 
     _model: PositionalModel
     _checked: tuple[Any, ...] = ()  # The parameters that the model was last given.
-    _sorted: tuple[int, Any] = (0, None)  # How many batches running, and from which label.
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the most probable class of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predicted labels.
-        """
-        with self._fitted_model().lock:  # The classes must not grow between these two lines.
-            best = self.predict_proba(X).argmax(1)
-            return self.classes_.take(best)
-
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return the probability of each class for each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
-        return self._predict(X, scores=False)
-
-    def predict_log_proba(self, X: ArrayLike) -> Floats:
-        """Return the logarithm of :meth:`predict_proba`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
-        return np.log(self.predict_proba(X))
-
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """Return scores that rank the classes as their probabilities do.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes, one score a row, which is positive for ``classes_[1]``.
-        """
-        scores = self._predict(X, scores=True)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    @property
-    def error_rate_(self) -> float:
-        """The recent rate of mistakes, each row being predicted before it was learnt."""
-        return self._report("error_rate")
 
     @property
     def n_samples_seen_(self) -> int:
@@ -147,8 +69,7 @@ class CompiledClassifier(OnlineClassifier):
                     return
                 batch = self._go_on(X, y, classes, sample_weight)
                 calls.learn(model, batch)
-        if not whole and len(batch.targets.weights) >= _MIN_SORTED_ROWS:
-            self._warn_of_sorted_batches(batch.targets)
+        self._review(batch.targets, whole=whole)
         model.warn()
 
     def _start(
@@ -162,28 +83,24 @@ class CompiledClassifier(OnlineClassifier):
         batch = check_batch(model, table, y, sample_weight, classes, X=X, whole=whole)
         if whole:
             check_whole(batch.targets, table.n_columns)
-            self._check_named_classes(batch.targets.labels)
         return model, batch
 
     def _install(self, model: PositionalModel, batch: Batch, X: Any) -> None:
-        model.classes.accept(batch.targets)
-        self.__dict__.pop("_sorted", None)
+        model.target.accept(batch.targets)
         self._record_columns(len(model.columns.numbers), feature_names(X))
-        self._model, self._checked, self.classes_ = model, parameters(self), batch.targets.classes
+        self._model, self._checked = model, parameters(self)
+        self._accept(batch.targets)
+
+    def _accept(self, targets: Targets) -> None:
+        """Take note of checked targets, before they are learnt."""
+
+    def _review(self, targets: Targets, *, whole: bool) -> None:
+        """Warn of anything odd about targets that have been learnt."""
 
     def _is_routine(self, classes: Any) -> bool:
         """Return whether a call needs no check of column names, parameters or classes."""
         named = self._other_names or "feature_names_in_" in self.__dict__
-        if named or not are_same(self._checked, parameters(self)):
-            return False
-        if classes is None:
-            return True
-        listed = classes.tolist() if type(classes) is np.ndarray else classes
-        return (
-            self._model.classes.declared
-            and type(listed) is list
-            and listed == self.classes_.tolist()
-        )
+        return not named and are_same(self._checked, parameters(self))
 
     def _go_on(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Batch:
         """Check a later batch, and accept its classes."""
@@ -191,33 +108,11 @@ class CompiledClassifier(OnlineClassifier):
         if not are_same(self._checked, parameters(self)):
             model.configure(self._settings())
             self._checked = parameters(self)
-        elif self.class_weight is not None:  # A dict can change in place.
-            check_class_weight(self.class_weight)
+        elif model.settings.class_weight is not None:  # A dict can change in place.
+            check_class_weight(model.settings.class_weight)
         batch = check_batch(model, self._read(model, X), y, sample_weight, classes, X=X)
-        self.classes_ = batch.targets.classes
+        self._accept(batch.targets)
         return batch
-
-    def _check_named_classes(self, labels: list[Any]) -> None:
-        named = set(self.class_weight) if isinstance(self.class_weight, Mapping) else None
-        if named and named.isdisjoint(labels):
-            warnings.warn(f"class_weight names none of the labels, {labels}.", stacklevel=5)
-
-    def _warn_of_sorted_batches(self, targets: Targets) -> None:
-        """A long run of labels goes on into the next batch, whereas sorted ones start over."""
-        count, before = self._sorted
-        if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.delay.is_auto:
-            return
-        self.__dict__.pop("_sorted", None)
-        if targets.is_sorted:
-            first = targets.labels[targets.positions[(targets.weights > 0).argmax()]]
-            self._sorted = count + 1 if first == before else 1, first
-        if self._sorted[0] == _SORTED_BATCHES:
-            remedy = ', or leave delay="auto"' if hasattr(self, "delay") else ""
-            warnings.warn(
-                f"Each batch is sorted by label. {type(self).__name__} takes the order of the rows "
-                f"for time, and will follow the last class. Keep them in time order{remedy}.",
-                stacklevel=4,
-            )
 
     def __getstate__(self) -> dict[str, Any]:
         if "_model" not in self.__dict__:
@@ -233,32 +128,32 @@ class CompiledClassifier(OnlineClassifier):
             self._model = PositionalModel.restore(self.__dict__["_model"])
 
 
-def settings_of(classifier: CompiledClassifier) -> Settings:
-    """Return a classifier's checked parameters."""
-    return classifier._settings()
+def settings_of(estimator: CompiledEstimator) -> Settings:
+    """Return an estimator's checked parameters."""
+    return estimator._settings()
 
 
 def accept_batch(
-    classifier: CompiledClassifier, X: Any, y: Any, classes: Any, sample_weight: Any
+    estimator: CompiledEstimator, X: Any, y: Any, classes: Any, sample_weight: Any
 ) -> tuple[PositionalModel, Batch]:
     """Do all that `partial_fit` does but learn, and return the model and the checked batch."""
-    if hasattr(classifier, "classes_"):
-        declared = classifier._model.classes.declared
-        batch = classifier._go_on(X, y, classes, sample_weight)
+    if "_model" in vars(estimator):
+        declared = getattr(estimator._model.target, "declared", False)
+        batch = estimator._go_on(X, y, classes, sample_weight)
     else:
         declared = False
-        model, batch = classifier._start(X, y, classes, sample_weight, whole=False)
-        classifier._install(model, batch, X)
+        model, batch = estimator._start(X, y, classes, sample_weight, whole=False)
+        estimator._install(model, batch, X)
     # Listing the classes of a replay must not make the model refuse others afterwards.
     batch = batch._replace(targets=batch.targets._replace(declared=declared))
-    classifier._model.classes.accept(batch.targets)
-    return classifier._model, batch
+    estimator._model.target.accept(batch.targets)
+    return estimator._model, batch
 
 
-def parameters(classifier: Any) -> tuple[Any, ...]:
-    """Return the values of a classifier's parameters, at less cost than `get_params`."""
-    cls: Any = type(classifier)
-    return _parameter_getter(cls)(classifier)
+def parameters(estimator: Any) -> tuple[Any, ...]:
+    """Return the values of an estimator's parameters, at less cost than `get_params`."""
+    cls: Any = type(estimator)
+    return _parameter_getter(cls)(estimator)
 
 
 def are_same(checked: tuple[Any, ...], now: tuple[Any, ...]) -> bool:
@@ -268,4 +163,4 @@ def are_same(checked: tuple[Any, ...], now: tuple[Any, ...]) -> bool:
 
 @functools.cache
 def _parameter_getter(cls: type) -> Callable[[Any], tuple[Any, ...]]:
-    return operator.attrgetter("class_weight", *inspect.signature(cls).parameters)
+    return operator.attrgetter("__class__", *inspect.signature(cls).parameters)

@@ -1,15 +1,13 @@
 """The classifier for tables."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from skdrift._estimators.pooled import PooledClassifier
-from skdrift._experts.nonlinear.expert import Nonlinear
-from skdrift._model.settings import Settings, check_settings
+from skdrift._experts.nonlinear.classes import Nonlinear
+from skdrift._model.settings import Settings, check_seed, check_settings
 
 
 class DriftEnsembleClassifier(PooledClassifier):
@@ -71,21 +69,9 @@ class DriftEnsembleClassifier(PooledClassifier):
         self.random_state = random_state
 
     def _settings(self) -> Settings:
-        try:
-            seed = int(check_random_state(self.random_state).randint(2**31))
-        except ValueError:
-            raise ValueError(
-                f"random_state must be an integer >= 0, a RandomState or None; "
-                f"got {self.random_state!r}."
-            ) from None
+        seed, fixed = check_seed(self.random_state)
+        names = "class_weight", "delay", "categorical_features", "text_features", "estimators"
+        options = {name: getattr(self, name) for name in names}
         return check_settings(
-            (*self._linear_experts(), Nonlinear(seed)),
-            class_weight=self.class_weight,
-            delay=self.delay,
-            categorical_features=self.categorical_features,
-            text_features=self.text_features,
-            estimators=self.estimators,
-            random_state=int(self.random_state)
-            if isinstance(self.random_state, Integral)
-            else None,
+            (*self._linear_experts(), Nonlinear(seed)), **options, random_state=fixed
         )

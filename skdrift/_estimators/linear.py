@@ -1,32 +1,32 @@
-"""What the linear classifiers have in common: coefficients, and estimates of noise."""
+"""What the linear estimators have in common: coefficients and, for classes, estimates of noise."""
 
 import sys
+from typing import Any
 
 import numpy as np
 
-from skdrift._estimators.compiled import CompiledClassifier
+from skdrift._estimators.classifier import CompiledClassifier
+from skdrift._estimators.compiled import CompiledEstimator
 from skdrift._jit.arrays import Floats
 from skdrift._model import summary
 
 
-class LinearClassifier(CompiledClassifier):
-    """A classifier whose boundary is linear in its inputs."""
+class LinearEstimator(CompiledEstimator):
+    """An estimator that is linear in its inputs."""
 
     standardize: bool
     fit_intercept: bool
 
     @property
     def coef_(self) -> Floats:
-        """The weights in the units of X: one row for two classes, and else a row for each.
+        """The weights in the units of X: a vector for a number, one row for two classes, and else
+        a row for each.
 
         There is a column for each of ``coef_names_``, which for numeric X are its own columns.
         For any other X, scikit-learn's feature selectors go by ``feature_importances_`` instead.
         """
-        model = self._fitted_model()
-        with model.lock:
-            by_code = summary.linear_model(model)[0]
-            weights = np.ascontiguousarray(model.classes.scores(by_code.T, unseen_gap=0.0).T)
-        if weights.shape[1] != self.n_features_in_:
+        weights = self._linear_model()[0]
+        if weights.shape[-1] != self.n_features_in_:
             # Selectors take any `coef_` to be as wide as X, and no tag can say otherwise.
             # Only where there is none do they turn to `feature_importances_`.
             caller = sys._getframe(1).f_globals.get("__name__", "")
@@ -45,11 +45,22 @@ class LinearClassifier(CompiledClassifier):
             return np.array(summary.input_names(model), dtype=object)
 
     @property
-    def intercept_(self) -> Floats:
-        """The intercept that goes with each row of ``coef_``."""
+    def intercept_(self) -> Any:
+        """The intercept that goes with ``coef_``, or with each of its rows."""
+        return self._linear_model()[1]
+
+    def _linear_model(self) -> tuple[Floats, Any]:
         model = self._fitted_model()
         with model.lock:
-            return model.classes.scores(summary.linear_model(model)[1][None], unseen_gap=1.0)[0]
+            weights, intercepts = summary.linear_model(model)
+            if model.settings.numeric:
+                return weights[0], float(intercepts[0])
+            weights = np.ascontiguousarray(model.target.scores(weights.T, unseen_gap=0.0).T)
+            return weights, model.target.scores(intercepts[None], unseen_gap=1.0)[0]
+
+
+class LinearClassifier(CompiledClassifier, LinearEstimator):
+    """A classifier whose boundary is linear in its inputs."""
 
     @property
     def lambda_(self) -> float:

@@ -1,10 +1,11 @@
-"""What the classifiers that pool several experts have in common."""
+"""What the estimators that pool several experts have in common."""
 
 from typing import Self
 
 import numpy as np
 
-from skdrift._estimators.compiled import CompiledClassifier
+from skdrift._estimators.classifier import CompiledClassifier
+from skdrift._estimators.compiled import CompiledEstimator
 from skdrift._experts.base import Expert
 from skdrift._experts.filters import Filters
 from skdrift._experts.frequencies import Frequencies
@@ -12,11 +13,8 @@ from skdrift._jit.arrays import Floats
 from skdrift._model import summary
 
 
-class PooledClassifier(CompiledClassifier):
-    """A classifier whose prediction is a pool of its experts'."""
-
-    # A tracker refits its estimator on loading, and must get the model that it was pickled with.
-    _has_floor = True
+class PooledEstimator(CompiledEstimator):
+    """An estimator whose prediction is a pool of its experts'."""
 
     @property
     def change_points_(self) -> np.ndarray:
@@ -25,10 +23,10 @@ class PooledClassifier(CompiledClassifier):
 
     @property
     def expert_weights_(self) -> dict[str, float]:
-        """The present weight of each expert's log-probabilities, by name.
+        """The present weight of each expert's number, or log-probabilities, by name.
 
         A weight near 1 means that the expert is taken at its word, and near 0 that it adds nothing
-        to the others. A negative one corrects them.
+        to the others. A negative one, which only a classifier has, corrects them.
         """
         return self._report("expert_weights")
 
@@ -38,6 +36,13 @@ class PooledClassifier(CompiledClassifier):
         model = self._fitted_model()
         with model.lock:
             return summary.importances(model, range(self.n_features_in_))
+
+
+class PooledClassifier(CompiledClassifier, PooledEstimator):
+    """One of classes."""
+
+    # A tracker refits its estimator on loading, and must get the model that it was pickled with.
+    _has_floor = True
 
     def _linear_experts(
         self, covariance: str = "auto", intercept: bool = True

@@ -13,7 +13,7 @@ class Shape(NamedTuple):
     """The sizes on which arrays depend."""
 
     width: int  # How many weights a linear score has: the intercept's, and one for each input.
-    n_classes: int  # At least 2.
+    n_classes: int  # The length of a forecast: at least 2 classes, or a mean and a spread.
     sparse: bool
     row_length: int  # The most entries that `Row.z` can have: `width`, unless rows are sparse.
     is_level: tuple[bool, ...]  # For each column of `Row.table`, whether it holds levels' codes.
@@ -52,7 +52,8 @@ class Change(NamedTuple):
 
 
 class Expert(ABC):
-    """A way of predicting. It makes one forecast or several, each a probability for every class.
+    """A way of predicting. It makes one forecast or several, each a probability for every class
+    or, for a number, a mean and a spread: the size of error that it expects of what is served.
 
     A subclass is a frozen dataclass of its options, which are plain values. Its state is a named
     tuple of arrays, which it declares, and which the learner allocates, copies and saves.
@@ -85,7 +86,10 @@ class Expert(ABC):
         """Declare the state of an expert that has seen nothing."""
 
     def declare_scratch(self, shape: Shape) -> Any:
-        """Declare the arrays that the steps work in, and which are not saved."""
+        """Declare the arrays that the steps work in, and which are not saved.
+
+        A field named `scaler` or `forecasts` is given the learner's own, to read.
+        """
         return ()
 
     @abstractmethod
@@ -93,7 +97,7 @@ class Expert(ABC):
         """Return the two steps. Classes are coded 0, 1, ... in order of appearance.
 
         ``predict(state, scratch, row, proba)`` fills ``proba[forecast, class]``, and leaves the
-        state alone. ``learn(state, scratch, row, proba, code, weight)`` learns the row, whose
+        state alone. ``learn(state, scratch, row, proba, label, weight)`` learns the row, whose
         weight is about 1 for a typical row. State and scratch are passed by reference: read their
         fields by name, and do not unpack them.
         """

@@ -30,13 +30,13 @@ def predict(state: State, scratch: tuple[()], row: Row, proba: Floats) -> None:
 
 @short_loops
 def learn(
-    state: State, scratch: tuple[()], row: Row, proba: Floats, code: int, weight: float
+    state: State, scratch: tuple[()], row: Row, proba: Floats, label: float, weight: float
 ) -> None:
     for i in range(len(proba)):
         kept = 1.0 - _RATES[i] * min(weight, 1.0)
         for k in range(proba.shape[1]):
             state.counts[i, k] = max(kept * state.counts[i, k], 1e-30)  # Subnormals are slow.
-        state.counts[i, code] += weight
+        state.counts[i, int(label)] += weight
 
 
 @dataclass(frozen=True)

@@ -192,9 +192,9 @@ def learn_step(modulation: Callable[..., float], names: tuple[str, ...]) -> Call
 
     @step
     def learn(
-        state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
+        state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
     ) -> None:
-        settings, stream, fields = scratch.settings[0], row.stream, scratch.fields
+        settings, stream, fields, code = scratch.settings[0], row.stream, scratch.fields, int(label)
         rate = min(settings.omega / stream.dimension, _MAX_RATE)
         if weight != 1.0:
             rate = 1.0 - (1.0 - rate) ** weight

@@ -2,12 +2,13 @@
 
 A term's entry for class k is k places after its entry for class 0 (as in Weinberger et al. 2009),
 so that no class needs room of its own. A little of the table fades at every row, and so an
-endless vocabulary cannot fill it.
+endless vocabulary cannot fill it. For a number, the regressions are linear ones of what the first
+expert's forecast leaves, in the target's deviations.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,8 @@ _SIZE = 2**19
 _COLUMN_STRIDE = 0x9E3779B1  # Keeps the same word in two columns apart.
 _PRIOR = 5.0  # The variance of a weight, for a text of length 1.
 _FAST_VARIANCE = 3.0
+_NUMBER_PRIOR = 0.7  # These two are in units of the noise's variance.
+_FAST_NUMBER_VARIANCE = 0.5
 _PRIOR_ROWS = 1.0  # A term starts with this many, in the classes' overall shares.
 _BAYES_SCALE = 0.5  # Terms are far from independent.
 _INTERCEPT_RATE = 0.01
@@ -32,6 +35,7 @@ _SWEEP = 1024  # The rows in which the whole table fades once,
 _KEPT = 0.98  # and what is then kept,
 _FAST_KEPT = 0.7  # or by the recent weights.
 _FORGOTTEN = 0.1  # A term with fewer rows than this counts as unseen.
+_MAX_RESIDUAL = 10.0
 _GAIN_MEMORY = 2000.0
 _TINY = np.float32(1e-12)
 
@@ -58,6 +62,7 @@ class Scratch(NamedTuple):
     parts: Floats  # (columns, classes): of the slow scores.
     scores: Floats  # (forecasts, classes)
     inverse_shares: Floats
+    forecasts: Floats
 
 
 @step
@@ -161,8 +166,9 @@ def _note_gains(state: State, parts: Floats, proba: Floats, code: int, rate: flo
 
 @short_loops
 def learn(
-    state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
+    state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
 ) -> None:
+    code = int(label)
     for k in range(proba.shape[1]):
         if k == code or max(proba[SLOW, k], proba[FAST, k]) > _NEGLIGIBLE:
             _learn_class(state, scratch, row, proba, k, k == code, weight)
@@ -175,13 +181,62 @@ def learn(
     _fade(state, row.stream.n_rows)
 
 
+@short_loops
+def predict_number(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+    """The slow and the fast weights forecast the mean, and an entry's `count` the spread."""
+    _weigh_terms(state, scratch, row, state.counts[0])
+    slow, fast, spread, stream = 0.0, 0.0, 0.0, row.stream
+    for column in range(len(scratch.parts)):
+        scratch.parts[column, 0] = 0.0
+    for j in range(len(row.terms)):
+        entry = state.entries[scratch.places[j]]
+        value = scratch.values[j] * (entry.n_rows > _FORGOTTEN)
+        scratch.parts[row.terms[j] >> COLUMN_SHIFT, 0] += value * entry.slow
+        slow, fast = slow + value * entry.slow, fast + value * entry.fast
+        spread += value * entry.count
+    for forecast in range(len(proba)):
+        proba[forecast, 0] = scratch.forecasts[0, 0] + stream.deviation * (
+            fast if forecast else slow
+        )
+        proba[forecast, 1] = max(stream.usual_error + stream.deviation * spread, 0.0)
+
+
+@short_loops
+def learn_number(
+    state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+) -> None:
+    variance, length, unit = 0.0, 0.0, 1.0 / (row.stream.deviation + 1e-300)
+    for j in range(len(row.terms)):
+        square = scratch.values[j] ** 2
+        variance += square / (1.0 / _NUMBER_PRIOR + state.entries[scratch.places[j]].precision)
+        length += square
+    curvature = weight / (1.0 + weight * variance)
+    slow = min(max((label - proba[SLOW, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
+    fast = min(max((label - proba[FAST, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
+    spread = min(max((row.stream.error - proba[SLOW, 1]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
+    for j in range(len(row.terms)):
+        entry, value = state.entries[scratch.places[j]], scratch.values[j]
+        gain = curvature * value / (1.0 / _NUMBER_PRIOR + entry.precision)
+        entry.slow += gain * slow
+        entry.count += 0.5 * gain * spread
+        entry.fast += weight * fast * value / (1.0 / _FAST_NUMBER_VARIANCE + weight * length)
+        entry.precision += curvature * value * value
+        entry.n_rows += weight
+    state.counts[0] += weight
+    rate = min(weight, 1.0) / min(row.stream.n_rows + 1.0, _GAIN_MEMORY)
+    for column in range(len(state.gains)):
+        without = slow + scratch.parts[column, 0]
+        state.gains[column] += rate * (without * without - slow * slow - state.gains[column])
+    _fade(state, row.stream.n_rows)
+
+
 @dataclass(frozen=True)
 class Words(Expert):
     """Linear models of the text columns. It joins a learner when the first of those appears."""
 
     kind = "words"
-    names = NAMES
-    fallbacks = NAMES[:BAYES]
+    names: ClassVar[tuple[str, ...]] = NAMES
+    fallbacks: ClassVar[tuple[str, ...]] = NAMES[:BAYES]
     learns_from_forecast = True
     reads = "texts"
 
@@ -201,6 +256,7 @@ class Words(Expert):
             parts=blank(shape.n_texts, shape.n_classes),
             scores=blank(len(NAMES), shape.n_classes),
             inverse_shares=blank(shape.n_classes),
+            forecasts=blank(0, 0),
         )
 
     def steps(self) -> tuple[Any, Any]:
@@ -208,3 +264,15 @@ class Words(Expert):
 
     def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
         return state.gains.clip(0)
+
+
+@dataclass(frozen=True)
+class NumberWords(Words):
+    """The same, for a number."""
+
+    kind = "number words"
+    names = NAMES[:BAYES]
+    fallbacks = ()
+
+    def steps(self) -> tuple[Any, Any]:
+        return predict_number, learn_number

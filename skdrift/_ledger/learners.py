@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from skdrift._estimators.compiled import CompiledClassifier
+from skdrift._estimators.compiled import CompiledEstimator
 from skdrift._jit.arrays import Floats
 from skdrift._model.calls import distinct_rows
 from skdrift._model.external import External, adds_classes
@@ -54,7 +54,7 @@ class Learners:
         if isinstance(trial, BaseEstimator):  # Its labels are made up, and so have no weights.
             named = (k for k, v in trial.get_params().items() if isinstance(v, Mapping))
             trial.set_params(**{key: None for key in named if key.endswith("class_weight")})
-        only_checks = isinstance(trial, CompiledClassifier)  # Given weights of 0, which is quicker.
+        only_checks = isinstance(trial, CompiledEstimator)  # Given weights of 0, which is quicker.
         y, weights = np.arange(n_rows) % 2, np.full(n_rows, float(not only_checks))
         External("estimator", trial, False).learn(X, y, weights, np.arange(2))
 

@@ -46,8 +46,10 @@ def learn(model: Model, batch: Batch, *, whole: bool = False) -> None:
     if not model.delay.is_auto:
         mended = _order(model, call, slice(None))
         model.learn_rows(call if mended is None else call.take(mended), NOT_LATE, None)
+    elif len(rows) and call.targets.are_numbers:
+        _learn_together(model, [call])
     elif len(rows):
-        for group in model.split.add(call, model.classes.codes, lambda: _is_steady(model, call)):
+        for group in model.split.add(call, model.target.codes, lambda: _is_steady(model, call)):
             _learn_together(model, group)
     model.learner.count_copies(n_given - len(rows) - n_before)
     model.recent = recent  # Only now, or a call that is cut short and made again would be a copy.
@@ -106,9 +108,11 @@ def _select(model: Model, batch: Batch, whole: bool) -> tuple[Integers, Recent]:
 
 def _order(model: Model, batch: Batch, rows: slice | Integers) -> Integers | None:
     positions, (label, length) = batch.targets.positions[rows], model.last_run
+    seed = [model.settings.fixed.get("random_state") or 0, model.n_rows]
+    if batch.targets.are_numbers:
+        return order.mend_numbers(batch.targets.labels[positions], label, seed)
     if model.delay.n_rounds(model.learner, len(positions)) > 1:
-        seed = model.settings.fixed.get("random_state") or 0
-        return order.mend_history(positions, [seed, model.n_rows])
+        return order.mend_history(positions, seed)
     goes_on = len(positions) > 0 and batch.targets.labels[positions[0]] == label
     return order.mend_batch(positions, length * goes_on)
 
@@ -138,7 +142,7 @@ def _learn_round(model: Model, batch: Batch) -> None:
     def forecast(rows: Batch) -> Late:
         return Late.of(model.learner, blocks.arrange(model.columns, rows.block, None))
 
-    model.classes.note_batch(batch.targets)
+    model.target.note_batch(batch.targets)
     late, n_changes = forecast(batch), model.learner.n_changes
     for start in range(0, batch.block.n_rows, _WATCHED):
         rows, changed = slice(start, start + _WATCHED), model.learner.n_changes > n_changes

@@ -1,4 +1,4 @@
-"""The user's own classifiers as experts. They are given the user's rows, as those came."""
+"""The user's own estimators as experts. They are given the user's rows, as those came."""
 
 import copy
 import inspect
@@ -18,7 +18,7 @@ from skdrift._targets.labels import Targets
 
 @dataclass(frozen=True)
 class External:
-    """One classifier: either frozen, or learning along by `partial_fit`."""
+    """One estimator, frozen or learning along by `partial_fit`. A regressor has no `classes`."""
 
     name: str
     estimator: Any
@@ -35,8 +35,16 @@ class External:
     def copy(self) -> "External":
         return self if self.is_frozen else replace(self, estimator=copy.deepcopy(self.estimator))
 
-    def predict(self, X: Any, n_rows: int, classes: list[Any]) -> Floats:
-        """Return the probability of each of `classes`, or zeros while there is nothing to say."""
+    def predict(self, X: Any, n_rows: int, classes: list[Any] | None) -> Floats:
+        """Return the probability of each of `classes`, or zeros while there is nothing to say.
+
+        A regressor's is a mean and an unknown spread, or NaN.
+        """
+        if classes is None:
+            forecasts = np.full((n_rows, 2), np.nan)
+            if self.fitted and n_rows:
+                forecasts[:, 0] = np.ravel(self.estimator.predict(X))
+            return forecasts
         proba = np.zeros((n_rows, len(classes)))
         if self.fitted and n_rows:
             own = np.asarray(self.estimator.classes_).tolist()
@@ -57,11 +65,13 @@ class External:
             return np.asarray(self.estimator.predict_proba(X), float)
         return 1.0 * (np.reshape(self.estimator.predict(X), (-1, 1)) == np.array(classes))
 
-    def learn(self, X: Any, y: np.ndarray, weights: Floats, classes: np.ndarray) -> "External":
+    def learn(
+        self, X: Any, y: np.ndarray, weights: Floats, classes: np.ndarray | None
+    ) -> "External":
         """Learn rows in place, and return the estimator as it then is."""
         estimator, options = self.estimator, {}
         accepted = inspect.signature(estimator.partial_fit).parameters
-        if "classes" in accepted:
+        if classes is not None and "classes" in accepted:
             options["classes"] = classes
             if not adds_classes(estimator):
                 # Other libraries' classifiers need two classes, and start afresh to add one.
@@ -82,9 +92,12 @@ def adds_classes(estimator: Any) -> bool:
     return estimator.partial_fit.__module__.startswith("skdrift.")
 
 
-def forecast(estimators: Sequence[External], X: Any, n_rows: int, classes: np.ndarray) -> Floats:
+def forecast(
+    estimators: Sequence[External], X: Any, n_rows: int, classes: np.ndarray | None
+) -> Floats:
     """Return ``proba[row, estimator, class]``."""
-    return np.stack([each.predict(X, n_rows, classes.tolist()) for each in estimators], axis=1)
+    listed = None if classes is None else classes.tolist()
+    return np.stack([each.predict(X, n_rows, listed) for each in estimators], axis=1)
 
 
 def predict_then_learn(
@@ -94,14 +107,16 @@ def predict_then_learn(
 
     Those given stay as they are, so that nothing is lost if one of them refuses the rows.
     """
-    classes, weights = targets.classes, targets.weights
-    position = {label: code for code, label in enumerate(classes.tolist())}
-    indices = np.array([position.get(label, 0) for label in targets.labels], np.int64)
-    proba = np.zeros((len(weights), len(estimators), len(classes)))
+    classes, labels, weights = None, targets.labels, targets.weights
+    if not targets.are_numbers:
+        classes = targets.classes
+        position = {label: code for code, label in enumerate(classes.tolist())}
+        labels = classes[[position.get(label, 0) for label in labels]] if len(classes) else classes
+    proba = np.zeros((len(weights), len(estimators), 2 if classes is None else len(classes)))
     shared, learns = True, any(not each.is_frozen for each in estimators)
     for rows in rounds if learns else [np.flatnonzero(weights)]:
         if len(rows):
-            part, y = take_rows(X, rows), classes[indices[targets.positions[rows]]]
+            part, y = take_rows(X, rows), labels[targets.positions[rows]]
             proba[rows] = forecast(estimators, part, len(rows), classes)
             # Copied only now, so that a model which fits itself when it is asked does so once.
             estimators, shared = [each.copy() if shared else each for each in estimators], False

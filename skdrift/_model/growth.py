@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from skdrift._model import screening
 from skdrift._schema.columns import Cells, Columns
 from skdrift._schema.levels import FIRST_REVIEW, PRUNING_PERIOD
 from skdrift._schema.rows import MAX_NARROW, NUMBER
-from skdrift._targets.classes import Classes
 
 # A category that outgrows its indicators after this many rows keeps them, and what they have
 # learnt. A column of ids does so within a few dozen.
@@ -19,7 +19,7 @@ _ESTABLISHED = 128
 
 
 @contextlib.contextmanager
-def all_or_nothing(*parts: Columns | Classes | Learner) -> Iterator[None]:
+def all_or_nothing(*parts: Any) -> Iterator[None]:
     """Undo a change that is cut short, as by Ctrl-C: the loops trust these parts to agree."""
     checkpoints = [part.checkpoint() for part in parts]
     try:
@@ -93,7 +93,7 @@ def review(columns: Columns, learners: Sequence[Learner], n_rows: int) -> None:
             levels
             for category, levels in enumerate(columns.categories.values())
             if levels.waits and levels.is_small
-            if not levels.follows_a_line(learners[-1].label_counts(category))
+            if not levels.follows_a_line(*learners[-1].level_effects(category))
         ]
         for levels in bent:
             levels.waits = False

@@ -37,9 +37,9 @@ class KeyedModel(Model):
         self._asked: dict[Any, Any] | None = None
         self._asked_of_frame = False
 
-    def predict_dict(self, x: Mapping[Any, Any]) -> dict[Any, float]:
-        """Return the probability of each class that has been learnt."""
-        (width, get), codes, proba = self._plain, self.classes.codes, None
+    def predict_dict(self, x: Mapping[Any, Any]) -> list[float]:
+        """Return the probability of each class's code, or a mean and a spread."""
+        (width, get), proba = self._plain, None
         if self._asked is not None:
             self._is_asked(x)
         # A subclass of dict may invent the keys that it lacks.
@@ -55,18 +55,12 @@ class KeyedModel(Model):
             proba = out.tolist()[0]
         if self.delay.rows == "auto":
             self._asked = dict(x)
-        if len(codes) == 2:  # The usual case, at a third of the cost.
-            first, second = codes
-            return {first: proba[0], second: proba[1]}
-        return dict(zip(codes, proba if len(codes) > 1 else [1.0], strict=False))
+        return proba
 
     def learn_dict(self, x: Mapping[Any, Any], label: Any, weight: float) -> None:
         """Check a dict and its label, and learn them with a checked weight."""
         (width, get), settings = self._plain, self.settings
-        try:
-            code = self.classes.codes.get(label)
-        except TypeError:  # It cannot be hashed, as the checks will say.
-            code = None
+        code = self.target.encode_one(label)
         if code is None or not weight:
             self.learn_dicts([x], np.fromiter([label], object, 1), weight)
             return
@@ -81,23 +75,23 @@ class KeyedModel(Model):
                     return
             except (KeyError, TypeError):
                 pass
-        row = self._check([x], [weight], len(self.classes.codes))[0]
+        row = self._check([x], [weight], len(self.target.codes))[0]
         self._learn_cells(row, label, weight, None if is_prompt else x)
         self.warn()
 
     def learn_dicts(self, rows: Sequence[Mapping[Any, Any]], y: Any, sample_weight: Any) -> None:
         """Check dicts, their labels and their weights, and then learn them one by one."""
-        targets = self.classes.check(y, sample_weight, self.settings.class_weight)
+        targets = self.target.check(y, sample_weight, self.settings.class_weight)
         weights = targets.weights.tolist()
         checked = self._check(rows, weights, len(targets.classes))
-        self.classes.accept(targets)
+        self.target.accept(targets)
         for x, row, position, weight in zip(rows, checked, targets.positions, weights, strict=True):
             is_prompt = self._is_asked(x) or not self.awaited
             self._learn_cells(row, targets.labels[position], weight, None if is_prompt else x)
         self.warn()
 
     def predict_frame(self, block: Block) -> Floats:
-        """Return the probabilities of a checked frame's rows."""
+        """Return the forecasts for a checked frame's rows."""
         self._is_asked(None)
         self._asked_of_frame |= block.n_rows > 1
         return self.predict(block)
@@ -175,10 +169,10 @@ class KeyedModel(Model):
         with self.changing:
             self.delay.renew(self.learner)
             self._review_if_due()
-            if self.classes.grows_by(label) or self.columns.grows_by(row):
+            if self.target.grows_by(label) or self.columns.grows_by(row):
                 self._grow_whole(row, label)
             rows = self._arrange(dicts.arrange, row, True)
-            codes, weights = np.array([self.classes.codes[label]]), np.array([weight], float)
+            codes, weights = np.array([[self.target.encode_one(label)], [weight]], float)
             self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late))
 
     def _grow(self, row: Cells, label: Any) -> None:

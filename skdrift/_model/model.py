@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from skdrift._engine import number_pool
 from skdrift._engine.design import Design
 from skdrift._engine.learner import Learner
 from skdrift._engine.loops import NO_FORECASTS, PROMPT, SCORES, SERVED, Outcomes
 from skdrift._engine.runner import NO_OUT
-from skdrift._jit.arrays import Floats, Integers
+from skdrift._jit.arrays import Floats
 from skdrift._model import external, growth
 from skdrift._model.batch import Batch
 from skdrift._model.copies import Recent
@@ -22,16 +23,18 @@ from skdrift._model.split_calls import SplitCalls
 from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Cells, Columns
-from skdrift._schema.rows import MAX_NARROW, Rows
+from skdrift._schema.rows import CLOCK, MAX_NARROW, Rows
 from skdrift._schema.selection import Selection
 from skdrift._schema.tables import Table
 from skdrift._targets.classes import Classes
+from skdrift._targets.numbers import Numbers
+from skdrift._targets.quantiles import read_quantiles
 
 _CHUNK = 8192  # Rows are searched for something new this many at a time.
 
 
 class Model(Guarded):
-    """Columns, classes and a learner, kept in step.
+    """Columns, a target and a learner, kept in step.
 
     Checking changes nothing, and learning what has been checked cannot fail. A caller holds `lock`
     from a check to the end of learning, and while it predicts.
@@ -41,13 +44,14 @@ class Model(Guarded):
         self,
         settings: Settings,
         columns: Columns,
-        classes: Classes,
+        target: Classes | Numbers,
         learner: Learner,
         delay: Delay,
         external: Sequence[External],
     ) -> None:
         super().__init__()
-        self.settings, self.columns, self.classes = settings, columns, classes
+        self.settings, self.columns = settings, columns
+        self.target: Any = target
         self.learner, self.delay, self.external = learner, delay, external
         self.names: Sequence[Hashable] | None = None  # Of columns that are known by position.
         self.recent, self.split = Recent(), SplitCalls()
@@ -68,19 +72,19 @@ class Model(Guarded):
         columns = Columns(n_columns, [*declared, *(texts or ())], notes_gaps=settings.pooled)
         columns.declared_texts = None if texts is None else list(texts)
         names = tuple(name for name, _ in settings.estimators)
-        design = Design(settings.experts, settings.pooled, names, columns.layout)
+        design = Design(settings.experts, settings.pooled, names, columns.layout, settings.numeric)
         design = design.changed(sparse=sparse and design.can_be_sparse)
         design.check_size()
         if any(expert.reads == "table" for expert in design.experts):
-            columns.table = Selection()
+            columns.table = Selection([(CLOCK, 0, 0)] * settings.numeric)
         if design.sparse:
             columns.stop_noting_gaps()
         learner = Learner.new(
             design, standardize=settings.standardize, fit_intercept=settings.fit_intercept
         )
         own = [External.new(*pair) for pair in settings.estimators]
-        classes = Classes(ordered=table is not None)
-        model = cls(settings, columns, classes, learner, Delay(), own)
+        target = (Numbers if settings.numeric else Classes)(ordered=table is not None)
+        model = cls(settings, columns, target, learner, Delay(), own)
         model.names = None if table is None else table.names
         model.configure(settings)
         return model
@@ -89,7 +93,7 @@ class Model(Guarded):
         """Go on with other parameters, unless they include one that cannot change."""
         fixed = self.settings.fixed
         if fixed.keys() != settings.fixed.keys():
-            raise ValueError("The kind of classifier cannot change once rows have been learnt.")
+            raise ValueError("The kind of estimator cannot change once rows have been learnt.")
         for name, value in fixed.items():
             if settings.fixed[name] != value:
                 raise ValueError(
@@ -121,20 +125,28 @@ class Model(Guarded):
     def accept(self, batch: Batch) -> None:
         """Take over a checked batch's classes, and the user's estimators that have learnt it."""
         self.external = batch.external
-        self.classes.accept(batch.targets)
+        self.target.accept(batch.targets)
 
     def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
-        """Return the probability of each listed class or, with `scores`, the decision function."""
-        design, classes = self.learner.design, self.classes
+        """Return the target's forecast for each row or, with `scores`, the decision function."""
+        design, target = self.learner.design, self.target
         out, given = np.empty((block.n_rows, design.n_classes)), NO_FORECASTS
         if self.external:
-            proba = external.forecast(self.external, X, len(out), classes.listed)
-            given = classes.by_code(proba, design.n_classes)
+            classes = None if design.numeric else target.listed
+            given = target.by_code(
+                external.forecast(self.external, X, len(out), classes), design.n_classes
+            )
         output = SCORES if scores and not design.pooled else SERVED
         self.learner.runner.predict(blocks.arrange(self.columns, block, None), given, out, output)
         if output == SCORES:
-            return classes.scores(out, unseen_gap=1.0)
-        return (classes.log_odds if scores else classes.probabilities)(out, self.n_rows)
+            return target.scores(out, unseen_gap=1.0)
+        return (target.log_odds if scores else target.decode)(out, self.n_rows)
+
+    def quantiles(self, forecasts: Floats, levels: Floats) -> Floats:
+        """Return the quantiles that go with forecasts of a number."""
+        return read_quantiles(
+            number_pool.recorded(self.learner.state.mixing.pool), forecasts, levels
+        )
 
     def warn(self) -> None:
         """Give the warnings that learning has led to, now that the model is whole."""
@@ -148,7 +160,7 @@ class Model(Guarded):
                 "fixed": dict(self.settings.fixed),
                 "names": self.names,
                 "columns": self.columns.export(),
-                "classes": self.classes.export(),
+                "classes": self.target.export(),
                 "learner": self.learner.export(),
                 "delay": self.delay.export(),
                 "recent": self.recent._asdict() if len(self.recent.hashes) else {},
@@ -163,9 +175,9 @@ class Model(Guarded):
         learner = Learner.restore(saved["learner"])
         design = learner.design
         model = cls(
-            Settings(design.experts, design.pooled, fixed=saved["fixed"]),
+            Settings(design.experts, design.pooled, fixed=saved["fixed"], numeric=design.numeric),
             Columns.restore(saved["columns"], design.n_classes, sparse=design.sparse),
-            Classes.restore(saved["classes"]),
+            (Numbers if design.numeric else Classes).restore(saved["classes"]),
             learner,
             Delay.restore(saved["delay"]),
             [External(**each) for each in saved["external"]],
@@ -191,10 +203,10 @@ class Model(Guarded):
         block, targets = batch.block, batch.targets
         only_learns = out is None and not (self.external or self.delay.needs_copies)
         plain = only_learns and blocks.is_plain(self.columns, block)
-        if plain and self.classes.codes.keys() >= set(targets.labels):
+        if plain and self.target.knows(targets):
             part, is_whole = slice(start, start + _CHUNK), not start and block.n_rows <= _CHUNK
             rows = Rows.of(block.matrix if is_whole else block.matrix[part])
-            codes, weights = self.classes.encode(targets, part), targets.weights[part]
+            codes, weights = self.target.encode(targets, part), targets.weights[part]
             self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late.take(part)))
             return part.stop
         n_steady = self._count_steady_rows(batch, start)
@@ -215,7 +227,7 @@ class Model(Guarded):
             start, start + min(until_review or _CHUNK, self.delay.renew(self.learner), _CHUNK)
         )
         learnt = batch.targets.weights[rows] > 0
-        stops = learnt & ((self.classes.encode(batch.targets, rows) < 0) | (until_review == 0))
+        stops = learnt & (np.isnan(self.target.encode(batch.targets, rows)) | (until_review == 0))
         learnt = learnt[: stops.argmax()] if stops.any() else learnt
         block = batch.block.take(slice(start, start + len(learnt)))
         return blocks.count_steady_rows(self.columns, block, learnt)
@@ -224,11 +236,11 @@ class Model(Guarded):
         """Learn rows for which the model has room."""
         weights, n_learnt = batch.targets.weights, self.n_rows
         n_classes = self.learner.design.n_classes
-        learnt, codes = weights > 0, self.classes.encode(batch.targets, slice(None))
+        learnt, codes = weights > 0, self.target.encode(batch.targets, slice(None))
         rows = self._arrange(blocks.arrange, batch.block, learnt)
         outcomes = self._outcomes(rows, codes, weights, late)
         if self.external:
-            forecasts = self.classes.by_code(batch.external_proba, n_classes)
+            forecasts = self.target.by_code(batch.external_proba, n_classes)
             if outcomes.forecast_at != PROMPT:
                 forecasts = np.hstack([outcomes.forecasts[:, : -len(self.external)], forecasts])
             outcomes, n_changes = outcomes._replace(forecasts=forecasts), self.learner.n_changes
@@ -237,9 +249,9 @@ class Model(Guarded):
         if self.external and self.learner.n_changes > n_changes:
             self.learner.reset_external_weights()
         if out is not None:
-            out[:] = self.classes.probabilities(by_code, n_learnt + learnt.cumsum() - learnt)
+            out[:] = self.target.decode(by_code, n_learnt + learnt.cumsum() - learnt)
 
-    def _outcomes(self, rows: Rows, codes: Integers, weights: Floats, late: Late) -> Outcomes:
+    def _outcomes(self, rows: Rows, codes: Floats, weights: Floats, late: Late) -> Outcomes:
         """Return labels with the forecasts made while they were awaited, if they are late.
 
         Those are a copy's or else `late`, which may date from before the model last grew.
@@ -272,12 +284,12 @@ class Model(Guarded):
         return [*self.delay.copies, self.learner]
 
     def _grow_whole(self, row: Cells, label: Any) -> None:
-        with growth.all_or_nothing(self.columns, self.classes, *self._learners):
+        with growth.all_or_nothing(self.columns, self.target, *self._learners):
             self._grow(row, label)
 
     def _grow(self, row: Cells, label: Any) -> None:
         """Make room for all that is new in a row and its label."""
-        classes, unseen = self.classes, self.classes.grows_by(label)
+        classes, unseen = self.target, self.target.grows_by(label)
         growth.grow(self.columns, self._learners, row, len(classes.codes) + unseen)
         if unseen:
             self._messages += classes.warnings(label)

@@ -15,6 +15,7 @@ _IMPURITY = 0.15
 _MIN_SURPRISE = 20.0
 OUTLYING = 3.0
 _LAST_PART = 0.1  # A model recovers from a run that ends before this part of the call.
+_MIN_SORTED = 16
 _MIN_REAL_RUN = 5  # A run with this many rows on each side of a cut between calls is in time order.
 
 
@@ -46,6 +47,35 @@ def mend_batch(labels: Integers, n_before: int) -> Integers | None:
         return None
     ranks = np.argsort(np.argsort(labels, kind="stable")) - (counts.cumsum() - counts)[labels]
     return np.argsort((ranks + 0.5) / counts[labels], kind="stable")
+
+
+def mend_numbers(values: Floats, before: float | None, seed: list[int]) -> Integers | None:
+    """Return a shuffled order for numbers that have been sorted, whole or in parts; or else None.
+
+    A real series goes down about as often as up, unless it carries on from the value `before`.
+    """
+    steps = np.diff(values)
+    n_against = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    n_steps = np.count_nonzero(steps)
+    n_rises = n_steps - n_against
+    few_values = n_steps < _CLUSTERED * len(values) and n_against <= n_rises / 4
+    if (
+        len(values) < _MIN_SORTED
+        or not n_steps
+        or not (n_against < _CLUSTERED * n_steps or few_values)
+    ):
+        return None
+    if before is not None and abs(values[0] - before) < abs(values[-1] - before) / 2:
+        return None
+    # Parts that were each sorted, such as days, are mixed a few at a time.
+    direction = 1 if np.count_nonzero(steps > 0) == n_rises else -1
+    starts = 1 + np.flatnonzero(direction * steps < -np.ptp(values) / 4)
+    middles = [np.median(part) for part in np.array_split(values, 4)]
+    is_whole = np.ptp(middles) > np.subtract(*np.quantile(values, [0.75, 0.25]))
+    stretches = np.split(
+        np.arange(len(values)), [] if is_whole else starts[_RUNS_A_CLASS::_RUNS_A_CLASS]
+    )
+    return np.concatenate(list(map(np.random.default_rng(seed).permutation, stretches)))
 
 
 def _stretches_to_mix(labels: Integers, *, both_ends: bool) -> list[Integers]:

@@ -26,9 +26,9 @@ class PositionalModel(Model):
         return read_table(X, listed, dates_as_numbers=columns.dates_as_numbers)
 
     def predict_row(self, X: Any) -> Floats | None:
-        """Return the probabilities if X is one plain, dense row."""
+        """Return the forecast if X is one plain, dense row."""
         proba = self._is_dense_row(X) and self.learner.runner.predict_one(X.tolist()[0])
-        return self.classes.probabilities(np.array([proba]), self.n_rows) if proba else None
+        return self.target.decode(np.array([proba]), self.n_rows) if proba else None
 
     def learn_row(self, X: Any, y: Any) -> bool:
         """Learn X if it is one plain row whose label is known, and return whether it was."""
@@ -36,8 +36,9 @@ class PositionalModel(Model):
         if not (type(y) in (list, np.ndarray) and getattr(X, "shape", None) == self._plain_shape):
             return False
         labels = y if type(y) is list else y.tolist()
-        known = type(labels) is list and len(labels) == 1 and type(labels[0]) in (int, str, bool)
-        code = self.classes.codes.get(labels[0]) if known else None
+        code = (
+            self.target.encode_one(labels[0]) if type(labels) is list and len(labels) == 1 else None
+        )
         waits = self.delay.needs_copies or self.split.is_open
         if code is None or settings.class_weight is not None or waits:
             return False
@@ -48,7 +49,7 @@ class PositionalModel(Model):
         table = read_table(X)
         if table.has_gaps or learner.n_slots + len(table.matrix.data) > learner.design.n_slots:
             return False
-        learner.runner.learn(Rows.of(table.matrix), Outcomes(np.array([code]), _UNIT_WEIGHT))
+        learner.runner.learn(Rows.of(table.matrix), Outcomes(np.array([code], float), _UNIT_WEIGHT))
         return True
 
     def _is_dense_row(self, X: Any) -> bool:

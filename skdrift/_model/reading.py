@@ -36,9 +36,9 @@ def check_batch(
     """Check rows to be learnt, and their labels. The user's own estimators are given `X`."""
     y = to_vector(y)
     check_length(table.matrix.shape[0], y)
-    targets = model.classes.check(y, sample_weight, model.settings.class_weight, classes)
+    targets = model.target.check(y, sample_weight, model.settings.class_weight, classes)
     block, n_classes = read_block(model.columns, table, keys, targets.weights), len(targets.classes)
-    grows = block.new or block.kinds or targets.classes is not model.classes.listed
+    grows = block.new or block.kinds or targets.classes is not model.target.listed
     if grows or model.learner.design.sparse:
         kinds = {key: kind for key, (kind, _) in block.kinds.items()}
         check_growth(model, block.matrix, block.new, kinds, n_classes)

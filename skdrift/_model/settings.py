@@ -1,4 +1,4 @@
-"""A classifier's parameters, as a model takes them."""
+"""An estimator's parameters, as a model takes them."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_random_state
 
 from skdrift._experts.base import Expert
 from skdrift._parameters import check_flag
@@ -29,6 +30,7 @@ class Settings:
     text_features: Sequence[Hashable] | None = ()  # None if they are to be found.
     # The parameters on which a model's arrays depend, and which therefore cannot change.
     fixed: Mapping[str, Any] = field(default_factory=dict)
+    numeric: bool = False
 
     @property
     def declared(self) -> list[Hashable]:
@@ -66,6 +68,7 @@ def check_settings(
     experts: tuple[Expert, ...],
     *,
     pooled: bool = True,
+    numeric: bool = False,
     standardize: Any = True,
     fit_intercept: Any = True,
     class_weight: Any = None,
@@ -75,7 +78,7 @@ def check_settings(
     estimators: Any = None,
     **fixed: Any,
 ) -> Settings:
-    """Check the parameters that classifiers share. Any others given are those that are fixed."""
+    """Check the parameters that estimators share. Any others given are those that are fixed."""
     check_flag("standardize", standardize)
     check_flag("fit_intercept", fit_intercept)
     check_class_weight(class_weight)
@@ -85,7 +88,7 @@ def check_settings(
         delay = int(delay)
     declared = _check_columns("categorical_features", categorical_features, "from_dtype") or []
     texts = _check_columns("text_features", text_features, "auto")
-    estimators = _check_estimators(estimators)
+    estimators = _check_estimators(estimators, numeric)
     taken = {name for expert in experts for name in expert.names}
     for name, _ in estimators:
         if name in taken:
@@ -104,6 +107,7 @@ def check_settings(
         estimators,
         texts,
         fixed,
+        numeric,
     )
 
 
@@ -121,19 +125,33 @@ def _check_columns(parameter: str, features: Any, default: str) -> list[Hashable
     )
 
 
-def _check_estimators(estimators: Any) -> list[tuple[str, Any]]:
+def _check_estimators(estimators: Any, numeric: bool) -> list[tuple[str, Any]]:
     pairs = [] if estimators is None else estimators
     if not isinstance(pairs, list | tuple) or not all(
         isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
         for pair in pairs
     ):
-        raise ValueError(f"estimators must be a list of (name, classifier); got {estimators!r}.")
+        raise ValueError(f"estimators must be a list of (name, estimator); got {estimators!r}.")
     for name, estimator in pairs:
         if not (isinstance(estimator, FrozenEstimator) or hasattr(estimator, "partial_fit")):
             raise ValueError(
                 f"estimators must be able to learn along, and {name!r} has no partial_fit. Wrap it "
-                f"in FrozenEstimator if it is fitted, or in SlidingWindowClassifier to refit it."
+                f"in FrozenEstimator if it is fitted"
+                f"{'' if numeric else ', or in SlidingWindowClassifier to refit it'}."
             )
-        if not hasattr(estimator, "predict_proba"):
+        if numeric and (hasattr(estimator, "predict_proba") or not hasattr(estimator, "predict")):
+            raise ValueError(f"estimators must be regressors, and {name!r} is not one.")
+        if not numeric and not hasattr(estimator, "predict_proba"):
             raise ValueError(f"estimators must be probabilistic; {name!r} has no predict_proba.")
     return [(name, estimator) for name, estimator in pairs]
+
+
+def check_seed(random_state: Any) -> tuple[int, int | None]:
+    """Return a seed for the trees, and the parameter if it is a number, which cannot change."""
+    try:
+        seed = int(check_random_state(random_state).randint(2**31))
+    except ValueError:
+        raise ValueError(
+            f"random_state must be an integer >= 0, a RandomState or None; got {random_state!r}."
+        ) from None
+    return seed, int(random_state) if isinstance(random_state, Integral) else None

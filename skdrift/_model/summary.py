@@ -16,14 +16,14 @@ def linear_model(model: Model) -> tuple[Floats, Floats]:
         coefficients = coefficients[:, : len(model.columns.numbers)]
     else:
         coefficients = coefficients[:, [index for index, _, _ in _inputs(model)]]
-    if len(coefficients) == 1:
+    if len(coefficients) == 1 and not model.learner.design.numeric:
         return np.vstack([-coefficients, coefficients]), np.append(-intercepts, intercepts)
     return coefficients, intercepts
 
 
 def input_names(model: Model) -> list[Hashable]:
     """Return a name for each coefficient. A number of river's keeps its key."""
-    if not model.classes.ordered:
+    if not model.target.ordered:
         return [f"{key}{rest}" if rest else key for _, key, rest in _inputs(model)]
     names = model.names
     return [
@@ -71,5 +71,5 @@ def _merge_exclusive(model: Model, sizes: Floats) -> Floats:
 
 
 def _inputs(model: Model) -> list[tuple[int, int, str]]:
-    inputs: list = list(model.columns.inputs(list(model.classes.codes)))
-    return sorted(inputs, key=lambda entry: entry[1]) if model.classes.ordered else inputs
+    inputs: list = list(model.columns.inputs(model.target.encodings))
+    return sorted(inputs, key=lambda entry: entry[1]) if model.target.ordered else inputs

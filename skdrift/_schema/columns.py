@@ -21,6 +21,7 @@ from skdrift._schema.cells import Kind
 from skdrift._schema.keys import Feature, Key, indices_of, moment_parts, owner, part
 from skdrift._schema.levels import MAX_INDICATORS, MAX_SPLIT_LEVELS, Levels
 from skdrift._schema.rows import (
+    CLOCK,
     GAP,
     INDICATOR,
     LEVEL,
@@ -248,7 +249,12 @@ class Columns:
         table = [] if self.table is None else list(self.table.features)
 
         category = {key: index for index, key in enumerate(self.categories)}
-        places = {NUMBER: self.numbers, GAP: self.numbers, SUMMARY: (OF_INPUTS, OF_TEXTS)}
+        places = {
+            NUMBER: self.numbers,
+            GAP: self.numbers,
+            SUMMARY: (OF_INPUTS, OF_TEXTS),
+            CLOCK: [0],
+        }
 
         def placed(features: Iterable[Feature]) -> list[tuple[int, int, int]]:
             return [(kind, places.get(kind, category)[key], at) for kind, key, at in features]
@@ -288,7 +294,7 @@ class Columns:
             n_derived += widths.get(kind.name, 0) + widths.get(kind.spells or "", 0)
         return len(self.numbers) + len(new) + n_derived
 
-    def inputs(self, labels: Sequence[Any]) -> Iterator[tuple[int, Key, str]]:
+    def inputs(self, encodings: Sequence[str]) -> Iterator[tuple[int, Key, str]]:
         """Yield the index of each input but the gaps', its column, and the rest of its name."""
         for index, key in enumerate(self.numbers):
             yield index, owner(key), "" if owner(key) == key else f"{key[1]}{key[2]}"
@@ -297,8 +303,7 @@ class Columns:
                 level = list(self.categories[key].codes)[detail]
                 yield index, owner(key), ": missing" if level is None else f"={level}"
             elif kind == TARGET:
-                label = labels[detail] if detail < len(labels) else "another class"
-                yield index, owner(key), f": log-odds of {label}"
+                yield index, owner(key), f": {encodings[detail]}"
 
     def exclusive_inputs(self) -> Iterator[tuple[Integers, int | None]]:
         """Yield the indices of inputs of which at most one is set, and their category, if any."""
@@ -316,7 +321,9 @@ class Columns:
         if of == "texts":
             return list(map(owner, self.texts))
         if of == "table":
-            return [None if kind == SUMMARY else owner(key) for kind, key, _ in self._placed[2]]
+            return [
+                None if kind in (SUMMARY, CLOCK) else owner(key) for kind, key, _ in self._placed[2]
+            ]
         spare = [None] * (self.layout.n_numbers - len(self.numbers))
         return [*map(owner, self.numbers), *spare, *(owner(key) for _, key, _ in self._placed[1])]
 

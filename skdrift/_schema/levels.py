@@ -92,20 +92,19 @@ class Levels:
             return f"#{words.hash_whole(level):08x}"
         return shortened(level) if type(level) is str else level
 
-    def follows_a_line(self, counts: Floats) -> bool:
-        """Return whether the classes' log-odds are linear in the number, but for chance.
-
-        `counts` has a row for each code, and a column for each class.
-        """
+    def follows_a_line(self, effects: Floats, precisions: Floats) -> bool:
+        """Return whether the levels' effects, a row for each code, are linear but for chance."""
         numbers = [parse(str(level)) for level in self.codes]
         codes = [code for code, number in enumerate(numbers) if isinstance(number, float)]
         if len(codes) < 3:
             return True
-        x, counts = np.array([numbers[code] for code in codes], float), counts[codes]
+        x, y, weights = (
+            np.array([numbers[code] for code in codes], float),
+            effects[codes],
+            precisions[codes],
+        )
         x /= np.abs(x).max() or 1.0
-        hits, misses = counts + 0.5, counts.sum(axis=1, keepdims=True) - counts + 0.5
-        weights = 1 / (1 / hits + 1 / misses)  # The inverse variances of the log-odds (Woolf's).
-        shares, y = weights / weights.sum(axis=0), np.log(hits / misses)
+        shares = weights / weights.sum(axis=0)
         x, y = x[:, None] - x @ shares, y - (shares * y).sum(axis=0)
         slopes = (weights * x * y).sum(axis=0) / ((weights * x * x).sum(axis=0) + 1e-300)
         misfit = (weights * (y - slopes * x) ** 2).sum(axis=0).max()

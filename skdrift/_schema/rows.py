@@ -22,6 +22,7 @@ SHARE = 5  # The logarithm of the level's share of rows.
 SENTINEL = 6  # Whether a number equals `detail`. The learner adds these itself, after the rest.
 SUMMARY = 7  # The log-odds of the class `detail`, by the linear expert of one of these sources:
 OF_INPUTS, OF_TEXTS = 0, 1
+CLOCK = 8  # The row's number, by which trees can tell new rows from old.
 
 NO_INTEGERS = np.empty(0, np.int64)
 NO_FLOATS = np.empty(0)

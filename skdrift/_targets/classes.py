@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdrift._jit.arrays import Floats, Integers
+from skdrift._jit.arrays import Floats
 from skdrift._targets.labels import Targets, check_targets, unseen_odds
 
 _NOVELTY_RATE = 0.25
@@ -48,10 +48,26 @@ class Classes:
         """Return whether a label has no code yet."""
         return label not in self.codes
 
-    def encode(self, targets: Targets, rows: slice) -> Integers:
-        """Return the code of each row's label, or −1."""
-        codes = np.array([self.codes.get(label, -1) for label in targets.labels], np.int64)
+    def knows(self, targets: Targets) -> bool:
+        """Return whether every label has a code."""
+        return self.codes.keys() >= set(targets.labels)
+
+    def encode(self, targets: Targets, rows: slice) -> Floats:
+        """Return the code of each row's label, or NaN."""
+        codes = np.array([self.codes.get(label, np.nan) for label in targets.labels], float)
         return codes[targets.positions[rows]]
+
+    def encode_one(self, label: Any) -> float | None:
+        """Return a label's code, or None if it has to be checked."""
+        try:
+            return self.codes.get(label)
+        except TypeError:  # It cannot be hashed, as the checks will say.
+            return None
+
+    @property
+    def encodings(self) -> list[str]:
+        """What a category's encoding for each code stands for."""
+        return [f"log-odds of {label}" for label in [*self.codes, *["another class"] * 2]]
 
     def add(self, label: Any) -> None:
         """Give the next code to a listed class."""
@@ -81,7 +97,7 @@ class Classes:
                         f"one, convert the labels to one type."
                     )
 
-    def probabilities(self, by_code: Floats, n_learnt: Any) -> Floats:
+    def decode(self, by_code: Floats, n_learnt: Any) -> Floats:
         """Arrange a learner's probabilities as `listed`, leaving a little for unseen classes."""
         codes = self.listed_codes()
         if codes == [0, 1]:
@@ -111,7 +127,7 @@ class Classes:
     def log_odds(self, by_code: Floats, n_learnt: int) -> Floats:
         """Return a learner's probabilities as scores, arranged as `listed`."""
         if len(self.listed) > 2:
-            return np.log(self.probabilities(by_code, n_learnt))
+            return np.log(self.decode(by_code, n_learnt))
         return self.scores(np.log(by_code / by_code[:, ::-1]), unseen_gap=1.0)
 
     def by_code(self, proba: Floats, n_codes: int) -> Floats:

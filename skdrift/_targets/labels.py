@@ -15,16 +15,21 @@ from skdrift._schema.arrays import expose_gaps, refuse_lazy, to_array
 from skdrift._schema.cells import is_missing
 
 MAX_CLASSES = 1000
+TO_REGRESSOR = "To predict a number, use DriftEnsembleRegressor or DriftRegressor."
 
 
 class Targets(NamedTuple):
     """The checked labels and weights of a batch, and the classes once it is accepted."""
 
-    labels: list[Any]  # The distinct labels.
+    labels: Any  # A list of the distinct classes, or an array of the distinct numbers.
     positions: Integers  # For each row, the position of its label in `labels`.
     weights: Floats
     classes: np.ndarray
     declared: bool  # Whether a label outside `classes` is refused.
+
+    @property
+    def are_numbers(self) -> bool:
+        return isinstance(self.labels, np.ndarray)
 
     @property
     def is_sorted(self) -> bool:
@@ -167,7 +172,7 @@ def check_label(label: Any, where: str) -> Any:
     if isinstance(label, Number) and not _is_whole(label):
         raise ValueError(
             f"Unknown label type: continuous. The label {where} is {label}, but a class is a "
-            f"string, a boolean or a whole number."
+            f"string, a boolean or a whole number. {TO_REGRESSOR}"
         )
     return label
 
@@ -184,7 +189,7 @@ def check_class_count(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
         raise ValueError(
             f"The labels make {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Check that "
-            f"y is not a column of ids or measurements, or group the rare classes."
+            f"y is not a column of ids or measurements, or group the rare classes. {TO_REGRESSOR}"
         )
 
 
@@ -215,7 +220,7 @@ def to_vector(y: Any) -> np.ndarray:
     if type(y) is np.ndarray and y.ndim == 1:
         return y
     if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     vector = to_array(y, exact=True)
     if vector.ndim == 2 and vector.shape[1] == 1:
         column_or_1d(np.zeros((1, 1)), warn=True)

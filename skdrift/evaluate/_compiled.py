@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skdrift._estimators.compiled import CompiledClassifier, accept_batch
+from skdrift._estimators.classifier import CompiledClassifier
+from skdrift._estimators.compiled import accept_batch
 from skdrift._model import Batch, Model, calls
 from skdrift.evaluate._inputs import holds_dicts
 from skdrift.evaluate._records import rows_for

@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from skdrift._estimators.compiled import CompiledClassifier, settings_of
+from skdrift._estimators.compiled import CompiledEstimator, settings_of
 from skdrift._estimators.window import SlidingWindowClassifier
 from skdrift._schema.records import from_records
 from skdrift._schema.tables import Table
@@ -27,7 +27,7 @@ def rows_for(model: Any, records: list[Mapping[Any, Any]]) -> Any:
         model = model.estimator if isinstance(model, FrozenEstimator) else model.steps[0][1]
     if isinstance(model, BaseEstimator) and get_tags(model).input_tags.dict:
         return records
-    settings = settings_of(model) if isinstance(model, CompiledClassifier) else None
+    settings = settings_of(model) if isinstance(model, CompiledEstimator) else None
     learnt = list(getattr(model, "feature_names_in_", []))
     if settings or learnt or isinstance(model, SlidingWindowClassifier):
         table = from_records(records, settings.declared if settings else ())

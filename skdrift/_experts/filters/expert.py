@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,8 +38,9 @@ class Filters(Expert):
 
     kind = "filters"
     learns_from_forecast = True
-    fallbacks = ("calm", "mixture")
-    need_prompt_labels = ("mixture",)
+    fallbacks: ClassVar[tuple[str, ...]] = ("calm", "mixture")
+    need_prompt_labels: ClassVar[tuple[str, ...]] = ("mixture",)
+    priors: ClassVar = PRIORS
 
     covariance: str = "auto"
     members: tuple[str, ...] = tuple(PRIORS)
@@ -70,7 +71,7 @@ class Filters(Expert):
         if self.is_full(shape):
             reductions = blank(shape.n_heads, n_members, full_size(shape.width))
         return State(
-            members=new_members(self.members),
+            members=new_members(self.members, self.priors),
             mixture=blank_record(MIXTURE),
             counts=blank(shape.n_classes),
             magnitudes=blank(shape.width),
@@ -81,7 +82,7 @@ class Filters(Expert):
             whitening=whitening.declare(self._rank(shape), size),
         )
 
-    def declare_scratch(self, shape: Shape) -> Scratch:
+    def declare_scratch(self, shape: Shape) -> Any:
         n_members, size = len(self.members), padded(shape.row_length)
         n_learning = min(shape.n_heads, HEADS_A_ROW)
         gathered = blank(shape.n_heads, n_members, size * shape.sparse)
@@ -157,6 +158,12 @@ class Filters(Expert):
         # The pool bounds each member's log-odds, so subtracting whole scores would overcorrect.
         shares = shares.clip(0)
         factors = to_log_odds * (shares[:-1] + shares[-1] * members["weight"])
+        return self._summed_weights(state, shape, stream, factors)
+
+    def _summed_weights(
+        self, state: State, shape: Shape, stream: Record, factors: Floats
+    ) -> Floats:
+        members = state.members
         if shape.sparse:
             fades = np.exp(0.5 * members["drift"] * (state.stamps - members["clock"]))
             fades *= state.stamps >= members["restarted"]

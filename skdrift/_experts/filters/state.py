@@ -109,11 +109,11 @@ class Scratch(NamedTuple):
 MOMENTS = record_type(score=float, variance=float, slope=float, curvature=float)
 
 
-def new_members(names: tuple[str, ...]) -> Records:
+def new_members(names: tuple[str, ...], listed: dict[str, Priors]) -> Records:
     """Return the members of a bank that has seen nothing."""
     members = np.zeros(len(names), MEMBER)
     # An older model may have a member that is no longer listed, whose priors are in its pickle.
-    priors = [PRIORS.get(name, Priors(0.0, 0.0, 0.0)) for name in names]
+    priors = [listed.get(name, Priors(0.0, 0.0, 0.0)) for name in names]
     for field in Priors._fields:
         members[field] = [getattr(own, field) for own in priors]
     members["noise"], members["weight"] = members["min_noise"], 1 / len(names)

@@ -17,6 +17,12 @@ _MEMORY = 2000.0  # The members' running means remember about this many rows.
 
 
 @step
+def running_rate(stream: Record, weight: float) -> float:
+    """Return the share that a row gets in the members' running means."""
+    return min(weight, 1.0) / (min(stream.n_rows, _MEMORY) + 50.0)
+
+
+@step
 def _project(
     member: Record,
     reduction: Floats,
@@ -32,9 +38,9 @@ def _project(
     return max(gaussian.dot(gain, x, width), 0.0)
 
 
-@short_loops
-def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
-    """Write each member's probabilities for the row, and then the mixture's."""
+@step
+def find_scores(state: State, scratch: Scratch, row: Row) -> None:
+    """Write the mean of each head's score, and the gain and the variance of each member's leader."""
     x, width, means, reductions = scratch.x, len(row.z), state.means, state.reductions
     scale = 1.0 / math.sqrt(row.stream.dimension)
     for j in range(width):
@@ -58,6 +64,12 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
         reduction, fade, gain = reductions[leader, m], state.fades[leader, m], scratch.gains[m, 0]
         scratch.heads[m, 0] = leader
         scratch.variances[m, 0] = _project(member, reduction, fade, x, gain, scratch.sums, width)
+
+
+@short_loops
+def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+    """Write each member's probabilities for the row, and then the mixture's."""
+    find_scores(state, scratch, row)
     for m in range(len(state.members)):
         scores, leader, variance = scratch.scores[m], scratch.heads[m, 0], scratch.variances[m, 0]
         if state.members[m].logistic:
@@ -110,16 +122,37 @@ def _average(member: Record, own: Record, variance: float, flipped: float, rate:
     member.noise = min(max(noise, member.min_noise), member.max_noise)
 
 
+@step
+def finish_row(state: State, scratch: Scratch, row: Row, rate: float) -> None:
+    """Store what the members have learnt, and let their clocks run on by the `ticks`."""
+    x, width, stream, n_members = scratch.x, len(row.z), row.stream, len(state.members)
+    if stream.sparse:
+        scatter(state, scratch, row.slots[:width])
+        for j in range(width):
+            state.magnitudes[row.slots[j]] += abs(row.z[j])
+    else:
+        for j in range(width):
+            state.magnitudes[j] += rate * (abs(row.z[j]) - state.magnitudes[j])
+    if len(state.whitening.shrinks):
+        whitening.learn(state.whitening, state.means, row.z, stream, x)
+    for m in range(n_members):
+        state.members[m].clock += scratch.ticks[m]
+        fade = 1.0 if stream.sparse else _fade(0.5 * state.members[m].drift * scratch.ticks[m])
+        for head in range(len(state.fades)):
+            faded = state.fades[head, m] * fade
+            state.fades[head, m] = faded if faded > 1e-50 else 0.0
+
+
 @short_loops
 def learn(
-    state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
+    state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
 ) -> None:
     """Condition each member on the label, let it forget a little, and reweigh the mixture."""
     x, width, moments, stream = scratch.x, len(row.z), scratch.moments, row.stream
     means = scratch.means if stream.sparse else state.means
     reductions = scratch.reductions if stream.sparse else state.reductions
-    share, n_members = min(weight, 1.0), len(state.members)
-    rate = share / (min(stream.n_rows, _MEMORY) + 50.0)
+    code, share, n_members = int(label), min(weight, 1.0), len(state.members)
+    rate = running_rate(stream, weight)
     intercept = x[0] ** 2
     inputs = max(gaussian.dot(x, x, width) - intercept, 0.0)
 
@@ -153,22 +186,7 @@ def learn(
         _average(member, moments[own], moments[0].variance, flipped, rate)
         scratch.ticks[m] = tick
 
-    if stream.sparse:
-        scatter(state, scratch, row.slots[:width])
-        for j in range(width):
-            state.magnitudes[row.slots[j]] += abs(row.z[j])
-    else:
-        for j in range(width):
-            state.magnitudes[j] += rate * (abs(row.z[j]) - state.magnitudes[j])
-    if len(state.whitening.shrinks):
-        whitening.learn(state.whitening, state.means, row.z, stream, x)
-    for m in range(n_members):
-        state.members[m].clock += scratch.ticks[m]
-        fade = 1.0 if stream.sparse else _fade(0.5 * state.members[m].drift * scratch.ticks[m])
-        for head in range(len(state.fades)):
-            faded = state.fades[head, m] * fade
-            state.fades[head, m] = faded if faded > 1e-50 else 0.0
-
+    finish_row(state, scratch, row, rate)
     mixture.reweigh(state.members, proba, code, weight)
     summary, guess = state.mixture[0], count_class(state.counts, code, weight)
     summary.surprise = cusum(summary.surprise, guess, proba[n_members, code], weight)

@@ -1,7 +1,7 @@
 """The forests, the boosting and the neighbours as one expert, since they share their rows."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,23 +11,22 @@ from skdrift._experts.nonlinear.state import State, with_capacity, with_columns
 from skdrift._jit.arrays import Floats, Record, blank, resize
 from skdrift._jit.compiling import step, subroutine
 
-MAX_CLASSES = 256
-
 # Where each part's forecasts start.
-_BOOSTING = len(forest.NAMES)
-_NEIGHBOURS = _BOOSTING + len(boosting.NAMES)
+BOOSTING = len(forest.NAMES)
+NEIGHBOURS = BOOSTING + len(boosting.NAMES)
 
 
 class Scratch(NamedTuple):
     values: window.Singles  # The row in hand.
     sample: window.Singles
+    fresh: Floats  # The trees' forecasts of a row that is being learnt.
     forest: forest.Scratch
     boosting: boosting.Scratch
     neighbours: neighbours.Scratch
 
 
 @step
-def _find_leaves(state: State, scratch: Scratch, row: Row) -> None:
+def find_leaves(state: State, scratch: Scratch, row: Row) -> None:
     values = scratch.values
     window.read(state.window, row.table, values)
     trees.descend(state.forest.nodes, None, values, scratch.forest.walk)
@@ -35,15 +34,10 @@ def _find_leaves(state: State, scratch: Scratch, row: Row) -> None:
 
 
 @step
-def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
-    _find_leaves(state, scratch, row)
-    forest.average(state.forest, scratch.forest.walk.leaves, proba[:_BOOSTING])
-    boosting.softmax(state.boosting, scratch.boosting.walk.leaves, proba[_BOOSTING:_NEIGHBOURS])
-    size = neighbours.measure(
-        state.window, state.bins.columns, state.boosting.gains, scratch.values, scratch.neighbours
-    )
-    neighbours.poll(state.window, scratch.neighbours, size, proba[_NEIGHBOURS:])
-    neighbours.compare_classes(state.window, scratch.neighbours, size, proba[-1])
+def measure(state: State, scratch: Scratch) -> int:
+    """Find the distances from the row in hand to the latest ones; return how many those are."""
+    gains, columns = state.boosting.gains, state.bins.columns
+    return neighbours.measure(state.window, columns, gains, scratch.values, scratch.neighbours)
 
 
 @subroutine
@@ -66,66 +60,39 @@ def _change_units(state: State, column: int, origin: float, unit: float) -> None
 
 
 @step
-def learn(
-    state: State, scratch: Scratch, row: Row, proba: Floats, code: int, weight: float
-) -> None:
+def keep_row(state: State, scratch: Scratch, row: Row, label: float, weight: float) -> int:
+    """Find a row's leaves, add it to the window, and return its index there."""
     for j in range(len(row.table)):
         if not state.window.is_level[j]:
             unit = units.better_unit(state.window.units[j], row.table[j])
             if unit:
                 _change_units(state, j, row.table[j], unit)
-    _find_leaves(state, scratch, row)
-    index = window.append(state.window, scratch.values, code, weight)
+    find_leaves(state, scratch, row)
+    index = window.append(state.window, scratch.values, label, weight)
     bins.add_row(state.bins, state.window, scratch.values, index)
     bins.refresh(state.bins, state.window, scratch.sample)
-
-    forest.update_leaves(state.forest, scratch.forest.walk.leaves, code, weight)
-    leaves, boosted = scratch.boosting.walk.leaves, scratch.boosting.proba
-    boosting.softmax(state.boosting, leaves, boosted)
-    boosting.add_row(state.boosting, leaves, boosted, index, code, weight)
-
-    # No row waits for more than one tree.
-    n_rows = state.window.status[0].n_rows
-    if n_rows >= state.boosting.schedule[0].due:
-        boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
-    elif n_rows >= state.forest.schedule[0].due:
-        forest.regrow(state.forest, scratch.forest, state.window)
+    return index
 
 
 @dataclass(frozen=True)
-class Nonlinear(Expert):
-    """Forests, boosted trees and nearest neighbours of the latest rows."""
+class Trees(Expert):
+    """Forests, boosted trees and nearest neighbours of the latest rows, for either target."""
 
     seed: int = 0
 
-    kind = "nonlinear"
-    names = (*forest.NAMES, *boosting.NAMES, *neighbours.NAMES)
+    kind = "trees"
     reads = "table"
-
-    def suits(self, shape: Shape) -> bool:
-        return shape.n_classes <= MAX_CLASSES
-
-    def declare_state(self, shape: Shape) -> State:
-        n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
-        return State(
-            window.declare(shape, self.seed),
-            bins.declare(n_columns, capacity),
-            forest.declare(shape.n_classes),
-            boosting.declare(n_columns, shape.n_classes, capacity),
-        )
 
     def declare_scratch(self, shape: Shape) -> Scratch:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
         return Scratch(
             values=blank(n_columns, dtype=np.float32),
             sample=blank(bins.N_SAMPLED, dtype=np.float32),
+            fresh=blank(NEIGHBOURS, shape.n_classes),
             forest=forest.declare_scratch(shape.n_classes),
-            boosting=boosting.declare_scratch(n_columns, shape.n_classes, capacity),
+            boosting=boosting.declare_scratch(n_columns, capacity),
             neighbours=neighbours.declare_scratch(n_columns, shape.n_classes),
         )
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn
 
     def grow(self, state: State, change: Change) -> State:
         """A new column is taken to have been zero, or of no level, in the rows that are kept."""

@@ -1,12 +1,13 @@
 """Two forests of extremely randomised trees (Geurts, Ernst & Wehenkel 2006), regrown in turn.
 
 The long forest samples the whole window, recent rows more densely. The short one has trees of the
-last few hundred rows. Each leaf keeps the classes' shares as they were when it was grown, and a
-copy that follows the labels that reach it afterwards.
+last few hundred rows. Each leaf keeps its forecast as it was when the tree was grown, and a copy
+that follows the labels that reach it afterwards.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +33,8 @@ _MAX_NODES = 2047
 _MAX_SHARES = 2**17  # Nodes times classes, in a tree.
 _MAX_CANDIDATES = 24
 _PROBE = 64.0  # Splits are compared on enough rows to have this many outside the largest class.
-_PRIOR_WEIGHT = 1.0  # Of the parent's shares in a node's.
-_UPDATE_RATE = 0.3
+PRIOR_WEIGHT = 1.0  # Of the parent's forecast in a node's.
+UPDATE_RATE = 0.3
 
 _RANGE = record_type(start=np.int64, stop=np.int64, parent=np.int64)
 
@@ -41,8 +42,8 @@ _RANGE = record_type(start=np.int64, stop=np.int64, parent=np.int64)
 class Forest(NamedTuple):
     schedule: Records
     nodes: Records  # (trees, nodes)
-    shares: Singles  # (trees, nodes, classes)
-    updated: Singles
+    shares: Any  # (trees, nodes, classes), or a mean and a spread.
+    updated: Any
 
 
 class Scratch(NamedTuple):
@@ -55,15 +56,14 @@ class Scratch(NamedTuple):
     targets: Singles  # and their weighted scores, less the mean.
 
 
-def _n_nodes(n_classes: int) -> int:
+def n_nodes_for(n_classes: int) -> int:
     return min(_MAX_NODES, _MAX_SHARES // n_classes)
 
 
-def declare(n_classes: int) -> Forest:
-    """Declare forests that know nothing."""
-    size = N_TREES, _n_nodes(n_classes)
-    shares = blank(*size, n_classes, dtype=np.float32)
-    return Forest(blank(1, dtype=trees.SCHEDULE), blank(*size, dtype=trees.NODE), shares, shares)
+def declare(shares: Any, updated: Any) -> Forest:
+    """Declare forests that know nothing, given the declarations of what their nodes hold."""
+    nodes = blank(*shares.shape[:2], dtype=trees.NODE)
+    return Forest(blank(1, dtype=trees.SCHEDULE), nodes, shares, updated)
 
 
 def declare_scratch(n_classes: int) -> Scratch:
@@ -82,36 +82,8 @@ def declare_scratch(n_classes: int) -> Scratch:
 def pruned(forest: Forest, n_classes: int) -> Forest:
     """Return the forests without the splits for which so many classes leave no room."""
     nodes = forest.nodes.copy()
-    nodes["left"][nodes["left"] + 1 >= _n_nodes(n_classes)] = 0
+    nodes["left"][nodes["left"] + 1 >= n_nodes_for(n_classes)] = 0
     return forest._replace(nodes=nodes)
-
-
-@subroutine
-def average(forest: Forest, leaves: Indices, proba: Floats) -> None:
-    """Write the four forecasts of a row that has reached `leaves`."""
-    n_classes = proba.shape[1]
-    for forecast in range(len(proba)):
-        shares, total = forest.updated if forecast % 2 else forest.shares, 0.0
-        for k in range(n_classes):
-            proba[forecast, k] = 1e-9  # Trees that have not been grown yet add nothing.
-        for tree in range(forecast // 2, len(leaves), 2):
-            for k in range(n_classes):
-                proba[forecast, k] += shares[tree, leaves[tree], k]
-        for k in range(n_classes):
-            total += proba[forecast, k]
-        for k in range(n_classes):
-            proba[forecast, k] /= total
-
-
-@step
-def update_leaves(forest: Forest, leaves: Indices, code: int, weight: float) -> None:
-    """Move the updated shares of a row's leaves toward its label."""
-    rate = _UPDATE_RATE * min(weight, 1.0)
-    for tree in range(len(leaves)):
-        shares = forest.updated[tree, leaves[tree]]
-        for k in range(len(shares)):
-            shares[k] = max((1.0 - rate) * shares[k], 1e-20)  # Subnormals are slow.
-        shares[code] += rate
 
 
 @step
@@ -131,52 +103,8 @@ def _draw_sample(window: Window, tree: int, indices: Indices) -> int:
 
 
 @step
-def _count_classes(window: Window, indices: Indices, counts: Floats) -> int:
-    """Add up the weight of each class, and return how many rows are not of the heaviest."""
-    heaviest, n_others = 0, 0
-    for k in range(len(counts)):
-        counts[k] = 0.0
-    for i in range(len(indices)):
-        counts[window.codes[indices[i]]] += window.weights[indices[i]]
-    for k in range(len(counts)):
-        heaviest = k if counts[k] > counts[heaviest] else heaviest
-    for i in range(len(indices)):
-        n_others += window.codes[indices[i]] != heaviest
-    return n_others
-
-
-@step
-def _set_shares(shares: Singles, updated: Singles, node: int, parent: int, counts: Floats) -> None:
-    total = _PRIOR_WEIGHT
-    for k in range(len(counts)):
-        total += counts[k]
-    for k in range(len(counts)):
-        prior = shares[parent, k] if node else 1.0 / len(counts)
-        shares[node, k] = updated[node, k] = max((counts[k] + _PRIOR_WEIGHT * prior) / total, 1e-20)
-
-
-@step
-def _set_targets(window: Window, indices: Indices, scratch: Scratch) -> float:
-    """Give the classes random scores for a split to separate; return the rows' total weight.
-
-    A split then costs the same for any number of classes. For two, its gain is Gini's.
-    """
-    total, mean = 0.0, 0.0
-    for k in range(len(scratch.scores)):
-        scratch.scores[k] = uniform(window.status)
-    for i in range(len(indices)):
-        scratch.weights[i] = window.weights[indices[i]]
-        scratch.targets[i] = scratch.scores[window.codes[indices[i]]]
-        total += scratch.weights[i]
-        mean += scratch.weights[i] * scratch.targets[i]
-    for i in range(len(indices)):
-        scratch.targets[i] = scratch.weights[i] * (scratch.targets[i] - mean / total)
-    return total
-
-
-@step
 def _draw_threshold(values: Singles, codes: Indices, indices: Indices, status: Records) -> float:
-    """Return a point between the values of two rows, of different classes if any are found."""
+    """Return a point between the values of two rows, of different labels if any are found."""
     first, i = indices[int(uniform(status) * len(indices))], int(uniform(status) * len(indices))
     for _ in range(min(len(indices), 16)):
         if values[indices[i]] != values[first] and codes[indices[i]] != codes[first]:
@@ -201,11 +129,12 @@ def _gain(
 
 
 @step
-def _choose_split(window: Window, indices: Indices, scratch: Scratch, node: Record) -> bool:
+def _choose_split(
+    window: Window, indices: Indices, scratch: Scratch, total: float, node: Record
+) -> bool:
     """Give `node` the best of some random splits, and return whether any divides its rows."""
     n_columns, best = len(window.values), -1.0
     n_candidates = min(int(2.0 * math.sqrt(n_columns)) + 1, _MAX_CANDIDATES)
-    total = _set_targets(window, indices, scratch)
     for candidate in range(4 * n_candidates if n_columns else 0):
         if candidate >= n_candidates and best >= 0.0:
             break
@@ -218,33 +147,39 @@ def _choose_split(window: Window, indices: Indices, scratch: Scratch, node: Reco
     return best >= 0.0
 
 
-@subroutine
-def regrow(forest: Forest, scratch: Scratch, window: Window) -> None:
-    """Replace the oldest tree. It grows breadth first, until its leaves are pure or it is full."""
-    schedule, ranges = forest.schedule[0], scratch.ranges
-    tree = schedule.n_grown % N_TREES
-    schedule.n_grown += 1
-    schedule.due = window.status[0].n_rows + min(n_kept(window) // _INTERVAL, _INTERVAL)
+def regrower(fill: Callable[..., int], set_targets: Callable[..., float]) -> Callable[..., None]:
+    """Build the step that grows a tree, from two that know the kind of target.
 
-    ranges[0].start, ranges[0].stop = 0, _draw_sample(window, tree, scratch.indices)
-    nodes, at, n_nodes = forest.nodes[tree], 0, 1
-    while at < n_nodes:
-        node, start, stop = nodes[at], ranges[at].start, ranges[at].stop
-        indices = scratch.indices[start:stop]
-        n_others = _count_classes(window, indices, scratch.counts)
-        _set_shares(
-            forest.shares[tree], forest.updated[tree], at, ranges[at].parent, scratch.counts
-        )
-        node.left = 0
-        if n_others and n_nodes + 2 <= len(nodes):
-            probe = indices[: int(_PROBE * len(indices) / n_others)]
-            if _choose_split(window, probe, scratch, node):
-                middle = start + trees.partition(
-                    indices, window.values[node.column], node.threshold
-                )
-                left, right = ranges[n_nodes], ranges[n_nodes + 1]
-                left.start, left.stop, left.parent = start, middle, at
-                right.start, right.stop, right.parent = middle, stop, at
-                node.left = n_nodes
-                n_nodes += 2
-        at += 1
+    `fill` gives a node its forecast, and returns about how many of its rows are unlike most.
+    `set_targets` writes the scratch's `weights` and `targets`, and returns the total weight.
+    """
+
+    @subroutine
+    def regrow(forest: Forest, scratch: Scratch, window: Window) -> None:
+        """Replace the oldest tree. It grows breadth first, until its leaves are pure or it is full."""
+        schedule, ranges = forest.schedule[0], scratch.ranges
+        tree = schedule.n_grown % N_TREES
+        schedule.n_grown += 1
+        schedule.due = window.status[0].n_rows + min(n_kept(window) // _INTERVAL, _INTERVAL)
+
+        ranges[0].start, ranges[0].stop = 0, _draw_sample(window, tree, scratch.indices)
+        nodes, at, n_nodes = forest.nodes[tree], 0, 1
+        while at < n_nodes:
+            node, start, stop = nodes[at], ranges[at].start, ranges[at].stop
+            indices = scratch.indices[start:stop]
+            n_others = fill(forest, scratch, window, indices, tree, at)
+            node.left = 0
+            if n_others and n_nodes + 2 <= len(nodes):
+                probe = indices[: int(_PROBE * len(indices) / n_others)]
+                if _choose_split(window, probe, scratch, set_targets(window, probe, scratch), node):
+                    middle = start + trees.partition(
+                        indices, window.values[node.column], node.threshold
+                    )
+                    left, right = ranges[n_nodes], ranges[n_nodes + 1]
+                    left.start, left.stop, left.parent = start, middle, at
+                    right.start, right.stop, right.parent = middle, stop, at
+                    node.left = n_nodes
+                    n_nodes += 2
+            at += 1
+
+    return regrow

@@ -6,30 +6,22 @@ different levels all count alike.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept
 from skdrift._jit.arrays import Floats, Records, blank
-from skdrift._jit.compiling import step, subroutine
+from skdrift._jit.compiling import subroutine
 
-NAMES = (
-    "nearest recent rows",
-    "near recent rows",
-    "nearest rows",
-    "near rows",
-    "nearest of each class",
-)
+NAMES = ("nearest recent rows", "near recent rows", "nearest rows", "near rows")
 
 _N_RECENT = 256
 _MAX_ROWS = 4096
 _MAX_VALUES = 2**18  # Rows times columns, in one search.
-_N_NEIGHBOURS = 16
+N_NEIGHBOURS = 16
 _VOTE_DECAYS = (0.5, 0.85)  # From each neighbour to the next.
-_PRIOR_VOTE = 0.05  # Spread over the classes.
-_POWER = 4  # Of the distance by which a class's nearest row is discounted,
-_SOFTENING = 0.05  # once this share of the last neighbour's distance has been added to it.
 _CAP = 4.0  # In spreads.
 _MIN_RELEVANCE = 0.01
 
@@ -45,8 +37,8 @@ def declare_scratch(n_columns: int, n_classes: int) -> Scratch:
     """Declare the arrays that the steps work in."""
     return Scratch(
         distances=blank(min(_MAX_ROWS, _MAX_VALUES // max(n_columns, 1)), dtype=np.float32),
-        nearest=blank(_N_NEIGHBOURS, dtype=np.float32),
-        indices=blank(_N_NEIGHBOURS, dtype=np.uint16),
+        nearest=blank(N_NEIGHBOURS, dtype=np.float32),
+        indices=blank(N_NEIGHBOURS, dtype=np.uint16),
         closest=blank(n_classes, dtype=np.float32),
     )
 
@@ -76,61 +68,30 @@ def measure(
     return size
 
 
-@step
-def _vote(window: Window, indices: Indices, decay: float, proba: Floats) -> None:
-    total, rank_weight = _PRIOR_VOTE, 1.0
-    for k in range(len(proba)):
-        proba[k] = _PRIOR_VOTE / len(proba)
-    for i in range(len(indices)):
-        vote = rank_weight * window.weights[indices[i]]
-        proba[window.codes[indices[i]]] += vote
-        total += vote
-        rank_weight *= decay
-    for k in range(len(proba)):
-        proba[k] /= total
+def poller(vote: Callable[..., None]) -> Callable[..., None]:
+    """Build the step that asks the nearest rows, from one that makes a forecast of their votes."""
 
+    @subroutine
+    def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
+        """Write four forecasts from `size` distances. Of two rows as near, the later wins."""
+        nearest, indices, n_searched = scratch.nearest, scratch.indices, 0
+        newest_first = scratch.distances[:size][::-1]
+        for rank in range(N_NEIGHBOURS):
+            nearest[rank] = np.inf
+        farthest = nearest[-1]
+        for search in range(2):
+            span = size if search else min(size, _N_RECENT)
+            for age in range(n_searched, span):
+                distance = newest_first[np.uint64(age)]
+                if distance < farthest:
+                    rank = N_NEIGHBOURS - 1
+                    while rank and nearest[rank - 1] > distance:
+                        nearest[rank], indices[rank] = nearest[rank - 1], indices[rank - 1]
+                        rank -= 1
+                    nearest[rank], indices[rank] = distance, index_of(window, age)
+                    farthest = nearest[-1]
+            n_searched = span
+            for i in range(len(_VOTE_DECAYS)):
+                vote(window, indices[:span], _VOTE_DECAYS[i], proba[2 * search + i])
 
-@subroutine
-def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
-    """Write the first four forecasts from `size` distances. Of two rows as near, the later wins."""
-    nearest, indices, n_searched = scratch.nearest, scratch.indices, 0
-    newest_first = scratch.distances[:size][::-1]
-    for rank in range(_N_NEIGHBOURS):
-        nearest[rank] = np.inf
-    farthest = nearest[-1]
-    for search in range(2):
-        span = size if search else min(size, _N_RECENT)
-        for age in range(n_searched, span):
-            distance = newest_first[np.uint64(age)]
-            if distance < farthest:
-                rank = _N_NEIGHBOURS - 1
-                while rank and nearest[rank - 1] > distance:
-                    nearest[rank], indices[rank] = nearest[rank - 1], indices[rank - 1]
-                    rank -= 1
-                nearest[rank], indices[rank] = distance, index_of(window, age)
-                farthest = nearest[-1]
-        n_searched = span
-        for i in range(len(_VOTE_DECAYS)):
-            _vote(window, indices[:span], _VOTE_DECAYS[i], proba[2 * search + i])
-
-
-@subroutine
-def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
-    """Write a forecast from each class's nearest row, after `poll`.
-
-    Unlike a vote, this also ranks the classes that are not among the neighbours.
-    """
-    newest_first, closest, total = scratch.distances[:size][::-1], scratch.closest, 0.0
-    for k in range(len(proba)):
-        closest[k], proba[k] = np.inf, 0.0
-    for age in range(size):
-        index = np.uint64(index_of(window, age))
-        code = window.codes[index]
-        if newest_first[age] < closest[code]:
-            closest[code], proba[code] = newest_first[age], window.weights[index]
-    margin = _SOFTENING * scratch.nearest[min(size, _N_NEIGHBOURS) - 1] + 1e-6
-    for k in range(len(proba)):
-        proba[k] = proba[k] / (closest[k] + margin) ** _POWER + 1e-100
-        total += proba[k]
-    for k in range(len(proba)):
-        proba[k] /= total
+    return poll

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skdrift._experts.means import Averages
 from skdrift._experts.nonlinear import bins, boosting, forest, window
 from skdrift._jit.arrays import Integers, Records, allocate, take
 
@@ -14,6 +15,7 @@ class State(NamedTuple):
     bins: bins.Bins
     forest: forest.Forest
     boosting: boosting.Boosting
+    residuals: Averages  # For a number: the forest's and the boosting's.
 
 
 def with_columns(state: State, sources: Integers, is_level: Sequence[bool]) -> State:
@@ -37,6 +39,7 @@ def with_columns(state: State, sources: Integers, is_level: Sequence[bool]) -> S
         state.boosting._replace(
             nodes=moved(state.boosting.nodes), gains=take(state.boosting.gains, sources)
         ),
+        state.residuals,
     )
 
 
@@ -60,7 +63,7 @@ def _each_ring(state: State, function: Callable[[np.ndarray], np.ndarray]) -> St
         return part._replace(**{name: function(getattr(part, name)) for name in rings})
 
     return state._replace(
-        window=changed(state.window, "values", "codes", "weights"),
+        window=changed(state.window, "values", "codes", "weights", "errors"),
         bins=changed(state.bins, "binned"),
         boosting=changed(state.boosting, "leaves", "odds"),
     )

@@ -34,8 +34,9 @@ class Window(NamedTuple):
     is_level: NDArray[np.bool_]
     units: Records
     values: Singles  # (columns, capacity). A level is its code plus 1, or 0 if it was unseen.
-    codes: Indices  # The rows' classes.
+    codes: Any  # The rows' classes, or their numbers.
     weights: Singles
+    errors: Floats  # (1, capacity): the size of the error in what was served. Empty for classes.
 
 
 def capacity_for(shape: Shape) -> int:
@@ -45,7 +46,7 @@ def capacity_for(shape: Shape) -> int:
     return 1 << (most.bit_length() - 1)
 
 
-def declare(shape: Shape, seed: int) -> Window:
+def declare(shape: Shape, seed: int, *, numeric: bool) -> Window:
     """Declare an empty window."""
     capacity = capacity_for(shape)
     scrambled = int(np.random.SeedSequence(seed).generate_state(1)[0])
@@ -54,8 +55,9 @@ def declare(shape: Shape, seed: int) -> Window:
         is_level=np.array(shape.is_level, bool),
         units=blank_record(UNITS, len(shape.is_level), scale=1.0),
         values=blank(len(shape.is_level), capacity, dtype=np.float32),
-        codes=blank(capacity, dtype=np.uint8),
+        codes=blank(capacity, dtype=float if numeric else np.uint8),
         weights=blank(capacity, dtype=np.float32),
+        errors=blank(int(numeric), capacity),
     )
 
 
@@ -94,12 +96,12 @@ def read(window: Window, table: Floats, values: Singles) -> None:
 
 
 @step
-def append(window: Window, values: Singles, code: int, weight: float) -> int:
+def append(window: Window, values: Singles, label: float, weight: float) -> int:
     """Keep a row, in place of the oldest if there is no room, and return its index."""
     window.status[0].n_rows += 1
     index = index_of(window, 0)
     for column in range(len(values)):
         window.values[column, index] = values[column]
-    window.codes[index] = code
+    window.codes[index] = label
     window.weights[index] = weight
     return index

@@ -1,0 +1,149 @@
+"""The pool of forecasts of a number, each of which is a mean and a spread.
+
+The means get the weights, not negative and adding up to 1, that would have given the least squared
+error of late (Breiman 1996). The spreads get theirs likewise, for the size of that mean's error.
+The latest forecasts and their targets are kept, since quantiles are read from them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skdrift._engine.pool import Members
+from skdrift._experts.base import Row
+from skdrift._jit.arrays import Floats, Integers, Records, blank, record_type, take
+from skdrift._jit.compiling import step, subroutine
+
+MEAN, SPREAD = range(2)
+N_RECORDED = 4096
+RECORD = record_type(mean=float, spread=float, target=float, weight=float)
+
+_MEMORY = 3000.0
+_RIDGE = 10.0
+_MAX_SQUARE = 100.0  # A row counts for less if even its best forecast errs more, in usual errors.
+_MAX_ERROR = 1e3
+_MIN_SPREAD = 0.01  # In usual errors.
+_N_STEPS = 4
+_TINY = 1e-300
+
+
+class Pool(NamedTuple):
+    weights: Floats  # (2, forecasts): of the means, and of the spreads.
+    products: Floats  # (2, forecasts, forecasts): of their errors, in usual errors, fading.
+    record: Records  # A ring.
+    n_recorded: Integers
+
+
+class Scratch(NamedTuple):
+    served: Floats
+    vector: Floats
+
+
+def declare(members: Members) -> Pool:
+    """Declare a pool that has seen nothing, and serves the first forecast."""
+    size = members.n_forecasts
+    weights = np.eye(size)[[0, 0]]
+    return Pool(
+        weights, blank(2, size, size), blank(N_RECORDED, dtype=RECORD), blank(1, dtype=np.int64)
+    )
+
+
+def declare_scratch(members: Members) -> Scratch:
+    """Declare the arrays that the steps work in."""
+    return Scratch(blank(2), blank(members.n_forecasts))
+
+
+def widened(pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers) -> Pool:
+    """Return a pool with more forecasts, given each one's old index or −1.
+
+    A new one starts with the first one's record.
+    """
+    like = forecasts.clip(0)
+    products = pool.products[:, like][:, :, like]
+    return pool._replace(weights=take(pool.weights, forecasts), products=products)
+
+
+def shares(pool: Pool, members: Members) -> Floats:
+    """Return the weight of each forecast in the mean."""
+    return pool.weights[MEAN].copy()
+
+
+def recorded(pool: Pool) -> Records:
+    """Return the latest forecasts and their targets, the oldest first."""
+    return np.roll(pool.record[: pool.n_recorded[0]], -pool.n_recorded[0])
+
+
+def distrust(pool: Pool, forecasts: slice) -> None:
+    """Do nothing: a forecast that a change has left behind soon errs enough to lose its weight."""
+
+
+@step
+def _bounded(row: Row, proba: Floats, forecast: int, part: int) -> float:
+    """Return part of a forecast, or a neutral value if it is missing or absurd."""
+    value, stream = proba[forecast, part], row.stream
+    neutral = stream.usual_error if part == SPREAD else stream.centre
+    return value if abs(value - neutral) <= _MAX_ERROR * stream.reach else neutral
+
+
+@step
+def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
+    """Write the mean and the spread to serve, given the experts' ``proba[forecast, part]``."""
+    for part in range(2):
+        first, total = _bounded(row, proba, 0, part), 0.0
+        for e in range(1, len(proba)):  # Differences keep a large offset from being rounded.
+            total += pool.weights[part, e] * (_bounded(row, proba, e, part) - first)
+        scratch.served[part] = first + total
+    scratch.served[SPREAD] = max(scratch.served[SPREAD], _MIN_SPREAD * row.stream.usual_error)
+
+
+@subroutine
+def _descend(weights: Floats, products: Floats, slopes: Floats) -> None:
+    """Move weight from the worst forecast that has any to the best, a few times (Platt 1998)."""
+    for e in range(len(weights)):
+        slopes[e] = _RIDGE * weights[e]
+    for other in range(len(weights)):
+        for e in range(len(weights) if weights[other] else 0):
+            slopes[e] += products[other, e] * weights[other]
+    for _ in range(_N_STEPS):
+        best, worst = 0, -1
+        for e in range(len(weights)):
+            best = e if slopes[e] < slopes[best] else best
+            worst = e if weights[e] and (worst < 0 or slopes[e] > slopes[worst]) else worst
+        curvature = products[best, best] + products[worst, worst] - 2.0 * products[best, worst]
+        moved = min((slopes[worst] - slopes[best]) / (curvature + 2.0 * _RIDGE), weights[worst])
+        weights[best] += moved
+        weights[worst] -= moved
+        slopes[best] += _RIDGE * moved
+        slopes[worst] -= _RIDGE * moved
+        for e in range(len(weights)):
+            slopes[e] += moved * (products[best, e] - products[worst, e])
+
+
+@step
+def learn(
+    pool: Pool, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+) -> None:
+    """Learn the target of the row that has just been predicted from `proba`."""
+    stream, errors = row.stream, scratch.vector
+    if row.outdated:  # It would learn to distrust experts that have since come round.
+        return
+    if scratch.served[SPREAD] > 0.0:
+        entry = pool.record[pool.n_recorded[0] % N_RECORDED]
+        entry.mean, entry.spread = scratch.served[MEAN], scratch.served[SPREAD]
+        entry.target, entry.weight = label, weight
+        pool.n_recorded[0] += 1
+    unit, kept = 1.0 / (stream.usual_error + _TINY), 1.0 - min(weight, 1.0) / _MEMORY
+    for part in range(2):
+        wanted, least = stream.error if part == SPREAD else label, _MAX_ERROR
+        for e in range(len(errors)):
+            error = (_bounded(row, proba, e, part) - wanted) * unit
+            errors[e] = min(max(error, -_MAX_ERROR), _MAX_ERROR)
+            least = min(least, abs(errors[e]))
+        share, products = (
+            weight * _MAX_SQUARE / max(least * least, _MAX_SQUARE),
+            pool.products[part],
+        )
+        for e in range(len(errors)):
+            for other in range(len(errors)):
+                products[e, other] = kept * products[e, other] + share * errors[e] * errors[other]
+        _descend(pool.weights[part], products, errors)

@@ -1,0 +1,150 @@
+"""Kalman filters of a linear model of a number, on the same arrays as the classifiers' filters.
+
+Variances are in units of the noise's, so that the target's scale cannot matter. A score is counted
+from the stream's centre. The last member learns the size of the errors instead.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from skdrift._engine import scaler
+from skdrift._experts import gaussian
+from skdrift._experts.base import Row, Shape
+from skdrift._experts.filters import covariance
+from skdrift._experts.filters.expert import Filters
+from skdrift._experts.filters.state import Priors, Scratch, State
+from skdrift._experts.filters.steps import find_scores, finish_row, running_rate
+from skdrift._jit.arrays import Floats, Record, blank
+from skdrift._jit.compiling import short_loops, step
+
+# With N inputs, a member remembers about N / √(prior · drift) rows.
+PRIORS = {
+    "calm": Priors(prior=3.0, intercept_prior=100.0, drift=1e-7),
+    "sharp": Priors(prior=1e4, intercept_prior=1e4, drift=1e-10),
+    "slow drift": Priors(prior=30.0, intercept_prior=1e3, drift=1e-5),
+    "fast drift": Priors(prior=100.0, intercept_prior=300.0, drift=3e-4),
+    "very fast drift": Priors(prior=1e3, intercept_prior=1e3, drift=2e-3),
+    "swinging intercept": Priors(prior=3.0, intercept_prior=1e4, drift=1e-4),
+    "restarting": Priors(prior=100.0, intercept_prior=1e4, drift=1e-8, restarts=True),
+    "spread": Priors(prior=0.3, intercept_prior=1.0, drift=1e-4),
+}
+_MAX_RESIDUAL = 15.0  # In a member's usual ones. A larger one counts for less (Huber 1964).
+
+
+class NumberScratch(NamedTuple):
+    filters: Scratch
+    scaler: scaler.Scaler
+    centres: Floats  # Of the inputs, before the scaler has taken in the row,
+    spreads: Floats
+    gains: Floats  # and what that does to their weights
+    shifts: Floats  # and, for each weight, to the intercept.
+
+
+@short_loops
+def predict(state: State, scratch: NumberScratch, row: Row, proba: Floats) -> None:
+    find_scores(state, scratch.filters, row)
+    scores, stream = scratch.filters.scores, row.stream
+    for m in range(len(proba)):
+        proba[m, 0] = stream.fit_intercept * stream.centre + scores[m, 0]
+        proba[m, 1] = max(stream.usual_error + scores[len(proba), 0], 0.0)
+    for j in range(len(scratch.centres)):
+        scratch.centres[j], scratch.spreads[j] = (
+            scratch.scaler.mean[j],
+            scaler.spread_of(scratch.scaler, j),
+        )
+
+
+@step
+def _follow_scaler(means: Floats, scratch: NumberScratch, stream: Record) -> None:
+    """Re-express the weights so that the scaler's last step changes no score.
+
+    That step is small, but would be most of the error where there is little noise.
+    """
+    for j in range(len(scratch.centres)):
+        gain = scaler.spread_of(scratch.scaler, j) / scratch.spreads[j]
+        shift = (scratch.scaler.mean[j] - scratch.centres[j]) / scratch.spreads[j]
+        is_small = 0.5 < gain < 2.0 and abs(shift) < 1.0
+        scratch.gains[j] = gain if is_small else 1.0
+        scratch.shifts[j] = shift / stream.dimension**0.5 if is_small else 0.0
+    for m in range(len(means)):
+        for j in range(len(scratch.centres)):
+            means[m, 0] += means[m, j + 1] * scratch.shifts[j]
+            means[m, j + 1] *= scratch.gains[j]
+
+
+@short_loops
+def learn(
+    state: State, scratch: NumberScratch, row: Row, proba: Floats, label: float, weight: float
+) -> None:
+    own, stream, width, rate = (
+        scratch.filters,
+        row.stream,
+        len(row.z),
+        running_rate(row.stream, weight),
+    )
+    means = own.means if stream.sparse else state.means
+    reductions = own.reductions if stream.sparse else state.reductions
+    for m in range(len(state.members)):
+        member, is_spread = state.members[m], m == len(proba)
+        residual = (
+            stream.error - stream.usual_error - own.scores[m, 0]
+            if is_spread
+            else label - proba[m, 0]
+        )
+        member.noise += max(rate, 1.0 / (stream.n_rows - 1.0)) * (abs(residual) - member.noise)
+        share = (
+            weight * min(_MAX_RESIDUAL * member.noise / (abs(residual) + 1e-300), 1.0)
+            if residual
+            else weight
+        )
+        curvature, fade = share / (1.0 + share * own.variances[m, 0]), state.fades[0, m]
+        gaussian.move(means[0, m], fade, curvature * residual, own.gains[m, 0], width)
+        covariance.reduce(reductions[0, m], fade * fade, curvature, own.gains[m, 0], width)
+        means[0, m, 0] -= 0.0 if is_spread else stream.fit_intercept * stream.moved
+        state.fades[0, m], own.ticks[m] = 1.0, 1.0 / stream.dimension
+    if len(scratch.centres) and stream.standardize and stream.fit_intercept:
+        _follow_scaler(means[0], scratch, stream)
+    finish_row(state, own, row, rate)
+    for m in range(len(proba) if stream.last_change == stream.n_rows else 0):
+        if state.members[m].restarts:
+            state.fades[0, m], state.members[m].restarted = (
+                1.0 * stream.sparse,
+                state.members[m].clock,
+            )
+
+
+@dataclass(frozen=True)
+class NumberFilters(Filters):
+    """Filters that assume different rates of drift."""
+
+    kind = "number filters"
+    fallbacks = need_prompt_labels = ()
+    priors: ClassVar = PRIORS
+
+    members: tuple[str, ...] = tuple(PRIORS)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.members[:-1]
+
+    def declare_state(self, shape: Shape) -> State:
+        state = super().declare_state(shape)
+        state.members["noise"] = 0.0
+        return state
+
+    def declare_scratch(self, shape: Shape) -> NumberScratch:
+        followed = blank((shape.width - 1) * self.is_full(shape))
+        return NumberScratch(super().declare_scratch(shape), scaler.declare(0), *[followed] * 4)
+
+    def steps(self) -> tuple[Any, Any]:
+        return predict, learn
+
+    def linear_weights(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
+        weights = self._summed_weights(state, shape, stream, np.append(shares, 0.0))
+        weights[0, 0] += shares.sum() * stream.fit_intercept * stream.centre
+        return weights
+
+    def report(self, state: State, shape: Shape, stream: Record) -> dict[str, float]:
+        return {}

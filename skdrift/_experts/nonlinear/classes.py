@@ -1,0 +1,82 @@
+"""The trees and the neighbours as an expert on classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from skdrift._experts.base import Row, Shape
+from skdrift._experts.means import declare_averages
+from skdrift._experts.nonlinear import (
+    bins,
+    boosting,
+    class_boosting,
+    class_forest,
+    class_neighbours,
+    forest,
+    window,
+)
+from skdrift._experts.nonlinear.expert import (
+    BOOSTING,
+    NEIGHBOURS,
+    Scratch,
+    Trees,
+    find_leaves,
+    keep_row,
+    measure,
+)
+from skdrift._experts.nonlinear.state import State
+from skdrift._jit.arrays import Floats
+from skdrift._jit.compiling import step
+
+MAX_CLASSES = 256
+
+
+@step
+def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+    find_leaves(state, scratch, row)
+    class_forest.average(state.forest, scratch.forest.walk.leaves, proba[:BOOSTING])
+    class_boosting.softmax(state.boosting, scratch.boosting.walk.leaves, proba[BOOSTING:NEIGHBOURS])
+    size = measure(state, scratch)
+    class_neighbours.poll(state.window, scratch.neighbours, size, proba[NEIGHBOURS:])
+    class_neighbours.compare_classes(state.window, scratch.neighbours, size, proba[-1])
+
+
+@step
+def learn(
+    state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+) -> None:
+    index, code = keep_row(state, scratch, row, label, weight), int(label)
+    class_forest.update_leaves(state.forest, scratch.forest.walk.leaves, code, weight)
+    leaves, boosted = scratch.boosting.walk.leaves, scratch.fresh[BOOSTING:]
+    class_boosting.softmax(state.boosting, leaves, boosted)
+    class_boosting.add_row(state.boosting, leaves, boosted, index, code, weight)
+
+    # No row waits for more than one tree.
+    n_rows = state.window.status[0].n_rows
+    if n_rows >= state.boosting.schedule[0].due:
+        class_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
+    elif n_rows >= state.forest.schedule[0].due:
+        class_forest.regrow(state.forest, scratch.forest, state.window)
+
+
+@dataclass(frozen=True)
+class Nonlinear(Trees):
+    """Forests, boosted trees and nearest neighbours that give each class a probability."""
+
+    kind = "nonlinear"
+    names = (*forest.NAMES, *boosting.NAMES, *class_neighbours.NAMES)
+
+    def suits(self, shape: Shape) -> bool:
+        return shape.n_classes <= MAX_CLASSES
+
+    def declare_state(self, shape: Shape) -> State:
+        n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
+        return State(
+            window.declare(shape, self.seed, numeric=False),
+            bins.declare(n_columns, capacity),
+            class_forest.declare(shape.n_classes),
+            class_boosting.declare(n_columns, shape.n_classes, capacity),
+            declare_averages(0),
+        )
+
+    def steps(self) -> tuple[Any, Any]:
+        return predict, learn

@@ -1,0 +1,125 @@
+"""The trees and the neighbours as an expert on numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from skdrift._experts.base import Row, Shape
+from skdrift._experts.means import average, declare_averages
+from skdrift._experts.nonlinear import (
+    bins,
+    boosting,
+    forest,
+    neighbours,
+    number_boosting,
+    number_forest,
+    window,
+)
+from skdrift._experts.nonlinear.expert import (
+    BOOSTING,
+    NEIGHBOURS,
+    Scratch,
+    Trees,
+    find_leaves,
+    keep_row,
+    measure,
+)
+from skdrift._experts.nonlinear.state import State
+from skdrift._jit.arrays import Floats
+from skdrift._jit.compiling import step
+
+_MEMORIES = (2.0, 20.0, 200.0)
+_CORRECTED = NEIGHBOURS + len(neighbours.NAMES)
+
+
+@step
+def _vote(own: window.Window, indices: window.Indices, decay: float, proba: Floats) -> None:
+    first, total, mean, spread, rank_weight = own.codes[indices[0]], 1e-300, 0.0, 0.0, 1.0
+    for i in range(len(indices)):
+        vote = rank_weight * own.weights[indices[i]]
+        mean += vote * (own.codes[indices[i]] - first)
+        spread += vote * own.errors[0, indices[i]]
+        total += vote
+        rank_weight *= decay
+    proba[0], proba[1] = first + mean / total, spread / total
+
+
+_poll = neighbours.poller(_vote)
+
+
+@step
+def _ask_trees(state: State, scratch: Scratch, centre: float, proba: Floats) -> None:
+    number_forest.average(state.forest, scratch.forest.walk.leaves, centre, proba)
+    number_boosting.predict(state.boosting, scratch.boosting.walk.leaves, centre, proba[BOOSTING:])
+
+
+@step
+def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+    find_leaves(state, scratch, row)
+    for forecast in range(len(proba)):
+        proba[forecast, 0], proba[forecast, 1] = row.stream.centre, 0.0
+    _ask_trees(state, scratch, row.stream.centre, proba)
+    proba[BOOSTING, 1] = proba[BOOSTING + 1, 1] = proba[0, 1]
+    size = measure(state, scratch)
+    if size:
+        _poll(state.window, scratch.neighbours, size, proba[NEIGHBOURS:])
+    for i in range(2 * len(_MEMORIES)):
+        own = proba[BOOSTING * (i % 2)]
+        proba[_CORRECTED + i, 0] = own[0] + state.residuals.means[i // 2, i % 2]
+        proba[_CORRECTED + i, 1] = own[1]
+
+
+@step
+def learn(
+    state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+) -> None:
+    index, fresh = keep_row(state, scratch, row, label, weight), scratch.fresh
+    state.window.errors[0, index] = row.stream.error
+    _ask_trees(state, scratch, row.stream.centre, fresh)
+    for i in range(len(_MEMORIES)):
+        average(
+            state.residuals,
+            i,
+            _MEMORIES[i],
+            label - fresh[0, 0],
+            label - fresh[BOOSTING, 0],
+            weight,
+        )
+    number_forest.update_leaves(state.forest, scratch.forest.walk.leaves, label, weight)
+    number_boosting.add_row(state.boosting, scratch.boosting.walk.leaves, index, label, weight)
+
+    # No row waits for more than one tree.
+    n_rows = state.window.status[0].n_rows
+    if n_rows >= state.boosting.schedule[0].due:
+        number_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
+    elif n_rows >= state.forest.schedule[0].due:
+        number_forest.regrow(state.forest, scratch.forest, state.window)
+
+
+@dataclass(frozen=True)
+class NumberTrees(Trees):
+    """Forests, boosted trees and nearest neighbours, and the first two plus their recent bias."""
+
+    kind = "number trees"
+    names = (
+        *forest.NAMES,
+        *boosting.NAMES,
+        *neighbours.NAMES,
+        *(
+            f"{name} + residual of {n:.0f} rows"
+            for n in _MEMORIES
+            for name in ("forest", "boosting")
+        ),
+    )
+
+    def declare_state(self, shape: Shape) -> State:
+        n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
+        return State(
+            window.declare(shape, self.seed, numeric=True),
+            bins.declare(n_columns, capacity),
+            number_forest.declare(),
+            number_boosting.declare(n_columns, capacity),
+            declare_averages(len(_MEMORIES)),
+        )
+
+    def steps(self) -> tuple[Any, Any]:
+        return predict, learn
