@@ -26,7 +26,7 @@ from skdrift._schema.rows import (
 
 FEATURE = record_type(kind=np.int64, source=np.int64, detail=float)
 
-_NUMBER_PRIOR_ROWS = 3.0
+_NUMBER_PRIOR_ROWS = 0.1, 6.0  # Where there is no noise, and where there is nothing else.
 _MEMORY = 30_000.0  # In rows.
 _PRIOR_ROWS = 10.0  # A level starts with this many rows, in the classes' overall shares.
 
@@ -89,7 +89,8 @@ def _level_value(encoder: Encoder, feature: Record, index: int, stream: Record) 
     if feature.kind == SHARE:
         return math.log((count + 1.0) / (total + 1.0))
     if stream.numeric:
-        return hits / (count + _NUMBER_PRIOR_ROWS)
+        noise = min(stream.usual_error / (stream.deviation + 1e-300), 1.0) ** 2
+        return hits / (count + _NUMBER_PRIOR_ROWS[0] + noise * _NUMBER_PRIOR_ROWS[1])
     rate = (encoder.totals[code] + 1.0) / (total + n_classes)
     misses = max(count - hits, 0.0)
     return math.log(

@@ -18,8 +18,11 @@ MEAN, SPREAD = range(2)
 N_RECORDED = 4096
 RECORD = record_type(mean=float, spread=float, target=float, weight=float)
 
-_MEMORY = 3000.0
+_MEMORY = 6000.0
 _RIDGE = 10.0
+# A late round's errors hang together, so they say less than their number suggests: least of all of
+# the forecasts that follow the last few rows, which one lucky round would make look good.
+_LATE_PENALTY, _HASTY_PENALTY = 0.05, 20.0
 _MAX_SQUARE = 100.0  # A row counts for less if even its best forecast errs more, in usual errors.
 _MAX_ERROR = 1e3
 _MIN_SPREAD = 0.01  # In usual errors.
@@ -37,6 +40,7 @@ class Pool(NamedTuple):
 class Scratch(NamedTuple):
     served: Floats
     vector: Floats
+    penalties: Floats  # The share by which a late forecast's squared error is overstated.
 
 
 def declare(members: Members) -> Pool:
@@ -50,7 +54,9 @@ def declare(members: Members) -> Pool:
 
 def declare_scratch(members: Members) -> Scratch:
     """Declare the arrays that the steps work in."""
-    return Scratch(blank(2), blank(members.n_forecasts))
+    penalties = np.full(members.n_forecasts, _LATE_PENALTY)
+    penalties[[members.fallbacks[index] for index in members.prompt]] = _HASTY_PENALTY
+    return Scratch(blank(2), blank(members.n_forecasts), penalties)
 
 
 def widened(pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers) -> Pool:
@@ -139,11 +145,10 @@ def learn(
             error = (_bounded(row, proba, e, part) - wanted) * unit
             errors[e] = min(max(error, -_MAX_ERROR), _MAX_ERROR)
             least = min(least, abs(errors[e]))
-        share, products = (
-            weight * _MAX_SQUARE / max(least * least, _MAX_SQUARE),
-            pool.products[part],
-        )
+        share = weight * _MAX_SQUARE / max(least * least, _MAX_SQUARE)
+        products = pool.products[part]
         for e in range(len(errors)):
             for other in range(len(errors)):
                 products[e, other] = kept * products[e, other] + share * errors[e] * errors[other]
+            products[e, e] += row.late * scratch.penalties[e] * share * errors[e] ** 2
         _descend(pool.weights[part], products, errors)

@@ -7,7 +7,7 @@ from skdrift._jit.arrays import Floats, Record
 from skdrift._jit.compiling import step
 
 _WILD = 10.0  # A target is wild if it is this many times as far from the centre as any of late.
-_ERROR_MEMORY = 300.0
+_ERROR_MEMORY = 1000.0
 _MAX_ERROR = 20.0  # In usual errors.
 _MAX_STANDARDISED = 10.0
 _TINY = 1e-300

@@ -55,6 +55,7 @@ class Means(Expert):
 
     kind = "means"
     names = tuple(f"mean of {memory:.0f} rows" for memory in _MEMORIES)
+    fallbacks = need_prompt_labels = names[:1]
 
     def declare_state(self, shape: Shape) -> Averages:
         return declare_averages(len(_MEMORIES))

@@ -55,7 +55,7 @@ def rearrange(columns: Columns, learners: Sequence[Learner]) -> None:
     design = learners[-1].design
     if not any(expert.reads == "table" for expert in design.experts):
         columns.table = None
-    columns.complete_table(design.n_classes)
+    columns.complete_table(design.n_classes, numeric=design.numeric)
     moves = columns.lay_out(design.n_classes, sparse=design.sparse)
     for learner in learners:
         learner.rearrange(columns.layout, moves)

@@ -222,11 +222,11 @@ class Columns:
         self.table.replace([NUMBER], ((NUMBER, key, 0) for key in sorted(settled, key=repr)))
         return before != self.table.features
 
-    def complete_table(self, n_classes: int) -> None:
+    def complete_table(self, n_classes: int, *, numeric: bool) -> None:
         """Give the table its features for each class: encodings, and summaries of what it lacks."""
         if self.table is not None:
             classes = _heads(n_classes)
-            has_all = self.table.encode(classes, self.texts)
+            has_all = self.table.encode(classes, self.texts, of_all=numeric)
             has_all &= len(self.table.keys(NUMBER)) + len(self.unsettled) >= len(self.numbers)
             has_all &= len(self.table.keys(LEVEL)) == len(self.categories)
             self.table.summarise(

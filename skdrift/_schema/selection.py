@@ -7,7 +7,7 @@ import numpy as np
 
 from skdrift._jit.arrays import Integers
 from skdrift._schema.keys import Feature, Key, owner
-from skdrift._schema.rows import NUMBER, SHARE, SUMMARY, TARGET
+from skdrift._schema.rows import LEVEL, NUMBER, SHARE, SUMMARY, TARGET
 
 MAX_NUMBERS = 768
 _MAX_LEVEL_FEATURES = 128
@@ -42,9 +42,9 @@ class Selection:
         kept = (each for each in self.features if each[0] not in kinds or each in wanted)
         self.features = dict.fromkeys(kept) | wanted
 
-    def encode(self, classes: Sequence[int], texts: Sequence[Key]) -> bool:
-        """Give large categories an encoding for each class; return whether all have room."""
-        large = [key for key in self.keys(SHARE) if key not in texts]
+    def encode(self, classes: Sequence[int], texts: Sequence[Key], *, of_all: bool) -> bool:
+        """Give the large categories, or all, an encoding for each class; return whether all have room."""
+        large = [key for key in self.keys(LEVEL if of_all else SHARE) if key not in texts]
         encoded = large[: _MAX_ENCODINGS // len(classes)]
         self.replace([TARGET], ((TARGET, key, code) for key in encoded for code in classes))
         return len(encoded) == len(large)

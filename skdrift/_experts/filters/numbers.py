@@ -4,6 +4,7 @@ Variances are in units of the noise's, so that the target's scale cannot matter.
 from the stream's centre. The last member learns the size of the errors instead.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -24,22 +25,22 @@ PRIORS = {
     "calm": Priors(prior=3.0, intercept_prior=100.0, drift=1e-7),
     "sharp": Priors(prior=1e4, intercept_prior=1e4, drift=1e-10),
     "slow drift": Priors(prior=30.0, intercept_prior=1e3, drift=1e-5),
-    "fast drift": Priors(prior=100.0, intercept_prior=300.0, drift=3e-4),
-    "very fast drift": Priors(prior=1e3, intercept_prior=1e3, drift=2e-3),
+    "fast drift": Priors(prior=10.0, intercept_prior=30.0, drift=2e-3),
     "swinging intercept": Priors(prior=3.0, intercept_prior=1e4, drift=1e-4),
-    "restarting": Priors(prior=100.0, intercept_prior=1e4, drift=1e-8, restarts=True),
+    "restarting": Priors(prior=10.0, intercept_prior=1e4, drift=1e-8, restarts=True),
     "spread": Priors(prior=0.3, intercept_prior=1.0, drift=1e-4),
 }
+_CALM, _SHARP = range(2)
+_DIVERGED = 2.0
+_TINY = 1e-300
 _MAX_RESIDUAL = 15.0  # In a member's usual ones. A larger one counts for less (Huber 1964).
 
 
 class NumberScratch(NamedTuple):
     filters: Scratch
     scaler: scaler.Scaler
-    centres: Floats  # Of the inputs, before the scaler has taken in the row,
+    centres: Floats  # Of the inputs, before the scaler has taken in the row.
     spreads: Floats
-    gains: Floats  # and what that does to their weights
-    shifts: Floats  # and, for each weight, to the intercept.
 
 
 @short_loops
@@ -50,69 +51,53 @@ def predict(state: State, scratch: NumberScratch, row: Row, proba: Floats) -> No
         proba[m, 0] = stream.fit_intercept * stream.centre + scores[m, 0]
         proba[m, 1] = max(stream.usual_error + scores[len(proba), 0], 0.0)
     for j in range(len(scratch.centres)):
-        scratch.centres[j], scratch.spreads[j] = (
-            scratch.scaler.mean[j],
-            scaler.spread_of(scratch.scaler, j),
-        )
+        scratch.centres[j] = scratch.scaler.mean[j]
+        scratch.spreads[j] = scaler.spread_of(scratch.scaler, j)
 
 
 @step
-def _follow_scaler(means: Floats, scratch: NumberScratch, stream: Record) -> None:
-    """Re-express the weights so that the scaler's last step changes no score.
+def _follow_scaler(mean: Floats, scratch: NumberScratch, row: Row) -> None:
+    """Re-express a member's weights so that the scaler's last step changes no score.
 
-    That step is small, but would be most of the error where there is little noise.
+    That step is small, but would be most of the error where there is little noise, or a trend.
     """
     for j in range(len(scratch.centres)):
         gain = scaler.spread_of(scratch.scaler, j) / scratch.spreads[j]
         shift = (scratch.scaler.mean[j] - scratch.centres[j]) / scratch.spreads[j]
-        is_small = 0.5 < gain < 2.0 and abs(shift) < 1.0
-        scratch.gains[j] = gain if is_small else 1.0
-        scratch.shifts[j] = shift / stream.dimension**0.5 if is_small else 0.0
-    for m in range(len(means)):
-        for j in range(len(scratch.centres)):
-            means[m, 0] += means[m, j + 1] * scratch.shifts[j]
-            means[m, j + 1] *= scratch.gains[j]
+        if 0.9 < gain < 1.1 and abs(shift) < 0.1 and abs(row.z[j + 1]) < scaler.CLIP:
+            mean[0] += mean[j + 1] * shift / math.sqrt(row.stream.dimension)
+            mean[j + 1] *= gain
 
 
 @short_loops
 def learn(
     state: State, scratch: NumberScratch, row: Row, proba: Floats, label: float, weight: float
 ) -> None:
-    own, stream, width, rate = (
-        scratch.filters,
-        row.stream,
-        len(row.z),
-        running_rate(row.stream, weight),
-    )
+    own, stream, width = scratch.filters, row.stream, len(row.z)
     means = own.means if stream.sparse else state.means
     reductions = own.reductions if stream.sparse else state.reductions
+    rate = running_rate(stream, weight)
     for m in range(len(state.members)):
-        member, is_spread = state.members[m], m == len(proba)
-        residual = (
-            stream.error - stream.usual_error - own.scores[m, 0]
-            if is_spread
-            else label - proba[m, 0]
-        )
+        member, residual = state.members[m], stream.error - stream.usual_error - own.scores[m, 0]
+        if m < len(proba):
+            residual = label - proba[m, 0]
         member.noise += max(rate, 1.0 / (stream.n_rows - 1.0)) * (abs(residual) - member.noise)
-        share = (
-            weight * min(_MAX_RESIDUAL * member.noise / (abs(residual) + 1e-300), 1.0)
-            if residual
-            else weight
-        )
+        share = weight * min((_MAX_RESIDUAL * member.noise + _TINY) / (abs(residual) + _TINY), 1.0)
         curvature, fade = share / (1.0 + share * own.variances[m, 0]), state.fades[0, m]
         gaussian.move(means[0, m], fade, curvature * residual, own.gains[m, 0], width)
         covariance.reduce(reductions[0, m], fade * fade, curvature, own.gains[m, 0], width)
-        means[0, m, 0] -= 0.0 if is_spread else stream.fit_intercept * stream.moved
+        means[0, m, 0] -= (m < len(proba)) * stream.fit_intercept * stream.moved
         state.fades[0, m], own.ticks[m] = 1.0, 1.0 / stream.dimension
-    if len(scratch.centres) and stream.standardize and stream.fit_intercept:
-        _follow_scaler(means[0], scratch, stream)
+    if stream.standardize and stream.fit_intercept:
+        _follow_scaler(means[0, _SHARP], scratch, row)
     finish_row(state, own, row, rate)
-    for m in range(len(proba) if stream.last_change == stream.n_rows else 0):
-        if state.members[m].restarts:
-            state.fades[0, m], state.members[m].restarted = (
-                1.0 * stream.sparse,
-                state.members[m].clock,
-            )
+    for m in range(len(proba)):
+        member, usual = state.members[m], state.members[_CALM].noise
+        # The covariance does not follow the scaler, and with collinear inputs that can diverge.
+        has_diverged = m == _SHARP and member.noise > _DIVERGED * usual
+        if has_diverged or (member.restarts and stream.last_change == stream.n_rows):
+            state.fades[0, m], member.restarted = 1.0 * stream.sparse, member.clock
+            member.noise = usual
 
 
 @dataclass(frozen=True)
@@ -120,7 +105,7 @@ class NumberFilters(Filters):
     """Filters that assume different rates of drift."""
 
     kind = "number filters"
-    fallbacks = need_prompt_labels = ()
+    fallbacks = need_prompt_labels = ("sharp", "fast drift")
     priors: ClassVar = PRIORS
 
     members: tuple[str, ...] = tuple(PRIORS)
@@ -136,7 +121,7 @@ class NumberFilters(Filters):
 
     def declare_scratch(self, shape: Shape) -> NumberScratch:
         followed = blank((shape.width - 1) * self.is_full(shape))
-        return NumberScratch(super().declare_scratch(shape), scaler.declare(0), *[followed] * 4)
+        return NumberScratch(super().declare_scratch(shape), scaler.declare(0), followed, followed)
 
     def steps(self) -> tuple[Any, Any]:
         return predict, learn

@@ -55,7 +55,7 @@ def learn(
     if n_rows >= state.boosting.schedule[0].due:
         class_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
     elif n_rows >= state.forest.schedule[0].due:
-        class_forest.regrow(state.forest, scratch.forest, state.window)
+        class_forest.regrow(state.forest, scratch.forest, state.window, state.boosting.gains)
 
 
 @dataclass(frozen=True)

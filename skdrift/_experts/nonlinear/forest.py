@@ -32,6 +32,8 @@ _SHORT_SPANS = (128, 256, 512, 1024)
 _MAX_NODES = 2047
 _MAX_SHARES = 2**17  # Nodes times classes, in a tree.
 _MAX_CANDIDATES = 24
+_N_DRAWN = 1024
+_BY_GAIN = 0.7
 _PROBE = 64.0  # Splits are compared on enough rows to have this many outside the largest class.
 PRIOR_WEIGHT = 1.0  # Of the parent's forecast in a node's.
 UPDATE_RATE = 0.3
@@ -50,6 +52,7 @@ class Scratch(NamedTuple):
     walk: trees.Walk
     indices: Indices  # Of the sample, in random order within each node.
     ranges: Records  # Each node's part of `indices`.
+    columns: Indices  # Those to draw from, the useful ones more often.
     counts: Floats  # The weight of each class in a node.
     scores: Singles  # A number for each class.
     weights: Singles  # Of the rows on which splits are compared,
@@ -72,6 +75,7 @@ def declare_scratch(n_classes: int) -> Scratch:
         walk=trees.declare_walk(N_TREES),
         indices=blank(_SAMPLE, dtype=np.uint16),
         ranges=blank(_MAX_NODES, dtype=_RANGE),
+        columns=blank(_N_DRAWN, dtype=np.uint16),
         counts=blank(n_classes),
         scores=blank(n_classes, dtype=np.float32),
         weights=blank(_SAMPLE, dtype=np.float32),
@@ -129,6 +133,20 @@ def _gain(
 
 
 @step
+def _list_columns(gains: Floats, first: int, columns: Indices) -> None:
+    """List the columns from `first` on, mostly by the root of what the boosting gains from each."""
+    total, reached, start, evenly = 0.0, 0.0, 0, (1.0 - _BY_GAIN) / (len(gains) - first)
+    for j in range(first, len(gains)):
+        total += math.sqrt(gains[j] + 1e-9)
+    for j in range(first, len(gains)):
+        reached += evenly + _BY_GAIN * math.sqrt(gains[j] + 1e-9) / total
+        stop = min(int(reached * _N_DRAWN + 0.5), _N_DRAWN)
+        for i in range(start, stop):
+            columns[i] = j
+        start = stop
+
+
+@step
 def _choose_split(
     window: Window, indices: Indices, scratch: Scratch, total: float, node: Record
 ) -> bool:
@@ -138,7 +156,7 @@ def _choose_split(
     for candidate in range(4 * n_candidates if n_columns else 0):
         if candidate >= n_candidates and best >= 0.0:
             break
-        column = int(uniform(window.status) * n_columns)
+        column = scratch.columns[int(uniform(window.status) * _N_DRAWN)]
         values = window.values[column]
         threshold = np.float32(_draw_threshold(values, window.codes, indices, window.status))
         gain = _gain(values, threshold, indices, scratch, total)
@@ -155,13 +173,14 @@ def regrower(fill: Callable[..., int], set_targets: Callable[..., float]) -> Cal
     """
 
     @subroutine
-    def regrow(forest: Forest, scratch: Scratch, window: Window) -> None:
-        """Replace the oldest tree. It grows breadth first, until its leaves are pure or it is full."""
+    def regrow(forest: Forest, scratch: Scratch, window: Window, gains: Floats) -> None:
+        """Replace the oldest tree. It grows breadth first, until it is pure or full."""
         schedule, ranges = forest.schedule[0], scratch.ranges
         tree = schedule.n_grown % N_TREES
         schedule.n_grown += 1
         schedule.due = window.status[0].n_rows + min(n_kept(window) // _INTERVAL, _INTERVAL)
 
+        _list_columns(gains, len(window.errors), scratch.columns)
         ranges[0].start, ranges[0].stop = 0, _draw_sample(window, tree, scratch.indices)
         nodes, at, n_nodes = forest.nodes[tree], 0, 1
         while at < n_nodes:

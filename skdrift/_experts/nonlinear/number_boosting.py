@@ -15,11 +15,11 @@ from skdrift._experts.nonlinear.window import Indices, Window, n_kept
 from skdrift._jit.arrays import Floats, blank
 from skdrift._jit.compiling import reduction, subroutine
 
-_LEARNING_RATE = 0.1
-_CARRIED = 0.8
-_HESSIAN = 0.5  # Of a row of weight 1, which sets how many rows `L2` stands for.
+_LEARNING_RATE = 0.14
+_CARRIED = 1.0
+_HESSIAN = 1.0  # Of a row of weight 1, which sets how many rows `L2` stands for.
 _MAX_RESIDUAL = 20.0  # In mean ones.
-_UPDATE_RATE = 0.002
+_UPDATE_RATE = 0.003
 
 
 def declare(n_columns: int, capacity: int) -> Boosting:

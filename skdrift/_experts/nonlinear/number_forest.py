@@ -8,7 +8,7 @@ from skdrift._experts.nonlinear.window import Indices, Window
 from skdrift._jit.arrays import Floats, blank
 from skdrift._jit.compiling import step, subroutine
 
-_N_NODES = 1023
+_N_NODES = 1279
 _MIN_SPLIT = 3  # In rows.
 
 

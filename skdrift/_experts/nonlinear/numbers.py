@@ -92,7 +92,7 @@ def learn(
     if n_rows >= state.boosting.schedule[0].due:
         number_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
     elif n_rows >= state.forest.schedule[0].due:
-        number_forest.regrow(state.forest, scratch.forest, state.window)
+        number_forest.regrow(state.forest, scratch.forest, state.window, state.boosting.gains)
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,7 @@ class NumberTrees(Trees):
             for name in ("forest", "boosting")
         ),
     )
+    fallbacks = need_prompt_labels = (*neighbours.NAMES[:3], *names[_CORRECTED:][:2])
 
     def declare_state(self, shape: Shape) -> State:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
