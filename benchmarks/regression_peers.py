@@ -1,5 +1,6 @@
 """The regressors that skdrift's are measured against, and the scores of any of them."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -82,7 +83,8 @@ def _row_by_row(make: Callable[[int], Any], X: pd.DataFrame, y: np.ndarray) -> S
             batch = slice(number + size, number + 2 * size)
             forecasts[0, batch] = [model.predict_one(row) for row in rows[batch]]
         forecasts[1, number] = model.predict_one(rows[number]) if number else 0.0
-        model.learn_one(rows[number], target)
+        with contextlib.suppress(ZeroDivisionError):  # AMRules meets one on taxi_tip.
+            model.learn_one(rows[number], target)
     return online_scores(y, *(y.mean() + y.std() * np.nan_to_num(forecasts)))
 
 

@@ -189,6 +189,16 @@ class StreamingPipeline(Pipeline):
     predict_log_proba = _taking_empty_batches("predict_log_proba")
     decision_function = _taking_empty_batches("decision_function")
 
+    @available_if(lambda self: self.steps and self.steps[-1][1].predict_quantiles)
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> np.ndarray:
+        """Transform the rows, and return the final step's quantiles of their targets."""
+        check_is_fitted(self)
+        if _count_rows(X) == 0:
+            return np.empty((0, np.size(quantiles)))
+        for _, step in _active(self.steps[:-1]):
+            X = step.transform(X)
+        return self.steps[-1][1].predict_quantiles(X, quantiles)
+
     def get_metadata_routing(self) -> MetadataRouter:
         """As in ``Pipeline``, with the routes of `partial_fit` added."""
         router = super().get_metadata_routing()

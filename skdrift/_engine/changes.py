@@ -30,6 +30,7 @@ _WEIGHT_DECAY = 0.9998
 # For numbers, in a forecast's usual errors:
 _ALLOWED = 1.8
 _MAX_ERROR = 4.0
+_ABSURD = 1e3  # In the stream's reach, as a forecast from a wild first target is.
 _ERROR_MEMORY = 500.0
 _MIN_ROWS = 100  # Before the usual error is known.
 _NATS_AN_ERROR = 0.5
@@ -125,7 +126,7 @@ def learn_number(
         least = min(least, tests[e].error) if tests[e].gain else least
     for e in range(len(tests)):
         test, error = tests[e], abs(label - proba[e, 0])
-        if not error < math.inf or row.outdated:
+        if not error <= _ABSURD * stream.reach or row.outdated:
             continue
         if test.evidence < _HINT:
             test.onset = stream.n_rows + stream.n_copies

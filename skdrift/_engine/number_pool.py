@@ -27,6 +27,7 @@ _MAX_SQUARE = 100.0  # A row counts for less if even its best forecast errs more
 _MAX_ERROR = 1e3
 _MIN_SPREAD = 0.01  # In usual errors.
 _N_STEPS = 4
+_TIE = 1e-7
 _TINY = 1e-300
 
 
@@ -111,12 +112,15 @@ def _descend(weights: Floats, products: Floats, slopes: Floats) -> None:
         for e in range(len(weights) if weights[other] else 0):
             slopes[e] += products[other, e] * weights[other]
     for _ in range(_N_STEPS):
-        best, worst = 0, -1
+        # A step leaves two slopes equal, and rounding must not choose between them.
+        best, worst, margin = 0, -1, _TIE * abs(slopes[0])
         for e in range(len(weights)):
-            best = e if slopes[e] < slopes[best] else best
-            worst = e if weights[e] and (worst < 0 or slopes[e] > slopes[worst]) else worst
+            best = e if slopes[e] < slopes[best] - margin else best
+            worst = e if weights[e] and (worst < 0 or slopes[e] > slopes[worst] + margin) else worst
         curvature = products[best, best] + products[worst, worst] - 2.0 * products[best, worst]
-        moved = min((slopes[worst] - slopes[best]) / (curvature + 2.0 * _RIDGE), weights[worst])
+        moved = min(
+            max(slopes[worst] - slopes[best], 0.0) / (curvature + 2.0 * _RIDGE), weights[worst]
+        )
         weights[best] += moved
         weights[worst] -= moved
         slopes[best] += _RIDGE * moved

@@ -28,6 +28,8 @@ _STRIDE, _CALM_SAMPLES, _CALM_BAND = 13, 40.0, 1 / 64
 # A sparse column is centred once its latest values have come this many rows apart on average,
 # and until they come that many apart. One long absence counts as a short one.
 _USUAL_INTERVAL, _RARE_INTERVAL = 1 / 0.95, 1 / 0.9
+YOUNG = 64.0  # Statistics of fewer values are not held.
+_MAX_SHIFT, _MAX_GAIN = 0.7, 1.4
 _MAX_INTERVAL, _INTERVAL_MEMORY = 4.0, 256.0
 
 
@@ -42,6 +44,10 @@ class Scaler(NamedTuple):
     present: Floats  # In how many rows the input was not zero.
     anchor: Floats  # A recent value,
     calm: Floats  # and how many samples running have changed and yet stayed very close to it.
+    # For a target that is a number, the mean and the spread in use. They move only now and then:
+    # their every step would be noise, and would hide a trend, whose z is always the same.
+    held_mean: Floats
+    held_spread: Floats
     # In the sparse layout alone:
     last_row: Floats  # How many rows had been learnt with the latest value.
     interval: Floats  # The mean number of rows from one value to the next.
@@ -169,6 +175,10 @@ def standardize(scaler: Scaler, stream: Record, x: Floats, slots: Integers, z: F
                 z[k + 1] = _centred(scaler, j, x[k])
             else:
                 z[k + 1] = _uncentred(scaler, j, x[k])
+    elif stream.fit_intercept and stream.numeric:
+        for j in range(len(x)):
+            held = (x[j] - scaler.held_mean[j]) / max(scaler.held_spread[j], 1.0 / _LARGEST)
+            z[j + 1] = _clip(held, min(CLIP, scaler.size[j])) if x[j] == x[j] else 0.0
     elif stream.fit_intercept:
         for j in range(len(x)):
             z[j + 1] = _centred(scaler, j, x[j])
@@ -192,6 +202,15 @@ def absorb(scaler: Scaler, stream: Record, x: Floats, slots: Integers, z: Floats
     else:
         live = _absorb_dense(scaler, x) if stream.standardize else len(x)
         stream.dimension = max(live + stream.fit_intercept, 1.0)
+        for j in range(len(x) if stream.numeric else 0):
+            spread, held = spread_of(scaler, j), scaler.held_spread[j]
+            has_moved = abs(scaler.mean[j] - scaler.held_mean[j]) > _MAX_SHIFT * held
+            if (
+                scaler.size[j] < YOUNG
+                or has_moved
+                or max(spread, held) > _MAX_GAIN * min(spread, held)
+            ):
+                scaler.held_mean[j], scaler.held_spread[j] = scaler.mean[j], spread
 
 
 def rearranged(scaler: Scaler, stream: Record, sources: Integers) -> Scaler:
@@ -208,6 +227,8 @@ def affine_map(scaler: Scaler, stream: Record) -> tuple[Floats, Floats]:
         return np.zeros(len(mean)), np.ones(len(mean))
     floor = np.maximum(_ROUNDING * np.abs(mean), 1.0 / _LARGEST)
     spread = np.maximum(np.maximum(scaler.deviation, scaler.resolution / CLIP), floor)
+    if stream.numeric and stream.fit_intercept and not stream.sparse:
+        return scaler.held_mean, np.maximum(scaler.held_spread, 1.0 / _LARGEST)
     centred = np.full(len(mean), stream.fit_intercept)
     if stream.sparse:
         centred &= (scaler.usual > 0) & (scaler.deviation > 0)

@@ -12,7 +12,9 @@ from skdrift._ledger.book import DEFAULTED, LABELLED, NONE, REMEMBERED_WAITS, Bo
 from skdrift._ledger.features import Features
 from skdrift._ledger.learners import HELD, PROMPT, Learners
 from skdrift._ledger.wait import N_DELAYS, usual_wait
-from skdrift._targets.labels import sort_classes
+from skdrift._targets.labels import check_targets, sort_classes
+
+_FLOOR = 1e-6
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Account:
     now: float = -math.inf
     book: Book = field(default_factory=Book)
     features: Features = field(default_factory=Features)
-    delays: Floats = field(default_factory=lambda: np.empty((0, 2)))  # Each with its label's code.
+    delays: Floats = field(default_factory=lambda: np.empty((0, 2)))  # Each with its label.
 
     @property
     def classes(self) -> np.ndarray:
@@ -40,6 +42,20 @@ class Account:
     def deadline(self) -> float:
         """How long after its row a label still counts."""
         return self.wait if self.has_default and self.wait is not None else math.inf
+
+    @property
+    def is_informed(self) -> bool:
+        """Whether there is a forecast worth recording."""
+        return len(self.classes) > 1
+
+    def read_labels(self, y: Any) -> tuple[list[Any], Integers, Floats]:
+        """Check outcomes, and return the `labels` to be, and each outcome's code and amount."""
+        known = np.fromiter(self.labels, object, len(self.labels))
+        targets = check_targets(y, None, None, known, False, ordered=False)
+        labels = targets.classes.tolist()
+        sort_classes(labels)  # Refuses a mixture of types.
+        codes = np.array([labels.index(label) for label in targets.labels])[targets.positions]
+        return labels, codes, np.zeros(len(codes))
 
     def forecast(self, X: Any, n_rows: int) -> tuple[Floats, float]:
         """Return each learner's ``proba[row, learner, code]``, and the prompt one's weight.
@@ -77,7 +93,7 @@ class Account:
         wait, delays = self.wait, self.delays
         if finds_wait and len(arrived):
             delays = self._with_delays(self._in_order(arrived, records["label_time"][arrived]))
-            wait = usual_wait(delays[:, 0], delays[:, 1].astype(np.int64))
+            wait = usual_wait(delays[:, 0], self._groups(delays[:, 1]))
         # The margin keeps rounding from ripening a row before a label at its deadline is due.
         ripe_before = -math.inf if wait is None else now - wait - 2 * math.ulp(abs(now) + wait)
         ripe = book.rows.before(ripe_before)
@@ -119,9 +135,11 @@ class Account:
     def _with_delays(self, slots: Integers) -> Floats:
         records = self.book.records
         delays = records["label_time"][slots] - records["time"][slots]
-        return np.vstack([self.delays, np.column_stack([delays, records["label"][slots]])])[
-            -N_DELAYS:
-        ]
+        labels = records["label"][slots] + records["amount"][slots]
+        return np.vstack([self.delays, np.column_stack([delays, labels])])[-N_DELAYS:]
+
+    def _groups(self, labels: Floats) -> Integers:
+        return labels.astype(np.int64)
 
     def _teach_prompt(self, slots: Integers) -> None:
         if len(slots := slots[~self.book.records["in_prompt"][slots]]):
@@ -141,8 +159,12 @@ class Account:
             self._teach(HELD, slots, codes)
             self.features.slots.remove(records["features"][slots].astype(np.int64))
             records["features"][slots] = NONE
-            foreseen = codes < self.book.n_outputs
-            self.learners.judge(records["proba"][slots[foreseen], :, codes[foreseen]])
+            self._judge(slots, codes)
+
+    def _judge(self, slots: Integers, codes: Integers) -> None:
+        foreseen = codes < self.book.n_outputs
+        given = self.book.records["proba"][slots[foreseen], :, codes[foreseen]]
+        self.learners.judge(given, lambda mixed: np.log(mixed + _FLOOR).sum(axis=0))
 
     def _teach(self, which: int, slots: Integers, codes: Integers) -> None:
         X, classes = self.features.take(self.book.records["features"][slots]), self.classes

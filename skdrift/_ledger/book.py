@@ -28,6 +28,7 @@ _BLANK = {
     "number": NONE,  # Rows of one time are learnt in the order in which they were added.
     "features": np.int32(NONE),  # The row's slot, until both learners have had it.
     "label": np.int16(NONE),  # The code of the first that was given.
+    "amount": 0.0,  # That label, if it is a number. Its code is then 0.
     "label_time": np.nan,
     "latest": -np.inf,  # Of all the times given with this id.
     "state": np.int8(NO_ROW),
@@ -86,8 +87,9 @@ class Book:
         self.move(slots, PENDING)
         self.rows.push(times, slots)
 
-    def add_labels(self, slots: Integers, times: Floats, codes: Integers) -> None:
+    def add_labels(self, slots: Integers, times: Floats, codes: Integers, amounts: Floats) -> None:
         """Give records their first labels."""
+        self.records["amount"][slots] = amounts
         self.records["label"][slots], self.records["label_time"][slots] = codes, times
 
     def match(self, slots: Integers, deadline: float) -> None:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from skdrift._ledger.account import Account
-from skdrift._ledger.book import DEFAULTED, STATES
+from skdrift._ledger.book import DEFAULTED, NONE, STATES
 from skdrift._ledger.entries import Clock
+from skdrift._ledger.numbers import NumberAccount
 
 
 def to_frame(account: Account, clock: Clock) -> Any:
@@ -18,15 +19,20 @@ def to_frame(account: Account, clock: Clock) -> Any:
     forecasts: Any = np.full(len(slots), np.nan)
     if (served := ~np.isnan(weights)).any():
         proba = account.mix(book.records["proba"][slots[served]], weights[served])
-        is_binary = proba.shape[1] == 2
-        forecasts = forecasts if is_binary else forecasts.astype(object)
-        forecasts[served] = proba[:, 1] if is_binary else np.fromiter(proba, object, len(proba))
+        if proba.ndim == 1 or proba.shape[1] == 2:
+            forecasts[served] = proba if proba.ndim == 1 else proba[:, 1]
+        else:
+            forecasts = forecasts.astype(object)
+            forecasts[served] = np.fromiter(proba, object, len(proba))
 
     def times(name: str) -> Any:
         column = pd.Series(clock.as_times(book.look_up(name, slots)).values)
         return column.dt.tz_localize("UTC").dt.tz_convert(clock.zone) if clock.zone else column
 
     outcomes = np.fromiter([*account.labels, None], object)[np.where(states == DEFAULTED, 0, codes)]
+    if isinstance(account, NumberAccount):
+        is_told = (codes != NONE) & (states != DEFAULTED)
+        outcomes = np.where(is_told, book.look_up("amount", slots), outcomes).astype(float)
     columns = {
         "id": list(book.slot_of),
         "time": times("time"),

@@ -5,7 +5,7 @@ shares. The other learns a row only once it has waited as long as any other.
 """
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,26 +15,26 @@ from sklearn.base import BaseEstimator, clone
 from skdrift._estimators.compiled import CompiledEstimator
 from skdrift._jit.arrays import Floats
 from skdrift._model.calls import distinct_rows
-from skdrift._model.external import External, adds_classes
+from skdrift._model.external import External, adds_classes, is_fitted, predicts_numbers
 
 HELD, PROMPT = range(2)
 
 N_JUDGED = 8000  # The weight is fitted on this many of the latest rows to have matured.
 _WEIGHTS = np.linspace(0.0, 1.0, 51)
 _CAUTION = 3.0  # The nats by which the prompt learner must win, to be given all the weight.
-_FLOOR = 1e-6
 
 
 @dataclass
 class Learners:
     both: list[External]
-    # The probability that each gave to the outcomes of those rows, when they were added.
+    # The probability that each gave to those rows' outcomes when they were added, or its error.
     record: Floats = field(default_factory=lambda: np.empty((0, 2)))
     weight: float = 0.0  # The prompt learner's.
 
     @classmethod
     def new(cls, estimator: Any) -> Self:
-        fitted = len(getattr(estimator, "classes_", ())) > 0
+        has_classes = len(getattr(estimator, "classes_", ())) > 0
+        fitted = is_fitted(estimator) if predicts_numbers(estimator) else has_classes
         return cls([External("estimator", copy.deepcopy(estimator), fitted) for _ in range(2)])
 
     @property
@@ -44,11 +44,12 @@ class Learners:
     @property
     def min_classes(self) -> int:
         """How many must be known before rows can be learnt."""
-        return 1 if adds_classes(self.both[HELD].estimator) else 2
+        estimator = self.both[HELD].estimator
+        return 1 if adds_classes(estimator) or predicts_numbers(estimator) else 2
 
     def try_rows(self, X: Any, n_rows: int) -> None:
         """Refuse rows that could not be learnt, which would hold up all those after them."""
-        if self.min_classes == 1 and any(self.are_fitted):
+        if adds_classes(self.both[HELD].estimator) and any(self.are_fitted):
             return  # Ours refuse the same rows when they predict.
         trial = clone(self.both[HELD].estimator, safe=False)
         if isinstance(trial, BaseEstimator):  # Its labels are made up, and so have no weights.
@@ -56,9 +57,10 @@ class Learners:
             trial.set_params(**{key: None for key in named if key.endswith("class_weight")})
         only_checks = isinstance(trial, CompiledEstimator)  # Given weights of 0, which is quicker.
         y, weights = np.arange(n_rows) % 2, np.full(n_rows, float(not only_checks))
-        External("estimator", trial, False).learn(X, y, weights, np.arange(2))
+        classes = None if predicts_numbers(trial) else np.arange(2)
+        External("estimator", trial, False).learn(X, y, weights, classes)
 
-    def learn(self, which: int, X: Any, y: np.ndarray, classes: np.ndarray) -> None:
+    def learn(self, which: int, X: Any, y: np.ndarray, classes: np.ndarray | None) -> None:
         with distinct_rows():
             self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
 
@@ -68,14 +70,13 @@ class Learners:
         totals = proba.sum(axis=2, keepdims=True)
         return proba / np.where(totals > 0, totals, np.nan)
 
-    def judge(self, given: Floats) -> None:
+    def judge(self, given: Floats, log_likelihoods: Callable[[Floats], Floats]) -> None:
         """Refit the weight, given ``given[row, learner]`` for some more outcomes."""
         given = given[~np.isnan(given).any(axis=1)]
         if len(given):
             self.record = np.vstack([self.record, given])[-N_JUDGED:]
-            mixed = self.record @ np.array([1 - _WEIGHTS, _WEIGHTS])
-            scores = np.log(mixed + _FLOOR).sum(axis=0) - _CAUTION * _WEIGHTS
-            self.weight = float(_WEIGHTS[scores.argmax()])
+            scores = log_likelihoods(self.record @ np.array([1 - _WEIGHTS, _WEIGHTS]))
+            self.weight = float(_WEIGHTS[np.argmax(scores - _CAUTION * _WEIGHTS)])
 
     def export(self) -> dict[str, Any]:
         return vars(self) | {"both": [dict(vars(each)) for each in self.both]}

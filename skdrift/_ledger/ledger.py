@@ -6,8 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
 
 from skdrift._engine.design import MAX_BYTES
 from skdrift._jit.arrays import Floats, Integers
@@ -17,17 +20,21 @@ from skdrift._ledger.entries import Clock, as_column, first_of_each, read_clock_
 from skdrift._ledger.features import SPARSE, Form
 from skdrift._ledger.frame import to_frame
 from skdrift._ledger.learners import HELD, Learners
+from skdrift._ledger.numbers import NumberAccount
+from skdrift._model.external import is_fitted, predicts_numbers
 from skdrift._model.locks import Guarded
 from skdrift._persistence import stamp, unstamp
 from skdrift._schema.arrays import refuse_lazy
 from skdrift._schema.tables import take_rows
-from skdrift._targets.labels import check_label, check_targets, sort_classes
+from skdrift._targets.labels import check_label, sort_classes
+from skdrift._targets.numbers import read_numbers
+from skdrift._targets.quantiles import check_levels
 
 MAX_PENDING = 10_000_000
 
 
-class Ledger(ClassifierMixin, BaseEstimator):
-    """A classifier for outcomes that come later, by id, or never.
+class Ledger(BaseEstimator):
+    """A classifier or regressor for outcomes that come later, by id, or never.
 
     It keeps each row until its label has come or the wait is over, so that a class whose labels
     come sooner does not seem more common than it is. One copy of the estimator learns rows only
@@ -37,12 +44,12 @@ class Ledger(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : classifier
+    estimator : classifier or regressor
         Any with ``partial_fit``. Copies of it learn, starting from whatever it has learnt.
     wait : "auto", str, timedelta or number, default="auto"
         How long most labels take, such as "90D"; a number, where times are plain numbers. "auto"
         finds it from the labels, and cannot be used with a `default`.
-    default : label, default=None
+    default : label or number, default=None
         The outcome of a row that is still silent after the wait. With None, it stays unlabelled.
 
     Examples
@@ -106,7 +113,7 @@ class Ledger(ClassifierMixin, BaseEstimator):
             features = account.features.add(form, [array[rows] for array in arrays])
             slots = book.enter(ids, times)
             book.add_rows(slots, times, features, proba)
-            book.records["weight"][slots] = weight if len(account.classes) > 1 else np.nan
+            book.records["weight"][slots] = weight if account.is_informed else np.nan
             book.match(slots, account.deadline)
         return self
 
@@ -134,13 +141,10 @@ class Ledger(ClassifierMixin, BaseEstimator):
                 return self
             clock, times = read_clock_times("time", time, len(ids), self._clock)
             wait, book = self._length(clock, account), account.book
-            known = np.fromiter(account.labels, object, len(account.labels))
-            targets = check_targets(y, None, None, known, False, ordered=False)
-            labels = targets.classes.tolist()
-            sort_classes(labels)  # Refuses a mixture of types.
-            codes = np.array([labels.index(label) for label in targets.labels])[targets.positions]
+            labels, codes, amounts = account.read_labels(y)
             order = np.argsort(times, kind="stable")
-            codes, times = np.broadcast_to(codes, len(ids))[order], times[order]
+            codes, amounts = np.resize(codes, len(ids))[order], np.resize(amounts, len(ids))[order]
+            times = times[order]
             ids = [ids[row] for row in order.tolist()]
             slots, first = book.find(ids), first_of_each(ids)
             _refuse_early(ids, times, book.look_up("time", slots), clock)
@@ -153,10 +157,11 @@ class Ledger(ClassifierMixin, BaseEstimator):
             account.labels = labels
             if len(rows := np.flatnonzero(is_kept)):
                 slots[rows] = book.enter([ids[row] for row in rows.tolist()], times[rows])
-                book.add_labels(slots[rows], times[rows], codes[rows])
+                book.add_labels(slots[rows], times[rows], codes[rows], amounts[rows])
                 book.match(slots[rows], account.deadline)
-            differs = (slots[first] != NONE) & (book.look_up("label", slots[first]) != codes)
-            if differs.any():
+            differs = book.look_up("label", slots[first]) != codes
+            differs |= book.look_up("amount", slots[first]) != amounts
+            if (differs := differs & (slots[first] != NONE)).any():
                 book.move(slots[first][differs], CONTRADICTED)
         return self
 
@@ -180,6 +185,7 @@ class Ledger(ClassifierMixin, BaseEstimator):
             account.advance(float(time), self._finds_wait)
         return self
 
+    @available_if(lambda self: not self._is_numeric)
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return the probability of each class for each row. Nothing is kept.
 
@@ -193,12 +199,10 @@ class Ledger(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples, n_classes)
             One column for each entry of ``classes_``.
         """
-        with self._guard.lock:
-            account = self._fitted()
-            return account.mix(*account.forecast(X, _count(X)))
+        return self._serve(X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the most probable class of each row.
+        """Return the most probable class of each row, or its expected number.
 
         Parameters
         ----------
@@ -211,7 +215,33 @@ class Ledger(ClassifierMixin, BaseEstimator):
             The predicted labels.
         """
         with self._guard.lock:
-            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+            served = self._serve(X)
+            return served if self._is_numeric else self.classes_[served.argmax(axis=1)]
+
+    @available_if(lambda self: self.estimator.predict_quantiles)
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
+        """Return quantiles of each row's outcome, as the regressor does.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+        quantiles : array-like of shape (n_quantiles,)
+            Levels from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles)
+            A column for each level.
+        """
+        with self._guard.lock:
+            account: Any = self._fitted()
+            return account.quantiles(X, check_levels(quantiles))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of :meth:`predict` or, for numbers, its R²."""
+        metric = r2_score if self._is_numeric else accuracy_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
     def to_frame(self) -> Any:
         """Return what is known of each id that is remembered. It needs pandas.
@@ -220,8 +250,8 @@ class Ledger(ClassifierMixin, BaseEstimator):
         -------
         DataFrame
             The columns id, time, forecast, outcome, label_time and state. The forecast is what was
-            served when the row was added: the probability of the second of two classes, or else an
-            array for ``classes_``; it is NaN from before there were two.
+            served when the row was added: a number, the probability of the second of two classes,
+            or else an array for ``classes_``. It is NaN from before there was any to serve.
         """
         with self._guard.lock:
             return to_frame(self._open(), self._clock or Clock(False, None))
@@ -229,6 +259,8 @@ class Ledger(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         """The default and the labels that have been learnt, sorted."""
+        if self._is_numeric:
+            raise AttributeError("A Ledger of a regressor has no classes.")
         return self._fitted().classes
 
     @property
@@ -253,6 +285,17 @@ class Ledger(ClassifierMixin, BaseEstimator):
         )
 
     @property
+    def _is_numeric(self) -> bool:
+        if self._clock:
+            return isinstance(self._account, NumberAccount)
+        return predicts_numbers(self.estimator)
+
+    def _serve(self, X: ArrayLike) -> Floats:
+        with self._guard.lock:
+            account = self._fitted()
+            return account.mix(*account.forecast(X, _count(X)))
+
+    @property
     def _finds_wait(self) -> bool:
         return isinstance(self.wait, str) and self.wait == "auto"
 
@@ -271,7 +314,11 @@ class Ledger(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "A default needs a wait, such as '90D': silence cannot show its length."
             )
-        labels = [] if self.default is None else [check_label(self.default, "given as default")]
+        labels = [] if self.default is None else [self.default]
+        if self._is_numeric:
+            labels = read_numbers(labels, name="default").tolist()
+        else:
+            labels = [check_label(label, "given as default") for label in labels]
         if self._clock:
             if self._account.labels[: self._account.has_default] != labels:
                 raise ValueError("default cannot change once the ledger is in use. Set it back.")
@@ -279,11 +326,14 @@ class Ledger(ClassifierMixin, BaseEstimator):
         estimator = self.estimator
         if isinstance(estimator, type) or not hasattr(estimator, "partial_fit"):
             raise TypeError(
-                f"estimator must be a classifier with partial_fit; got {estimator!r}. Wrap a batch "
-                f"model in SlidingWindowClassifier."
+                f"estimator must be a classifier or regressor with partial_fit; got {estimator!r}. "
+                f"Wrap a batch classifier in SlidingWindowClassifier."
             )
-        if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
-            raise TypeError(f"estimator must be a classifier; got {estimator!r}.")
+        if self._is_numeric:
+            learners = Learners.new(estimator)
+            return NumberAccount(
+                learners, bool(labels), labels or [None], [int(is_fitted(estimator))]
+            )
         learnt = np.asarray(getattr(estimator, "classes_", [])).tolist()
         sort_classes(every := list(dict.fromkeys([*labels, *learnt])))
         tallies = [int(label in learnt) for label in every]
@@ -299,7 +349,18 @@ class Ledger(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         if self._clock:
             return any(self._account.tallies)
+        if self._is_numeric:
+            return is_fitted(self.estimator)
         return len(getattr(self.estimator, "classes_", ())) > 0
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if self._is_numeric:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        else:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         with self._guard.lock:
@@ -311,7 +372,10 @@ class Ledger(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state := unstamp(state, self))
         if "_account" in state:
-            self._account, self._clock = Account.restore(state["_account"]), Clock(*state["_clock"])
+            saved = state["_account"]
+            is_numeric = predicts_numbers(saved["learners"]["both"][HELD]["estimator"])
+            self._account = (NumberAccount if is_numeric else Account).restore(saved)
+            self._clock = Clock(*state["_clock"])
 
 
 def _count(X: Any) -> int:

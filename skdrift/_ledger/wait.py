@@ -19,3 +19,8 @@ def usual_wait(delays: Floats, codes: Integers) -> float | None:
         return None
     classes = np.flatnonzero(counts >= min(_FEW, counts.max()))
     return max(float(np.quantile(delays[codes == code], _MOST)) for code in classes)
+
+
+def halves(numbers: Floats) -> Integers:
+    """Return two classes to stand for numbers, since large ones may be slower to come."""
+    return 2 * np.argsort(np.argsort(numbers, kind="stable")) // len(numbers)

@@ -1,15 +1,19 @@
 """The user's own estimators as experts. They are given the user's rows, as those came."""
 
+import contextlib
 import copy
 import inspect
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema.tables import take_rows
@@ -83,6 +87,23 @@ class External:
             options["sample_weight"] = weights
         estimator.partial_fit(X, y, **options)
         return External(self.name, estimator, True)
+
+
+def predicts_numbers(estimator: Any) -> bool:
+    """Return whether a model, of scikit-learn's kind or of river's, is a regressor."""
+    model = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    river = sys.modules.get("river.base")
+    if river is not None and isinstance(model, river.Estimator):
+        steps = getattr(model, "steps", None)
+        return isinstance(list(steps.values())[-1] if steps else model, river.Regressor)
+    return isinstance(model, BaseEstimator) and is_regressor(model)
+
+
+def is_fitted(estimator: Any) -> bool:
+    with contextlib.suppress(NotFittedError, TypeError, AttributeError):
+        check_is_fitted(estimator)
+        return True
+    return False
 
 
 def adds_classes(estimator: Any) -> bool:

@@ -152,7 +152,7 @@ def _refuse_if_unusable(history: History) -> None:
             "The rows are sorted by the target, so their order says nothing about drift. "
             "Name a time column, or give the rows in the order in which they happened."
         )
-    if problem := unlearnable_class(classes, codes, history.arrival):
+    if problem := unlearnable_class(history.data, history.arrival):
         raise ValueError(problem)
 
 

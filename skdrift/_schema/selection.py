@@ -43,7 +43,7 @@ class Selection:
         self.features = dict.fromkeys(kept) | wanted
 
     def encode(self, classes: Sequence[int], texts: Sequence[Key], *, of_all: bool) -> bool:
-        """Give the large categories, or all, an encoding for each class; return whether all have room."""
+        """Give the large categories, or all, an encoding a class; return whether all have room."""
         large = [key for key in self.keys(LEVEL if of_all else SHARE) if key not in texts]
         encoded = large[: _MAX_ENCODINGS // len(classes)]
         self.replace([TARGET], ((TARGET, key, code) for key in encoded for code in classes))

@@ -4,45 +4,54 @@ import contextlib
 import copy
 import inspect
 import math
-import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_regressor
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from skdrift._ledger.ledger import Ledger
+from skdrift._model.external import is_fitted, predicts_numbers
 from skdrift._targets.labels import sort_classes, unseen_odds
 from skdrift.evaluate._compiled import runs_compiled
-from skdrift.evaluate._inputs import Selection, as_dicts, encode_labels, holds_dicts, select_rows
+from skdrift.evaluate._inputs import (
+    Selection,
+    as_dicts,
+    encode_labels,
+    encode_numbers,
+    holds_dicts,
+    select_rows,
+)
 from skdrift.evaluate._records import rows_for
 
 _TRIAL_ROWS = 50  # Of each class, since a model that resamples may skip many.
 
 
 class Data(NamedTuple):
-    """Rows and their labels."""
+    """Rows and their labels. Where those are numbers, each distinct one stands as a class."""
 
     X: Any
     classes: np.ndarray
     codes: np.ndarray  # Each label's position in `classes`, or -1 for a row that has none.
     weights: np.ndarray | None = None
     timing: tuple[np.ndarray, np.ndarray] | None = None  # Each row's time, and its label's.
+    numeric: bool = False
 
 
 @dataclass(eq=False)
 class Answers:
     """What a model said of each row before it could learn it."""
 
-    codes: np.ndarray
+    codes: np.ndarray  # Of the classes; or the numbers, with NaN until it has learnt a row.
     probabilities: np.ndarray | None
     decisions: np.ndarray | None = None  # Its decision function, if it has no probabilities.
+
+    def predictions(self, classes: np.ndarray) -> np.ndarray:
+        return self.codes if self.codes.dtype.kind == "f" else classes[self.codes]
 
 
 class Adapter(ABC):
@@ -51,6 +60,9 @@ class Adapter(ABC):
     def __init__(self, model: Any, data: Data) -> None:
         self.model, self.data = model, data
         n_rows, n_classes = len(data.codes), len(data.classes)
+        if data.numeric:
+            self.answers = Answers(np.full(n_rows, np.nan), None)
+            return
         # A model that knows nothing is taken to give equal probabilities, and the first class.
         equal = np.full((n_rows, n_classes), 1 / n_classes)
         self.answers = Answers(np.zeros(n_rows, dtype=np.int64), equal)
@@ -69,7 +81,7 @@ class Adapter(ABC):
 
 
 class ScikitLearnAdapter(Adapter):
-    """Asks a scikit-learn classifier, and teaches it nothing."""
+    """Asks a scikit-learn model, and teaches it nothing."""
 
     def __init__(self, model: Any, data: Data) -> None:
         super().__init__(model, data)
@@ -90,6 +102,9 @@ class ScikitLearnAdapter(Adapter):
             return
         model, classes, answers = self.model, self.data.classes, self.answers
         X = select_rows(self.X, rows)
+        if self.data.numeric:
+            answers.codes[rows] = np.ravel(model.predict(X))
+            return
         columns = np.searchsorted(classes, getattr(model, "classes_", classes))
         if answers.probabilities is not None:
             given = np.asarray(model.predict_proba(X))
@@ -115,8 +130,8 @@ class IncrementalAdapter(ScikitLearnAdapter):
 
     def __init__(self, model: Any, data: Data) -> None:
         super().__init__(model, data)
-        self.ready = _is_fitted(model)
-        declares = _accepts(model.partial_fit, "classes")
+        self.ready = is_fitted(model)
+        declares = not data.numeric and _accepts(model.partial_fit, "classes")
         self.options = {"classes": data.classes} if declares else {}
         self.weighs = _has_weights(data)
         if self.weighs and not _accepts(model.partial_fit, "sample_weight"):
@@ -148,7 +163,7 @@ class LedgerAdapter(ScikitLearnAdapter):
         self.model.label(self.y[rows], id=rows, time=self.label_times[rows])
 
     def advance(self, now: Any) -> None:
-        self.ready = hasattr(self.model.advance(now), "classes_")
+        self.ready = self.model.advance(now).__sklearn_is_fitted__()
 
     def predict(self, rows: Selection) -> None:
         super().predict(rows)
@@ -168,7 +183,8 @@ class BatchAdapter(ScikitLearnAdapter):
         self.arrived = np.concatenate([self.arrived, _positions(rows)])
         self.due |= refit
         # Many classifiers refuse a single class, so the refit stays due until there are two.
-        if self.due and len(self.arrived) and np.ptp(self.data.codes[self.arrived]):
+        codes = self.data.codes[self.arrived]
+        if self.due and len(codes) > 1 and (self.data.numeric or np.ptp(codes)):
             if len(self.arrived) > self.n_fitted:
                 self.model = clone(self.model, safe=False)
                 self.model.fit(select_rows(self.X, self.arrived), self.y[self.arrived])
@@ -176,7 +192,7 @@ class BatchAdapter(ScikitLearnAdapter):
 
 
 class RiverAdapter(Adapter):
-    """Runs a river classifier, row by row.
+    """Runs a river model, row by row.
 
     It cannot be told the classes, so those it has not met get the small share that ours give them.
     """
@@ -185,7 +201,9 @@ class RiverAdapter(Adapter):
         super().__init__(model, data)
         self.rows, self.labels = as_dicts(data.X), data.classes.tolist()
         self.frozen = isinstance(model, FrozenEstimator)
-        has_probabilities, self.met = _river_labels(model, self.rows[0])
+        has_probabilities, self.met = False, set[Any]()
+        if not data.numeric:
+            has_probabilities, self.met = _river_labels(model, self.rows[0])
         if not has_probabilities:
             self.answers.probabilities = None
         if _are_booleans(self.met):  # Its binary models know no other labels.
@@ -212,7 +230,7 @@ class RiverAdapter(Adapter):
             return True
         trial, codes = copy.deepcopy(self.model), self.data.codes
         try:
-            for code in np.unique(codes):
+            for code in np.unique(codes)[:_TRIAL_ROWS]:
                 for row in np.flatnonzero(codes == code)[:_TRIAL_ROWS]:
                     trial.learn_one(self.rows[row], self.labels[code], w=object())
         except Exception:  # One that has another cause comes again in the real run.
@@ -235,7 +253,10 @@ class RiverAdapter(Adapter):
         for row in _positions(rows).tolist():
             if answers.probabilities is None:
                 label = self.model.predict_one(self.rows[row])
-                answers.codes[row] = 0 if label is None else self.labels.index(label)
+                if not self.data.numeric:
+                    answers.codes[row] = 0 if label is None else self.labels.index(label)
+                elif label is not None and (self.frozen or self.n_learnt):
+                    answers.codes[row] = label
                 continue
             given = self.model.predict_proba_one(self.rows[row])
             odds = [given.get(label, 0.0 if label in self.met else unmet) for label in self.labels]
@@ -253,24 +274,31 @@ class RiverAdapter(Adapter):
 
 
 def adapter_for(estimator: Any) -> type[Adapter]:
-    """Return the adapter for this kind of classifier, or refuse what is not one."""
+    """Return the adapter for this kind of model, or refuse what is not one."""
     frozen = isinstance(estimator, FrozenEstimator)
     model = estimator.estimator if frozen else estimator
     if isinstance(estimator, Ledger):
         return LedgerAdapter
     if not isinstance(model, type):
-        if hasattr(model, "learn_one"):
-            river = sys.modules.get("river.base")
-            if hasattr(model, "predict_one") and not (river and isinstance(model, river.Regressor)):
-                return RiverAdapter
-        elif not (isinstance(model, BaseEstimator) and is_regressor(model)):
-            if frozen and hasattr(model, "predict"):
-                return ScikitLearnAdapter
-            if hasattr(model, "partial_fit") and hasattr(model, "predict"):
-                return IncrementalAdapter
-            if hasattr(model, "fit") and hasattr(model, "predict"):
-                return BatchAdapter
-    raise TypeError(f"estimator must be an instance of a classifier; got {estimator!r}.")
+        if hasattr(model, "learn_one") and hasattr(model, "predict_one"):
+            return RiverAdapter
+        if frozen and hasattr(model, "predict"):
+            return ScikitLearnAdapter
+        if hasattr(model, "partial_fit") and hasattr(model, "predict"):
+            return IncrementalAdapter
+        if hasattr(model, "fit") and hasattr(model, "predict"):
+            return BatchAdapter
+    raise TypeError(
+        f"estimator must be an instance of a classifier or a regressor; got {estimator!r}."
+    )
+
+
+def are_regressors(estimators: Iterable[Any]) -> bool:
+    """Return whether some models predict numbers, and refuse a mixture."""
+    kinds = {predicts_numbers(estimator) for estimator in estimators}
+    if len(kinds) > 1:
+        raise TypeError("Classifiers and regressors cannot be compared. Pass those of one kind.")
+    return True in kinds
 
 
 def known_classes(estimator: Any, X: Any) -> list[Any]:
@@ -286,10 +314,10 @@ def known_classes(estimator: Any, X: Any) -> list[Any]:
     return np.asarray(getattr(estimator, "classes_", [])).tolist()
 
 
-def encode_for(
-    estimators: Iterable[Any], X: Any, y: Any, *, allow_missing: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes of y and of the models together, and each row's position there, or -1."""
+def encode_for(estimators: Collection[Any], X: Any, y: Any, *, allow_missing: bool = False) -> Data:
+    """Return the rows with the classes of y and of the models together, or with y's numbers."""
+    if are_regressors(estimators):
+        return Data(X, *encode_numbers(y, allow_missing=allow_missing), numeric=True)
     classes, codes = encode_labels(y, allow_missing=allow_missing)
     labels = set(classes.tolist())
     every = set(labels)
@@ -302,7 +330,7 @@ def encode_for(
             )
         every.update(known)
     merged = sort_classes(every)
-    return merged, np.append(np.searchsorted(merged, classes), -1)[codes]
+    return Data(X, merged, np.append(np.searchsorted(merged, classes), -1)[codes])
 
 
 def _river_labels(model: Any, row: Any) -> tuple[bool, set[Any]]:
@@ -333,10 +361,3 @@ def _has_weights(data: Data) -> bool:
 
 def _takes_no_weights(model: Any, keyword: str) -> TypeError:
     return TypeError(f"The rows have weights, and {type(model).__name__} takes no {keyword!r}.")
-
-
-def _is_fitted(model: Any) -> bool:
-    with contextlib.suppress(NotFittedError, TypeError, AttributeError):
-        check_is_fitted(model)
-        return True
-    return False

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from skdrift._ledger.ledger import Ledger
 from skdrift._schema.times import read_times
-from skdrift.evaluate._adapters import Data, encode_for
+from skdrift.evaluate._adapters import encode_for
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._calendar import (
     Calendar,
@@ -36,21 +36,21 @@ def backtest(
     delay: Any = None,
     every: Any = "1D",
     refit_every: Any = None,
-    scoring: Any = ("accuracy", "neg_log_loss"),
+    scoring: Any = "auto",
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> BacktestResult:
     """Replay history period by period, as it would have gone in production.
 
     At the start of each period, every model learns the rows whose labels arrived before then, in
-    one call and in order of arrival. Then it predicts the period's rows. A model is told the set
-    of labels at the start. Until it has learnt a row it is taken to give them equal probabilities,
-    and those rows count too.
+    one call and in order of arrival. Then it predicts the period's rows. A classifier is told the
+    set of labels at the start. Until it has learnt a row it is taken to give them equal
+    probabilities, and those rows count too. Regressors are scored once all have learnt a row.
 
     Parameters
     ----------
-    estimators : dict, list or classifier
-        The classifiers by name; those in a list are named after their class. Copies are run. One
+    estimators : dict, list or estimator
+        Classifiers or regressors by name; in a list, named after their class. Copies are run. One
         with ``partial_fit``, or from river, is updated. A ``FrozenEstimator`` is only asked. A
         :class:`~skdrift.Ledger` is given each row and each label with its time. Any other is
         refitted on all the labels that have arrived, once those hold two classes.
@@ -74,8 +74,9 @@ def backtest(
         months on the first.
     refit_every : str, timedelta or number, default=None
         How often a batch model is refitted, aligned in the same way; by default, every period.
-    scoring : str, scorer, list or dict, default=("accuracy", "neg_log_loss")
-        Any of scikit-learn's scorers, by name or from ``make_scorer``.
+    scoring : str, scorer, list or dict, default="auto"
+        Any of scikit-learn's scorers, by name or from ``make_scorer``. "auto" is accuracy and
+        neg_log_loss or, for regressors, neg_root_mean_squared_error and neg_mean_absolute_error.
     n_jobs : int, default=None
         The number of joblib workers, each of which runs a model.
     progress : bool, default=True
@@ -110,22 +111,23 @@ def backtest(
     if "time" not in columns or "y" not in columns:
         raise ValueError("y and time are required. For rows in order, pass time=range(len(X)).")
     n_rows = count_rows(X, **columns)
-    classes, codes = encode_for(models.values(), X, columns["y"], allow_missing=True)
-    if len(classes) < 2:
+    data = encode_for(models.values(), X, columns["y"], allow_missing=True)
+    classes, codes = data.classes, data.codes
+    if len(classes) < 2 and not data.numeric:
         raise ValueError(f"y must hold at least two classes; got {classes.tolist()}.")
-    scorers = read_scoring(scoring, classes)
+    scorers = read_scoring(scoring, classes, numeric=data.numeric)
     calendar, timing = _calendar(columns, codes, delay, every, refit_every)
     takes_silence = all(isinstance(m, Ledger) and m.default is not None for m in models.values())
     if not calendar.n_known[-1]:
         message = "No label arrives before the last period starts, so nothing is learnt."
         warnings.warn(f"{message} Check `every`, and `delay` or `label_time`.", stacklevel=2)
-    elif not takes_silence and (problem := unlearnable_class(classes, codes, timing[1])):
+    elif not takes_silence and (problem := unlearnable_class(data, timing[1])):
         warnings.warn(problem, stacklevel=2)
 
     with tqdm(total=n_rows * len(models), unit="row", disable=not progress) as bar:
         # A worker cannot reach the bar, which then moves as each model finishes.
         advance = bar.update if effective_n_jobs(n_jobs) == 1 else None
-        data, runs = Data(X, classes, codes, None, timing), {}
+        data, runs = data._replace(timing=timing), {}
         jobs = (
             (f"estimator {name!r}", (copy.deepcopy(model), data, calendar, advance))
             for name, model in models.items()
@@ -133,7 +135,7 @@ def backtest(
         for name, run in zip(models, run_jobs(replay, jobs, n_jobs), strict=True):
             runs[name] = run
             bar.update(0 if advance else n_rows)
-    return BacktestResult(runs, classes, codes, calendar, scorers)
+    return BacktestResult(runs, classes, codes, calendar, scorers, data.numeric)
 
 
 def _calendar(

@@ -27,7 +27,7 @@ class BacktestResult:
     scores : dict
         ``scores[model][scorer]``, over every row that has a label.
     predictions : dict
-        For each model, the label that it predicted for each row.
+        For each model, the label or number that it predicted for each row.
     probabilities : dict
         For each model, an array of shape (n_samples, n_classes), or None if it gives none.
     classes : ndarray of shape (n_classes,)
@@ -45,20 +45,22 @@ class BacktestResult:
         codes: np.ndarray,
         calendar: Calendar,
         scorers: dict[str, Scorer],
+        numeric: bool,
     ) -> None:
         self._answers = {name: answers for name, (answers, _) in runs.items()}
-        self._codes, self._scorers = codes, scorers
+        blind = np.isnan([said.codes for said in self._answers.values()]).any(axis=0)
+        self._codes, self._scorers, self._labels = np.where(blind, -1, codes), scorers, classes
         self._rows = [calendar.rows_of(period) for period in calendar.occupied()]
-        self.classes = classes
+        self.classes = classes[: 0 if numeric else None]
         self.periods = calendar.starts[calendar.occupied()]
         self.estimators = {name: model for name, (_, model) in runs.items()}
-        self.predictions = {name: classes[said.codes] for name, said in self._answers.items()}
+        self.predictions = {name: said.predictions(classes) for name, said in self._answers.items()}
         self.probabilities = {name: said.probabilities for name, said in self._answers.items()}
         self.scores = {name: self._scores(name, np.arange(len(codes))) for name in runs}
 
     def _scores(self, model: Any, rows: np.ndarray) -> dict[str, float]:
         return {
-            name: score(scorer, self._answers[model], self.classes, self._codes, rows)
+            name: score(scorer, self._answers[model], self._labels, self._codes, rows)
             for name, scorer in self._scorers.items()
         }
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._schema.times import Span, Times, read_span, read_times
+from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._replay import Step
 
 _MAX_PERIODS = 1_000_000
@@ -152,10 +153,11 @@ def label_arrivals(time: Times, label_column: Any, delay: Any) -> np.ndarray:
     return label_time.values if delay is None else np.where(gaps, waited, label_time.values)
 
 
-def unlearnable_class(classes: np.ndarray, codes: np.ndarray, arrival: np.ndarray) -> str | None:
+def unlearnable_class(data: Data, arrival: np.ndarray) -> str | None:
     """Return a message if a class has rows and none of their labels ever arrives."""
+    classes, codes = data.classes, data.codes
     never = np.setdiff1d(codes[codes >= 0], codes[~np.isnan(arrival)])
-    if not len(never):
+    if data.numeric or not len(never):
         return None
     return (
         f"No row of the class {classes.tolist()[never[0]]!r} has a label_time, so no model can "

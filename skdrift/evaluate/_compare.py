@@ -1,4 +1,4 @@
-"""Several classifiers on several streams, in parallel."""
+"""Several models on several streams, in parallel."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm.auto import tqdm
 
+from skdrift.evaluate._adapters import are_regressors
 from skdrift.evaluate._inputs import is_endless
 from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
 from skdrift.evaluate._prequential import PrequentialResult, prequential
@@ -15,14 +16,8 @@ from skdrift.evaluate._text import format_table
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMATS = {
-    "stream": "",
-    "estimator": "",
-    "accuracy": ".4f",
-    "log_loss": ".4f",
-    "kappa_temporal": ".3f",
-    "seconds": ".2f",
-}
+_CLASS_SCORES = {"accuracy": ".4f", "log_loss": ".4f", "kappa_temporal": ".3f"}
+_NUMBER_SCORES = {"rmse": ".5g", "mae": ".5g"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +30,7 @@ class Comparison:
         The :class:`PrequentialResult` of each ``(stream name, estimator name)``.
     rows : list of dict
         The table: "stream", "estimator", "accuracy", "log_loss", "kappa_temporal" and "seconds".
+        For regressors, the scores are "rmse" and "mae".
     """
 
     results: dict[tuple[Any, Any], PrequentialResult]
@@ -44,11 +40,17 @@ class Comparison:
         """Return the table as a pandas frame, a row for each stream and estimator."""
         import pandas as pd
 
-        return pd.DataFrame(self.rows, columns=list(_FORMATS))
+        return pd.DataFrame(self.rows, columns=list(self._formats))
+
+    @property
+    def _formats(self) -> dict[str, str]:
+        scores = _NUMBER_SCORES if self.rows and "rmse" in self.rows[0] else _CLASS_SCORES
+        return {"stream": "", "estimator": "", **scores, "seconds": ".2f"}
 
     def __repr__(self) -> str:
-        cells = [[format(row[name], spec) for name, spec in _FORMATS.items()] for row in self.rows]
-        return format_table(list(_FORMATS), cells, n_left=2)
+        formats = self._formats
+        cells = [[format(row[name], spec) for name, spec in formats.items()] for row in self.rows]
+        return format_table(list(formats), cells, n_left=2)
 
 
 def compare(
@@ -60,12 +62,12 @@ def compare(
     delay: int = 0,
     progress: bool = True,
 ) -> Comparison:
-    """Run :func:`prequential` for every classifier on every stream.
+    """Run :func:`prequential` for every model on every stream.
 
     Parameters
     ----------
     estimators : dict or list
-        The classifiers by name. Those in a list are named after their class.
+        The classifiers, or the regressors, by name. In a list, they are named after their class.
     streams : dict or list
         The streams by name, each an ``(X, y)`` pair or a river dataset. Those in a list are
         numbered.
@@ -104,6 +106,7 @@ def compare(
     if is_endless(streams):
         raise ValueError("This stream has no end. Pass a part of it, as streams=[stream.take(n)].")
     models = named_models(estimators)
+    names = _NUMBER_SCORES if are_regressors(models.values()) else _CLASS_SCORES
     sources = streams if isinstance(streams, Mapping) else dict(enumerate(streams))
     data = {name: _as_arguments(name, stream) for name, stream in sources.items()}
     grid = [(stream, model) for stream in data for model in models]
@@ -114,9 +117,11 @@ def compare(
     runs = zip(grid, run_jobs(_timed_run, jobs, n_jobs), strict=True)
     comparison = Comparison({}, [])
     for key, (result, seconds) in tqdm(runs, total=len(grid), unit="run", disable=not progress):
-        row = (*key, result.accuracy, result.log_loss, result.kappa_temporal, seconds)
+        scores = {name: getattr(result, name) for name in names}
         comparison.results[key] = result
-        comparison.rows.append(dict(zip(_FORMATS, row, strict=True)))
+        comparison.rows.append(
+            {"stream": key[0], "estimator": key[1], **scores, "seconds": seconds}
+        )
     return comparison
 
 

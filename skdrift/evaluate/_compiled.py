@@ -1,4 +1,4 @@
-"""Test-then-train inside the compiled loop, for skdrift's own classifiers."""
+"""Test-then-train inside the compiled loop, for skdrift's own estimators."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from skdrift._estimators.classifier import CompiledClassifier
 from skdrift._estimators.compiled import accept_batch
+from skdrift._estimators.regressors import PooledRegressor
 from skdrift._model import Batch, Model, calls
 from skdrift.evaluate._inputs import holds_dicts
 from skdrift.evaluate._records import rows_for
@@ -15,9 +16,10 @@ _CHUNK_ROWS = 8192
 
 
 def runs_compiled(estimator: Any) -> bool:
-    """Return whether this is one of our classifiers, with no code of the user's to call."""
+    """Return whether this is one of our estimators, with no code of the user's to call."""
+    base = PooledRegressor if isinstance(estimator, PooledRegressor) else CompiledClassifier
     methods = ("partial_fit", "predict", "predict_proba")
-    own = all(getattr(type(estimator), m, None) is getattr(CompiledClassifier, m) for m in methods)
+    own = all(getattr(type(estimator), m, None) is getattr(base, m, None) for m in methods)
     return own and not getattr(estimator, "estimators", None)
 
 
@@ -25,12 +27,12 @@ def predict_then_learn(
     estimator: Any,
     X: Any,
     y: np.ndarray,
-    classes: np.ndarray,
+    classes: np.ndarray | None,
     schedule: Any,
     advance: Callable[[int], Any],
     sample_weight: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Train the estimator on every row, and return the probabilities that it gave beforehand.
+    """Train the estimator on every row, and return the forecasts that it gave beforehand.
 
     X may be a list of dicts. `advance` is told how many more rows have been predicted.
     """
@@ -75,7 +77,8 @@ def _interleaved(
         part = slice(start, start + _CHUNK_ROWS)
         chosen = part if len(rows) == n_rows else rows[part]
         weights = batch.targets.weights[chosen] * taught[part]
-        out = np.empty((len(weights), len(batch.targets.classes)))
+        width = 2 if batch.targets.are_numbers else len(batch.targets.classes)
+        out = np.empty((len(weights), width))
         calls.learn_by_row(model, batch.take(chosen, weights), out)
         answers.append(out.compress(asked[part], axis=0))
         advance(len(answers[-1]))

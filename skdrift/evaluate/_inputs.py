@@ -20,6 +20,7 @@ from skdrift._targets.labels import (
     first_rows,
     sort_classes,
 )
+from skdrift._targets.numbers import read_numbers
 from skdrift.streams._base import Stream
 
 Selection: TypeAlias = slice | np.ndarray
@@ -116,6 +117,13 @@ def encode_labels(y: Any, *, allow_missing: bool = False) -> tuple[np.ndarray, n
     column = {label: index for index, label in enumerate(classes.tolist())}
     codes = [column[present[index]] if index in present else -1 for index in range(len(labels))]
     return classes, np.array(codes, dtype=np.int64)[positions]
+
+
+def encode_numbers(y: Any, *, allow_missing: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted numbers, and each row's position there, or -1."""
+    gaps = np.isnan(read_numbers(y, may_lack=True))
+    numbers, codes = np.unique(read_numbers(y, may_lack=gaps & allow_missing), return_inverse=True)
+    return numbers[~np.isnan(numbers)], np.where(gaps, -1, codes)
 
 
 def read_dataset(dataset: Any) -> tuple[Any, list[Any], np.ndarray | None]:

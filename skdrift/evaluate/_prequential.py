@@ -9,7 +9,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from skdrift._parameters import check_integer
-from skdrift.evaluate._adapters import BatchAdapter, Data, adapter_for, encode_for
+from skdrift.evaluate._adapters import BatchAdapter, adapter_for, encode_for
 from skdrift.evaluate._inputs import count_rows, indexable, read_dataset
 from skdrift.evaluate._replay import RowSchedule, replay
 
@@ -18,19 +18,21 @@ _MIN_PROBABILITY = 1e-15
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PrequentialResult:
-    """The outcome of :func:`prequential`. Every score counts every row.
+    """The outcome of :func:`prequential`. A score for the other kind of target is NaN.
+
+    Scores count every row, but for those that a regressor met before it had learnt any.
 
     Attributes
     ----------
     y : ndarray of shape (n_samples,)
         The true labels.
     predictions : ndarray of shape (n_samples,)
-        The label predicted for each row before it was learnt.
+        What was predicted for each row before it was learnt; NaN for such a row.
     probabilities : ndarray of shape (n_samples, n_classes) or None
-        The probabilities given then, or None if the classifier has none.
+        The probabilities given then, or None if the model has none.
     classes : ndarray of shape (n_classes,)
-        The label of each column of `probabilities`.
-    estimator : classifier
+        The label of each column of `probabilities`; empty for a regressor.
+    estimator : estimator
         The copy that was run, having learnt all the rows.
     """
 
@@ -43,7 +45,23 @@ class PrequentialResult:
     @property
     def accuracy(self) -> float:
         """The share of rows predicted correctly."""
-        return float(np.mean(self.predictions == self.y))
+        return float(np.mean(self.predictions == self.y)) if len(self.classes) else math.nan
+
+    @property
+    def rmse(self) -> float:
+        """A regressor's root mean squared error."""
+        return math.nan if len(self.classes) else float(np.sqrt(np.nanmean(self._errors**2)))
+
+    @property
+    def mae(self) -> float:
+        """A regressor's mean absolute error."""
+        return math.nan if len(self.classes) else float(np.nanmean(self._errors))
+
+    @property
+    def _errors(self) -> np.ndarray:
+        if len(self.classes):
+            return (self.predictions != self.y).astype(float)
+        return np.abs(self.predictions - self.y)
 
     @property
     def log_loss(self) -> float:
@@ -63,7 +81,7 @@ class PrequentialResult:
         return (self.accuracy - baseline) / (1.0 - baseline)
 
     def rolling_error(self, window: int = 100) -> np.ndarray:
-        """Return, for each row, the share of mistakes in the `window` rows that end there.
+        """Return, for each row, the share of mistakes, or mean error, in the latest `window` rows.
 
         Parameters
         ----------
@@ -76,15 +94,15 @@ class PrequentialResult:
             The rolling error.
         """
         check_integer("window", window, 1)
-        total = np.cumsum(self.predictions != self.y)
-        total[window:] = total[window:] - total[:-window]
-        return total / np.minimum(np.arange(1, len(total) + 1), window)
+        totals = np.nancumsum([self._errors, ~np.isnan(self._errors)], axis=1)
+        totals[:, window:] = totals[:, window:] - totals[:, :-window]
+        return totals[0] / np.where(totals[1], totals[1], np.nan)
 
     def __repr__(self) -> str:
-        return (
-            f"PrequentialResult(n_samples={len(self.y)}, accuracy={self.accuracy:.4f}, "
-            f"log_loss={self.log_loss:.4f})"
-        )
+        scores = f"accuracy={self.accuracy:.4f}, log_loss={self.log_loss:.4f}"
+        if not len(self.classes):
+            scores = f"rmse={self.rmse:.5g}, mae={self.mae:.5g}"
+        return f"PrequentialResult(n_samples={len(self.y)}, {scores})"
 
 
 def prequential(
@@ -96,17 +114,16 @@ def prequential(
     *,
     progress: bool = False,
 ) -> PrequentialResult:
-    """Run a classifier along a stream, predicting each row before learning it.
+    """Run a classifier or a regressor along a stream, predicting each row before learning it.
 
-    The classifier is told the set of labels at the start. Until it has learnt a row it is taken to
+    A classifier is told the set of labels at the start. Until it has learnt a row it is taken to
     give them equal probabilities and to predict the first, and those rows count too.
 
     Parameters
     ----------
-    estimator : classifier
-        Any classifier with ``partial_fit``, or a river classifier. A deep copy is run, so a fitted
-        one goes on from where it is. A ``FrozenEstimator`` is only asked. skdrift's classifiers run
-        at compiled speed.
+    estimator : classifier or regressor
+        Any with ``partial_fit``, or one of river's. A deep copy is run, so a fitted one goes on
+        from where it is. A ``FrozenEstimator`` is only asked. skdrift's run at compiled speed.
     X : frame, array, sparse matrix, texts, or a river dataset
         The rows, oldest first. A river dataset, or any finite iterable of ``(dict, label)`` or
         ``(text, label)`` pairs, brings its own labels. A third item ``{"w": weight}`` weighs the
@@ -149,9 +166,11 @@ def prequential(
     X, y, weights = read_dataset(X) if y is None else (indexable(X), y, None)
     n_rows = count_rows(X, y=y)
     estimator = copy.deepcopy(estimator)
-    classes, codes = encode_for([estimator], X, y)
-    data, schedule = Data(X, classes, codes, weights), RowSchedule(n_rows, batch_size, delay)
+    data = encode_for([estimator], X, y)._replace(weights=weights)
+    schedule = RowSchedule(n_rows, batch_size, delay)
     with tqdm(total=n_rows, unit="row", disable=not progress) as bar:
         answers, estimator = replay(estimator, data, schedule, bar.update)
-    predictions = classes[answers.codes]
-    return PrequentialResult(classes[codes], predictions, answers.probabilities, classes, estimator)
+    said, classes = answers.predictions(data.classes), data.classes[: 0 if data.numeric else None]
+    return PrequentialResult(
+        data.classes[data.codes], said, answers.probabilities, classes, estimator
+    )

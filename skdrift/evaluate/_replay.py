@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
+from skdrift._model.external import is_fitted
 from skdrift.evaluate._adapters import Answers, Data, adapter_for
 from skdrift.evaluate._compiled import predict_then_learn, runs_compiled
 from skdrift.evaluate._inputs import Selection
@@ -32,6 +35,11 @@ class RowSchedule(NamedTuple):
     batch_size: int
     delay: int
 
+    @property
+    def n_blind(self) -> int:
+        """How many rows are predicted before any label has come."""
+        return (self.delay // self.batch_size + 1) * self.batch_size
+
     def steps(self) -> Iterator[Step]:
         """Yield a step for each batch, and then steps that learn the labels still to come."""
         n_rows, size, learnt = self.n_rows, self.batch_size, 0
@@ -52,11 +60,13 @@ def replay(
     """
     advance = advance or (lambda n_rows: None)
     if isinstance(schedule, RowSchedule) and runs_compiled(model):
-        X, classes, codes, weights, _ = data
-        probabilities = predict_then_learn(
-            model, X, classes[codes], classes, schedule, advance, weights
-        )
-        return Answers(probabilities.argmax(axis=1), probabilities), model
+        y, classes = data.classes[data.codes], None if data.numeric else data.classes
+        n_blind = 0 if is_fitted(model) else schedule.n_blind
+        said = predict_then_learn(model, data.X, y, classes, schedule, advance, data.weights)
+        if not data.numeric:
+            return Answers(said.argmax(axis=1), said), model
+        said[:n_blind] = np.nan
+        return Answers(said[:, 0], None), model
 
     adapter = adapter_for(model)(model, data)
     for step in schedule.steps():

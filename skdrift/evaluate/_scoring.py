@@ -1,18 +1,22 @@
 """scikit-learn's scorers, applied to answers that were recorded earlier."""
 
+import contextlib
 import math
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils.metaestimators import available_if
 
 from skdrift.evaluate._adapters import Answers
 
 Scorer: TypeAlias = Callable[..., float]
+
+_FOR_CLASSES = "accuracy", "neg_log_loss"
+_FOR_NUMBERS = "neg_root_mean_squared_error", "neg_mean_absolute_error"
 
 
 class _Recorded(ClassifierMixin, BaseEstimator):
@@ -38,8 +42,20 @@ class _Recorded(ClassifierMixin, BaseEstimator):
         return decisions[:, 1] if len(self.classes) == 2 else decisions
 
 
-def read_scoring(scoring: Any, classes: np.ndarray) -> dict[str, Scorer]:
+class _RecordedNumbers(RegressorMixin, BaseEstimator):
+    """The same for a regressor."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        self.numbers = numbers
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self.numbers[rows]
+
+
+def read_scoring(scoring: Any, classes: np.ndarray, *, numeric: bool) -> dict[str, Scorer]:
     """Return scorers by name, each tried on these classes so that it cannot fail after the run."""
+    if isinstance(scoring, str) and scoring == "auto":
+        scoring = _FOR_NUMBERS if numeric else _FOR_CLASSES
     if not isinstance(scoring, Mapping):
         listed = [scoring] if isinstance(scoring, str) or not np.iterable(scoring) else scoring
         scoring = {}
@@ -52,14 +68,17 @@ def read_scoring(scoring: Any, classes: np.ndarray) -> dict[str, Scorer]:
         raise ValueError("scoring must name at least one scorer, such as 'accuracy'.")
     scorers = {name: get_scorer(scorer) for name, scorer in scoring.items()}
     codes = np.arange(len(classes)).repeat(2)
-    perfect = _Recorded(Answers(codes, np.eye(len(classes))[codes]), classes)
+    perfect: Any = _RecordedNumbers(classes[codes])
+    if not numeric:
+        perfect = _Recorded(Answers(codes, np.eye(len(classes))[codes]), classes)
     for name, scorer in scorers.items():
         try:
             with warnings.catch_warnings(action="ignore"):
                 scorer(perfect, np.arange(len(codes)), classes[codes])
-        except (TypeError, ValueError) as error:
+        except (AttributeError, TypeError, ValueError) as error:
+            what = "numbers" if numeric else f"the classes {classes.tolist()}"
             raise ValueError(
-                f"The scorer {name!r} cannot score the classes {classes.tolist()}: {error} "
+                f"The scorer {name!r} cannot score {what}: {error} "
                 f"sklearn.metrics.make_scorer turns a metric into a scorer, and sets its options."
             ) from error
     return scorers
@@ -72,6 +91,10 @@ def score(
     rows, model = rows[codes[rows] >= 0], _Recorded(answers, classes)
     if not len(rows):
         return math.nan
+    if answers.codes.dtype.kind == "f":
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
+            return float(scorer(_RecordedNumbers(answers.codes), rows, classes[codes[rows]]))
+        return math.nan  # As a Poisson deviance is, of a negative forecast.
     absent, value = np.setdiff1d(np.arange(len(classes)), codes[rows]), math.nan
     with warnings.catch_warnings(action="ignore"):  # A short period sets off many.
         try:

@@ -127,8 +127,8 @@ class RiverEstimator:
                 self._model.configure(self._settings())
         except (TypeError, ValueError) as error:
             warnings.warn(
-                f"The change to this {type(self).__name__}'s estimator is ignored; use clone() to start "
-                f"again with it. {error}",
+                f"The change to this {type(self).__name__}'s estimator is ignored; "
+                f"use clone() to start again with it. {error}",
                 stacklevel=3,
             )
 

@@ -51,22 +51,28 @@ def predict(state: State, scratch: NumberScratch, row: Row, proba: Floats) -> No
         proba[m, 0] = stream.fit_intercept * stream.centre + scores[m, 0]
         proba[m, 1] = max(stream.usual_error + scores[len(proba), 0], 0.0)
     for j in range(len(scratch.centres)):
-        scratch.centres[j] = scratch.scaler.mean[j]
-        scratch.spreads[j] = scaler.spread_of(scratch.scaler, j)
+        scratch.centres[j] = scratch.scaler.held_mean[j]
+        scratch.spreads[j] = scratch.scaler.held_spread[j]
 
 
 @step
-def _follow_scaler(mean: Floats, scratch: NumberScratch, row: Row) -> None:
-    """Re-express a member's weights so that the scaler's last step changes no score.
+def _follow_scaler(means: Floats, scratch: NumberScratch, row: Row) -> None:
+    """Re-express the weights so that a moderate step of the scaler changes no score.
 
-    That step is small, but would be most of the error where there is little noise, or a trend.
+    Only the sharp member does so for all rows, and the others for the row in hand. They thus doubt
+    a slope as its column spreads, where it would extrapolate, say, a season's first weeks for ever.
     """
+    held = scratch.scaler
     for j in range(len(scratch.centres)):
-        gain = scaler.spread_of(scratch.scaler, j) / scratch.spreads[j]
-        shift = (scratch.scaler.mean[j] - scratch.centres[j]) / scratch.spreads[j]
-        if 0.9 < gain < 1.1 and abs(shift) < 0.1 and abs(row.z[j + 1]) < scaler.CLIP:
-            mean[0] += mean[j + 1] * shift / math.sqrt(row.stream.dimension)
-            mean[j + 1] *= gain
+        gain = held.held_spread[j] / scratch.spreads[j]
+        shift = (held.held_mean[j] - scratch.centres[j]) / scratch.spreads[j]
+        is_moderate = 0.5 < gain < 2.0 and abs(shift) < 1.0 and abs(row.z[j + 1]) < scaler.CLIP
+        if is_moderate and held.size[j] >= scaler.YOUNG and (shift or gain != 1.0):
+            for m in range(len(means)):
+                z = row.z[j + 1]
+                moved = shift if m == _SHARP else z - (z - shift) / gain
+                means[m, 0] += means[m, j + 1] * moved / math.sqrt(row.stream.dimension)
+                means[m, j + 1] *= gain if m == _SHARP else 1.0
 
 
 @short_loops
@@ -80,7 +86,9 @@ def learn(
     for m in range(len(state.members)):
         member, residual = state.members[m], stream.error - stream.usual_error - own.scores[m, 0]
         if m < len(proba):
-            residual = label - proba[m, 0]
+            residual = (
+                label - stream.fit_intercept * (stream.centre - stream.moved) - own.scores[m, 0]
+            )
         member.noise += max(rate, 1.0 / (stream.n_rows - 1.0)) * (abs(residual) - member.noise)
         share = weight * min((_MAX_RESIDUAL * member.noise + _TINY) / (abs(residual) + _TINY), 1.0)
         curvature, fade = share / (1.0 + share * own.variances[m, 0]), state.fades[0, m]
@@ -89,7 +97,7 @@ def learn(
         means[0, m, 0] -= (m < len(proba)) * stream.fit_intercept * stream.moved
         state.fades[0, m], own.ticks[m] = 1.0, 1.0 / stream.dimension
     if stream.standardize and stream.fit_intercept:
-        _follow_scaler(means[0, _SHARP], scratch, row)
+        _follow_scaler(means[0], scratch, row)
     finish_row(state, own, row, rate)
     for m in range(len(proba)):
         member, usual = state.members[m], state.members[_CALM].noise
@@ -105,7 +113,7 @@ class NumberFilters(Filters):
     """Filters that assume different rates of drift."""
 
     kind = "number filters"
-    fallbacks = need_prompt_labels = ("sharp", "fast drift")
+    fallbacks = need_prompt_labels = ("fast drift",)
     priors: ClassVar = PRIORS
 
     members: tuple[str, ...] = tuple(PRIORS)

@@ -40,7 +40,7 @@ def _project(
 
 @step
 def find_scores(state: State, scratch: Scratch, row: Row) -> None:
-    """Write the mean of each head's score, and the gain and the variance of each member's leader."""
+    """Write the mean of each head's score, and the gain and variance of each member's leader."""
     x, width, means, reductions = scratch.x, len(row.z), state.means, state.reductions
     scale = 1.0 / math.sqrt(row.stream.dimension)
     for j in range(width):

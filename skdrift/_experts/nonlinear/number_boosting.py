@@ -36,7 +36,7 @@ def predict(boosting: Boosting, leaves: Indices, centre: float, proba: Floats) -
 
 @subroutine
 def add_row(boosting: Boosting, leaves: Indices, index: int, label: float, weight: float) -> None:
-    """Note the leaves and the score of the row at `index`, and move the updated scores toward it."""
+    """Note the leaves and score of the row at `index`, and move the updated scores toward it."""
     boosting.odds[0, index] = total_score(boosting.scores, leaves, 0)
     change = _UPDATE_RATE * min(weight, 2.0) * (label - total_score(boosting.updated, leaves, 0))
     for tree in range(len(leaves)):
