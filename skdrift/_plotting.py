@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from skdrift._text import printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -29,6 +31,12 @@ def literal(name: Any) -> str:
     """
     text = str(name).replace("$", r"\$")
     return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
+
+
+def short_label(name: object, most: int = 30) -> str:
+    """Return a user's name as a literal label of one line, and at most so many characters."""
+    text = printable(name)
+    return literal(text if len(text) <= most else f"{text[: most - 1]}…")
 
 
 def mark(ax: "Axes", places: Sequence[Any] | np.ndarray, **style: Any) -> None:

@@ -209,6 +209,11 @@ class Learner:
         intercepts += np.diff(tilts) if len(weights) == 1 else tilts - tilts.mean()
         return self._by_input(weights[:, 1:] / scale), intercepts
 
+    def centres(self) -> Floats:
+        """Return the mean of each input that is centred, and 0 for the others."""
+        is_centred = scaler.affine_map(self.state.scaler, self.stream)[0] != 0
+        return self._by_input(self.state.scaler.mean * is_centred)
+
     def presence(self) -> Floats:
         """Return in how many rows each input was not zero."""
         return self._by_input(self.state.scaler.present)

@@ -3,14 +3,18 @@
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skdrift._estimators.classifier import CompiledClassifier
 from skdrift._estimators.compiled import CompiledEstimator
 from skdrift._experts.base import Expert
 from skdrift._experts.filters import Filters
 from skdrift._experts.frequencies import Frequencies
+from skdrift._explain.explanation import Explanation
+from skdrift._explain.importance import importances
+from skdrift._explain.shapley import contributions
 from skdrift._jit.arrays import Floats
-from skdrift._model import summary
+from skdrift._model.reading import check_query
 
 
 class PooledEstimator(CompiledEstimator):
@@ -35,7 +39,34 @@ class PooledEstimator(CompiledEstimator):
         """How much each column of X matters at present, as shares that add up to 1."""
         model = self._fitted_model()
         with model.lock:
-            return summary.importances(model, range(self.n_features_in_))
+            return importances(model, self.n_features_in_)
+
+    def explain(self, X: ArrayLike) -> Explanation:
+        """Return what each column added to each row's forecast. The model does not change.
+
+        These are Shapley values against usual rows, and add up exactly. What your own `estimators`
+        add is left in the base values.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ~skdrift.evaluate.Explanation
+            The contributions, which can be plotted.
+        """
+        with self._fitted_model().lock:
+            model, n_columns = self._model, self.n_features_in_
+            block = check_query(model, self._read(model, X))
+            values, base = contributions(
+                model, block, model.ask_external(X, block.n_rows), n_columns
+            )
+            names = list(model.names or (f"x{column}" for column in range(n_columns)))
+            if model.settings.numeric:
+                return Explanation(values[..., 0], base[:, 0], names)
+            return Explanation(values, base, names, model.target.listed)
 
 
 class PooledClassifier(CompiledClassifier, PooledEstimator):

@@ -48,6 +48,13 @@ class Account:
         """Whether there is a forecast worth recording."""
         return len(self.classes) > 1
 
+    @property
+    def influences(self) -> tuple[float, float]:
+        """The share of a change in each learner's forecast that reaches what is served."""
+        if self.learners.are_fitted[HELD]:
+            return 1 - self.learners.weight, self.learners.weight
+        return 0.0, float(not self.has_default)
+
     def read_labels(self, y: Any) -> tuple[list[Any], Integers, Floats]:
         """Check outcomes, and return the `labels` to be, and each outcome's code and amount."""
         known = np.fromiter(self.labels, object, len(self.labels))

@@ -13,13 +13,14 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from skdrift._engine.design import MAX_BYTES
+from skdrift._explain.explanation import Explanation
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._ledger.account import Account
 from skdrift._ledger.book import CONTRADICTED, NONE
 from skdrift._ledger.entries import Clock, as_column, first_of_each, read_clock_times, read_ids
 from skdrift._ledger.features import SPARSE, Form
 from skdrift._ledger.frame import to_frame
-from skdrift._ledger.learners import HELD, Learners
+from skdrift._ledger.learners import HELD, PROMPT, Learners
 from skdrift._ledger.numbers import NumberAccount
 from skdrift._model.external import is_fitted, predicts_numbers
 from skdrift._model.locks import Guarded
@@ -237,6 +238,33 @@ class Ledger(BaseEstimator):
         with self._guard.lock:
             account: Any = self._fitted()
             return account.quantiles(X, check_levels(quantiles))
+
+    @available_if(lambda self: self.estimator.explain)
+    def explain(self, X: ArrayLike) -> Explanation:
+        """Return what each column added to each row's forecast, as the estimator does.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ~skdrift.evaluate.Explanation
+            The contributions, which add up to what the ledger serves.
+        """
+        with self._guard.lock:
+            served, account = self._serve(X), self._fitted()
+            classes = None if self._is_numeric else self.classes_
+            values: Any = 0.0
+            for each, weight in zip(account.learners.both, account.influences, strict=True):
+                if each.fitted and (weight or each is account.learners.both[PROMPT]):
+                    found = each.estimator.explain(X)
+                    places = 1.0 if classes is None else found.output_names[:, None] == classes
+                    values += weight * np.dot(found.values, places)
+            return Explanation(
+                values, served - np.sum(values, axis=1), found.feature_names, classes
+            )
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy of :meth:`predict` or, for numbers, its R²."""

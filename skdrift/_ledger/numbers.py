@@ -11,7 +11,7 @@ from skdrift._ledger.wait import halves
 from skdrift._targets.numbers import read_numbers
 
 _WILD = 0.995  # Errors are cut at this quantile, so that one wild outcome cannot decide.
-_GRID = (np.arange(200) + 0.5) / 200
+_N_DRAWS = 200
 
 
 class NumberAccount(Account):
@@ -32,6 +32,10 @@ class NumberAccount(Account):
             return 1.0
         return self.tallies[0] / max(self.book.n_added, 1)
 
+    @property
+    def influences(self) -> tuple[float, float]:
+        return super().influences if self.learners.are_fitted[HELD] else (0.0, self._share_reported)
+
     def forecast(self, X: Any, n_rows: int) -> tuple[Floats, float]:
         """Return each learner's ``mean[row, learner, 0]``, and the prompt one's weight."""
         means = np.stack([each.predict(X, n_rows, None)[:, :1] for each in self.learners.both], 1)
@@ -47,12 +51,11 @@ class NumberAccount(Account):
         """Return the weighted mean of the learners' quantiles."""
         held, prompt = (each.estimator for each in self.learners.both)
         if (share := self._share_reported) < 1:
-            reported = prompt.predict_quantiles(X, _GRID)
-            values = np.pad(reported, [(0, 0), (0, 1)], constant_values=self.labels[0])
-            weights = np.append(np.full(len(_GRID), share / len(_GRID)), 1 - share)
-            return np.quantile(values, levels, axis=1, weights=weights, method="inverted_cdf").T
-        weight = self.learners.weight if self.learners.are_fitted[HELD] else 1.0
-        parts = (held, 1 - weight), (prompt, weight)
+            n_told = max(round(share * _N_DRAWS), 1)
+            told = prompt.predict_quantiles(X, (np.arange(n_told) + 0.5) / n_told)
+            draws = np.pad(told, [(0, 0), (0, _N_DRAWS - n_told)], constant_values=self.labels[0])
+            return np.quantile(draws, levels, axis=1).T
+        parts = zip((held, prompt), self.influences, strict=True)
         return np.sum([w * each.predict_quantiles(X, levels) for each, w in parts if w], axis=0)
 
     def _amounts(self, slots: Integers) -> Floats:

@@ -129,15 +129,25 @@ class Model(Guarded):
 
     def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
         """Return the target's forecast for each row or, with `scores`, the decision function."""
+        rows, given = blocks.arrange(self.columns, block, None), self.ask_external(X, block.n_rows)
+        return self.serve(rows, given, scores=scores)
+
+    def ask_external(self, X: Any, n_rows: int) -> Floats:
+        """Return the forecasts of the user's own estimators."""
+        if not self.external:
+            return NO_FORECASTS
+        design = self.learner.design
+        given = external.forecast(
+            self.external, X, n_rows, None if design.numeric else self.target.listed
+        )
+        return self.target.by_code(given, design.n_classes)
+
+    def serve(self, rows: Rows, given: Floats, *, scores: bool = False) -> Floats:
+        """Predict rows that have been arranged, `given` those forecasts."""
         design, target = self.learner.design, self.target
-        out, given = np.empty((block.n_rows, design.n_classes)), NO_FORECASTS
-        if self.external:
-            classes = None if design.numeric else target.listed
-            given = target.by_code(
-                external.forecast(self.external, X, len(out), classes), design.n_classes
-            )
+        out = np.empty((len(rows.dense), design.n_classes))
         output = SCORES if scores and not design.pooled else SERVED
-        self.learner.runner.predict(blocks.arrange(self.columns, block, None), given, out, output)
+        self.learner.runner.predict(rows, given, out, output)
         if output == SCORES:
             return target.scores(out, unseen_gap=1.0)
         return (target.log_odds if scores else target.decode)(out, self.n_rows)

@@ -17,7 +17,7 @@ from skdrift._report.backtest import FROZEN, MAJORITY, MODELS, OURS, REFITTED
 from skdrift._report.findings import Findings
 from skdrift._report.history import History
 from skdrift._report.measures import AUC, LOG_LOSS
-from skdrift.evaluate._text import printable
+from skdrift._text import printable
 
 _WIDTH = 9.0
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.

@@ -9,10 +9,10 @@ from skdrift._report.columns import Column, read_columns
 from skdrift._schema.spelling import looks_like
 from skdrift._schema.tables import take_rows
 from skdrift._schema.times import Times, read_span, read_times
+from skdrift._text import counted
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
 from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns
-from skdrift.evaluate._text import counted
 
 MAX_PERIODS = 400  # Of the back-test.
 

@@ -9,7 +9,7 @@ from typing import Any
 from skdrift._report import wording
 from skdrift._report.findings import Findings, investigate
 from skdrift._report.history import read_history
-from skdrift.evaluate._text import format_table
+from skdrift._text import format_table
 
 _LINE_WIDTH = 88
 

@@ -12,7 +12,7 @@ from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, PRECISION
 from skdrift._report.shuffle import ShuffleTest
 from skdrift._report.trees import WINDOW
 from skdrift._schema.times import Span
-from skdrift.evaluate._text import counted, percent, printable
+from skdrift._text import counted, percent, printable
 
 _IN_A_SENTENCE = {
     MAJORITY: "the majority class",

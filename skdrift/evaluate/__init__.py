@@ -1,5 +1,6 @@
 """Test-then-train evaluation: each row is predicted before the model may learn it."""
 
+from skdrift._explain.explanation import Explanation
 from skdrift._persistence import publish
 from skdrift._report.report import DriftReport, drift_report
 from skdrift.evaluate._backtest import backtest
@@ -11,6 +12,7 @@ __all__ = [
     "BacktestResult",
     "Comparison",
     "DriftReport",
+    "Explanation",
     "PrequentialResult",
     "backtest",
     "compare",
@@ -18,4 +20,4 @@ __all__ = [
     "prequential",
 ]
 
-publish(__name__, BacktestResult, Comparison, DriftReport, PrequentialResult)
+publish(__name__, BacktestResult, Comparison, DriftReport, Explanation, PrequentialResult)

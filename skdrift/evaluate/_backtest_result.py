@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skdrift._plotting import axes_or_new, label_dates, literal
+from skdrift._text import format_table
 from skdrift.evaluate._adapters import Answers
 from skdrift.evaluate._calendar import Calendar
 from skdrift.evaluate._scoring import Scorer, score
-from skdrift.evaluate._text import format_table
 
 if TYPE_CHECKING:
     import pandas as pd

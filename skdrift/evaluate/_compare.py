@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm.auto import tqdm
 
+from skdrift._text import format_table
 from skdrift.evaluate._adapters import are_regressors
 from skdrift.evaluate._inputs import is_endless
 from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
 from skdrift.evaluate._prequential import PrequentialResult, prequential
-from skdrift.evaluate._text import format_table
 
 if TYPE_CHECKING:
     import pandas as pd

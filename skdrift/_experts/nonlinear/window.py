@@ -105,3 +105,9 @@ def append(window: Window, values: Singles, label: float, weight: float) -> int:
     window.codes[index] = label
     window.weights[index] = weight
     return index
+
+
+def recall(window: Window, ages: Any) -> Floats:
+    """Return ``values[column, row]`` for the rows of these ages, in the user's units."""
+    values, units = window.values[:, index_of(window, ages)], window.units[:, None]
+    return np.where(values == GAP, np.nan, values / units["scale"] + units["origin"])

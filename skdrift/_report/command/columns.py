@@ -7,7 +7,7 @@ import pandas as pd
 from skdrift._report.command.cells import Spelling, tidy, without_gaps
 from skdrift._report.command.dates import are_dates, to_dates
 from skdrift._report.command.numbers import read_amounts, read_numbers, to_numbers, usual_decimal
-from skdrift.evaluate._text import counted
+from skdrift._text import counted
 
 
 def parse_columns(

@@ -14,7 +14,7 @@ import duckdb
 import pandas as pd
 
 from skdrift._report.command.cells import folded, tidy
-from skdrift.evaluate._text import counted
+from skdrift._text import counted
 
 _MAX_TITLE_ROWS = 50
 

@@ -13,7 +13,7 @@ from skdrift._report.command.files import find_separator, read_csv, read_parquet
 from skdrift._schema import cells
 from skdrift._schema.levels import is_free_text
 from skdrift._schema.tables import read_table
-from skdrift.evaluate._text import counted, format_table, percent, printable
+from skdrift._text import counted, format_table, percent, printable
 
 _MAX_CLASSES_SHOWN = 20
 

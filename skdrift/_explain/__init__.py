@@ -1,0 +1,1 @@
+"""What each of the user's columns added to a forecast."""
