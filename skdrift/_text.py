@@ -27,6 +27,11 @@ def percent(share: float) -> str:
     return format(share, ".2%" if 0 < rest < 0.01 else ".1%" if 0 < rest < 0.1 else ".0%")
 
 
+def figure(value: float) -> str:
+    """Return a number to four figures, or whole if it has more than that."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def printable(name: object) -> str:
     """Return a user's text with line breaks and control codes spelt out, as `repr` does."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name))

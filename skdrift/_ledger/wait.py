@@ -21,6 +21,6 @@ def usual_wait(delays: Floats, codes: Integers) -> float | None:
     return max(float(np.quantile(delays[codes == code], _MOST)) for code in classes)
 
 
-def halves(numbers: Floats) -> Integers:
+def halves(numbers: np.ndarray) -> Integers:
     """Return two classes to stand for numbers, since large ones may be slower to come."""
     return 2 * np.argsort(np.argsort(numbers, kind="stable")) // len(numbers)

@@ -1,28 +1,19 @@
-"""What drift costs: four models back-tested on one calendar."""
+"""What drift costs: four models back-tested on one schedule."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.dummy import DummyClassifier
 
-from skdrift._estimators.ensemble import DriftEnsembleClassifier
 from skdrift._ledger.ledger import Ledger
+from skdrift._report import measures
 from skdrift._report.history import MAX_PERIODS, History
-from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, PRECISION, measure, row_losses
-from skdrift._report.trees import RecentTrees, affordable_refits, tree_inputs
+from skdrift._report.trees import Inputs, affordable_refits, careful_trees
 from skdrift._schema.times import Span
-from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import Calendar, make_calendar, period_numbers
 from skdrift.evaluate._replay import replay
 
-MAJORITY, FROZEN, REFITTED, OURS = MODELS = (
-    "majority class",
-    "trees, frozen early",
-    "trees, refitted",
-    "DriftEnsembleClassifier",
-)
+CONSTANT, FROZEN, REFITTED, OURS = MODELS = "constant", "frozen", "refitted", "ours"
 
 _WARM_UP = 0.2  # The share of the labels that arrive before scoring starts.
 _DATE_SPANS = [
@@ -45,129 +36,133 @@ class Backtest(NamedTuple):
 
     first: int
     every: Span
-    refit_every: Span
-    probabilities: dict[str, np.ndarray]
+    forecasts: dict[str, np.ndarray]
     losses: dict[str, np.ndarray]  # Of each row.
-    scores: dict[str, dict[str, float]]  # By measure, and then by model.
+    scores: dict[str, dict[str, float]]  # By measure, the deciding one first, and then by model.
     bounds: np.ndarray  # Of the stretches of rows that `curves` has a value for.
     curves: dict[str, dict[str, np.ndarray]]
     importances: np.ndarray  # Our model's, for each stretch and column.
 
-    def ranking(self, name: str = LOG_LOSS) -> list[str]:
+    @property
+    def loss(self) -> str:
+        """The measure that decides."""
+        return next(iter(self.scores))
+
+    def ranking(self, name: str) -> list[str]:
         """Return the models from best to worst by a measure. Ours loses a tie."""
-        sign = 1 if name == LOG_LOSS else -1
+        sign = 1 if name in measures.LOSSES else -1
         return sorted(MODELS, key=lambda model: sign * self.scores[name][model])
 
     def differ(self, one: str, other: str) -> bool:
-        """Return whether two models' log-losses are more than two standard errors apart.
-
-        The error is taken over blocks of rows, since neighbouring rows are not independent.
-        """
-        gaps = self.losses[one] - self.losses[other]
-        blocks = [block.mean() for block in np.array_split(gaps, min(len(gaps), 50))]
-        return bool(abs(gaps.mean()) > 2 * np.std(blocks) / np.sqrt(len(blocks)))
+        """Return whether two models' losses are more than two standard errors apart."""
+        return abs(measures.standard_errors(self.losses[one] - self.losses[other])) > 2
 
 
 class Plan(NamedTuple):
-    """The calendar of the batch models, and the first period that is scored."""
+    """When every model learns."""
 
-    calendar: Calendar
+    calendar: Calendar  # Of short periods, by which the trees get their labels.
+    period: Span
     every: Span
-    start: int
+    updates: np.ndarray  # The periods at whose starts they do.
+    start: int  # The first of those to be scored.
 
 
-def plan_backtest(history: History) -> Plan:
-    """Choose the periods, or refuse labels that arrive too late to be learnt."""
+def plan_backtest(history: History, inputs: Inputs) -> Plan:
+    """Choose the schedule, or refuse labels that arrive too late to be learnt."""
     codes = history.data.codes
-    every = _round_span(history.time.local(), int(np.clip(len(codes) // 20, 10, MAX_PERIODS)))
-    calendar = make_calendar(history.time, history.matured, every)
+    period = _round_span(history.time.local(), int(np.clip(len(codes) // 20, 10, MAX_PERIODS)))
+    calendar = make_calendar(history.time, history.matured, period)
     arrived = codes[calendar.by_arrival]
     second_class = np.flatnonzero(arrived != arrived[:1])
     if not len(second_class) or calendar.n_known[-1] <= second_class[0]:
         raise ValueError(
-            "The labels of two classes must arrive before the last rows, or no model can be "
-            "tested. Check the time, and the delay or label_time."
+            "Two different labels must arrive before the last rows, or no model can be tested. "
+            "Check the time, and the delay or label_time."
         )
-    needed = max(_WARM_UP * calendar.n_known[-1], second_class[0] + 1)
-    periods = calendar.occupied()
-    return Plan(calendar, every, int(periods[calendar.n_known[periods] >= needed][0]))
+    needed, periods = max(_WARM_UP * calendar.n_known[-1], second_class[0] + 1), calendar.occupied()
+    scored, every = periods[calendar.n_known[periods] >= needed], period
+    if len(scored) > (n_refits := affordable_refits(inputs)):
+        every = _round_span(calendar.starts[scored], n_refits)
+    spans = period_numbers(calendar.starts[periods], every, calendar.starts[0])
+    updates = np.union1d(periods[np.unique(spans, return_index=True)[1]], scored[:1])
+    return Plan(calendar, period, every, updates, int(scored[0]))
 
 
-def run_backtest(history: History, plan: Plan, advance: Callable[[int], Any]) -> Backtest:
+def run_backtest(
+    history: History, inputs: Inputs, plan: Plan, advance: Callable[[int], Any]
+) -> Backtest:
     """Back-test the four models."""
-    first, codes = int(plan.calendar.n_before[plan.start]), history.data.codes
-    given, refit_every = _run_batch_models(history, plan, advance)
+    first, y = int(plan.calendar.n_before[plan.start]), history.y
+    given = _run_batch_models(history, inputs, plan, advance)
     given[OURS], importances = _run_ours(history, plan, advance)
     bounds = history.stretches(30, first)
     stretches = list(map(slice, bounds[:-1], bounds[1:]))
-    # For each row, the position of its period among those that have rows.
-    period = np.searchsorted(np.unique(plan.calendar.n_before), np.arange(len(codes)), "right") - 1
+    names = measures.FOR_NUMBERS if history.numeric else measures.FOR_CLASSES
 
     def score(name: str, model: str, rows: slice) -> float:
-        return measure(name, given[model][rows], codes[rows], history.rarest)
+        return measures.measure(name, given[model][rows], y[rows], history.rarest)
 
+    update = plan.calendar.n_before[plan.updates].searchsorted(np.arange(len(y)), "right") - 1
     return Backtest(
         first=first,
         every=plan.every,
-        refit_every=refit_every,
-        probabilities={model: given[model][first:] for model in MODELS},
-        losses={model: row_losses(given[model][first:], codes[first:]) for model in MODELS},
-        scores={
-            name: {model: score(name, model, slice(first, None)) for model in MODELS}
-            for name in (LOG_LOSS, AUC, PRECISION, ACCURACY)
-        },
+        forecasts={model: given[model][first:] for model in MODELS},
+        losses={model: measures.row_losses(given[model][first:], y[first:]) for model in MODELS},
+        scores={name: {m: score(name, m, slice(first, None)) for m in MODELS} for name in names},
         bounds=bounds,
         curves={
             name: {model: np.array([score(name, model, s) for s in stretches]) for model in MODELS}
-            for name in (LOG_LOSS, AUC)
+            for name in names[:2]
         },
-        importances=np.array([importances[period[rows]].mean(axis=0) for rows in stretches]),
+        importances=np.array([importances[update[rows]].mean(axis=0) for rows in stretches]),
     )
 
 
 def _run_batch_models(
-    history: History, plan: Plan, advance: Callable[[int], Any]
-) -> tuple[dict[str, np.ndarray], Span]:
-    """Return the probabilities of the three batch models, and how often two were refitted."""
-    calendar, every, start = plan
-    matrix, categorical, texts = tree_inputs(history.columns)
-    data = Data(matrix, np.arange(len(history.counts)), history.data.codes)
-    scored = calendar.occupied()[calendar.occupied() >= start]
-    n_refits = affordable_refits(matrix, len(data.classes))
-    if len(scored) > n_refits:
-        every = _round_span(calendar.starts[scored], n_refits)
-    spans = period_numbers(calendar.starts[scored], every, calendar.starts[0])
-    refits = scored[np.unique(spans, return_index=True)[1]]
-
-    probabilities = {}
-    for name, model, periods in (
-        (MAJORITY, DummyClassifier(), refits),
-        (FROZEN, RecentTrees(categorical, texts), refits[:1]),
-        (REFITTED, RecentTrees(categorical, texts), refits),
-    ):
-        with config_context(transform_output="default"):
-            answers, _ = replay(model, data, calendar.merged(periods), advance)
-        probabilities[name] = np.asarray(answers.probabilities)
-    return probabilities, every
+    history: History, inputs: Inputs, plan: Plan, advance: Callable[[int], Any]
+) -> dict[str, np.ndarray]:
+    """Return the forecasts of the three batch models, for the rows that are scored."""
+    calendar, y, n_classes = plan.calendar, history.y, history.n_classes
+    given = {model: np.zeros((len(y), n_classes) if n_classes else len(y)) for model in MODELS[:3]}
+    updates, n_fitted = plan.updates[plan.updates >= plan.start], 0
+    starts = [*calendar.n_before[updates], len(y)]
+    advance(starts[0])
+    for update, rows in zip(updates, map(slice, starts[:-1], starts[1:]), strict=True):
+        if calendar.n_known[update] > n_fitted:
+            known = np.sort(calendar.by_arrival[: (n_fitted := calendar.n_known[update])])
+            trees, matrix = careful_trees(inputs, known, y[known])
+        if update == plan.start:
+            given[FROZEN][rows.start :] = trees.forecast(matrix[rows.start :])
+        given[REFITTED][rows] = trees.forecast(matrix[rows])
+        given[CONSTANT][rows] = (np.eye(n_classes)[y[known]] if n_classes else y[known]).mean(
+            axis=0
+        )
+        advance(rows.stop - rows.start)
+    return given
 
 
 def _run_ours(
     history: History, plan: Plan, advance: Callable[[int], Any]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return our model's probabilities, and its importances in each period that has rows."""
-    model: Any = DriftEnsembleClassifier(**history.declared)
-    calendar, importances, nothing = plan.calendar, [], np.zeros(len(history.columns))
+    """Return our model's forecasts, and its importances after each update."""
+    model, calendar = history.new_model(), plan.calendar
+    importances, nothing = [], np.zeros(len(history.columns))
     if history.wait is not None:
         model = Ledger(model, wait=history.wait)
-        calendar = make_calendar(history.time, history.arrival, plan.every)
+        calendar = make_calendar(history.time, history.arrival, plan.period)
 
     def note_importances(n_rows: int) -> None:
         advance(n_rows)
         parts = getattr(model, "estimators_", [(model, 1.0)])
-        importances.append(sum(w * getattr(m, "feature_importances_", nothing) for m, w in parts))
+        importances.append(
+            sum(w * getattr(m, "feature_importances_", nothing) for m, w in parts if w)
+        )
 
-    answers, _ = replay(model, history.data, calendar, note_importances)
-    return np.asarray(answers.probabilities), np.array(importances)
+    answers, _ = replay(model, history.data, calendar.merged(plan.updates), note_importances)
+    return answers.codes if history.numeric else np.asarray(answers.probabilities), np.array(
+        importances
+    )
 
 
 def _round_span(clock: np.ndarray, most: int) -> Span:

@@ -12,16 +12,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from skdrift._plotting import label_dates, literal, mark
-from skdrift._report.backtest import FROZEN, MAJORITY, MODELS, OURS, REFITTED
+from skdrift._plotting import label_dates, mark, short_label
+from skdrift._report.backtest import CONSTANT, FROZEN, MODELS, OURS, REFITTED
 from skdrift._report.findings import Findings
 from skdrift._report.history import History
-from skdrift._report.measures import AUC, LOG_LOSS
-from skdrift._text import printable
+from skdrift._report.measures import AUC, LOSSES
+from skdrift._report.wording import model_names
 
 _WIDTH = 9.0
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = {MAJORITY: "#8a8f98", FROZEN: "#d55e00", REFITTED: "#009e73", OURS: "#0072b2"}
+_COLOURS = {CONSTANT: "#8a8f98", FROZEN: "#d55e00", REFITTED: "#009e73", OURS: "#0072b2"}
 _OTHER_COLOURS = ["#332288", "#e69f00", "#56b4e9", "#cc79a7", "#8a8f98"]
 _STYLE: dict[Any, Any] = {
     "axes.grid": True,
@@ -59,33 +59,31 @@ def data_url(chart: Callable[[Findings], Figure], findings: Findings) -> str:
 
 
 def scores_over_time(findings: Findings) -> Figure:
-    """Draw each model's log-loss and AUC."""
+    """Draw each model's first two measures."""
     backtest, figure = findings.backtest, Figure(figsize=(_WIDTH, 5.2))
     times = findings.history.middles(backtest.bounds)
     top, bottom = figure.subplots(2, sharex=True)
-    for ax, name, better in ((top, LOG_LOSS, "lower"), (bottom, AUC, "higher")):
+    for ax, name in zip((top, bottom), backtest.curves, strict=True):
         for model, curve in backtest.curves[name].items():
-            if (name, model) != (AUC, MAJORITY):  # It ranks nothing.
-                _draw_model(ax, times, curve, model)
-        ax.set_title(f"{name} ({better} is better)")
+            if (name, model) != (AUC, CONSTANT):  # It ranks nothing.
+                _draw_model(ax, times, curve, model, findings.history)
+        ax.set_title(f"{name} ({'lower' if name in LOSSES else 'higher'} is better)")
     _label_time(bottom, findings.history)
     figure.legend(handles=top.lines, loc="outside upper center", ncols=len(MODELS))
     return figure
 
 
 def changes_over_time(findings: Findings) -> Figure:
-    """Draw the share of the rarer class, or of the commonest few, with the abrupt changes."""
+    """Draw the mean, or the share of the rarer class or the commonest few, and abrupt changes."""
     history, figure = findings.history, Figure(figsize=(_WIDTH, 2.6))
     ax, bounds = figure.subplots(), history.stretches(80)
-    shown = [history.rarest] if len(history.counts) == 2 else np.argsort(-history.counts)[:5]
-    for code in shown:
-        hits = np.add.reduceat(history.data.codes == code, bounds[:-1], dtype=np.int64)
-        label = f"share of {_class(history, code)}"
-        ax.plot(history.middles(bounds), hits / np.diff(bounds), label=label)
+    means = np.add.reduceat(history.outcomes(history.y), bounds[:-1]) / np.diff(bounds)[:, None]
+    for index in np.argsort(-means.mean(axis=0))[:5]:
+        label = _level(history, None if history.numeric else history.followed[index])
+        ax.plot(history.middles(bounds), means[:, index], label=label)
     if len(findings.changes.values):
         mark(ax, findings.changes.local(), color="#202124", linestyle=":", label="abrupt change")
-    ax.set_ylim(bottom=0)
-    ax.yaxis.set_major_formatter(_percents())
+    _label_level(ax, history)
     _label_time(ax, history)
     figure.legend(loc="outside upper center", ncols=3)
     return figure
@@ -100,7 +98,7 @@ def importances_over_time(findings: Findings) -> Figure:
     shades = [column.importances for column in columns]
     mesh = ax.pcolormesh(edges, np.arange(len(columns) + 1), shades, cmap="Blues", vmin=0)
     mesh.set_edgecolor("face")
-    ax.set_yticks(np.arange(len(columns)) + 0.5, [_label(column.name) for column in columns])
+    ax.set_yticks(np.arange(len(columns)) + 0.5, [short_label(column.name) for column in columns])
     ax.invert_yaxis()
     ax.grid(False)
     _label_time(ax, history)
@@ -109,7 +107,7 @@ def importances_over_time(findings: Findings) -> Figure:
 
 
 def effects_over_time(findings: Findings) -> Figure:
-    """Draw, for each key column, the share of a class in each group of its values."""
+    """Draw, for each key column, the target's level in each group of its values."""
     history = findings.history
     effects = [(column.name, column.effect) for column in findings.key_columns if column.effect][:6]
     n_rows = (len(effects) + 1) // 2
@@ -121,32 +119,40 @@ def effects_over_time(findings: Findings) -> Figure:
         enough = effect.totals >= np.minimum(20, effect.totals.max(axis=1, keepdims=True) / 2)
         shares = np.where(enough, effect.hits / effect.totals.clip(1), np.nan)
         for group, curve in zip(effect.groups, shares, strict=True):
-            ax.plot(times, curve, ".-", linewidth=1.3, label=_label(group, 18))
-        ax.set_title(f"{_label(name)}: {effect.trend}")
-        ax.set(ylabel=f"share of {_class(history, effect.label, 14)}", ylim=(0, None))
-        ax.yaxis.set_major_formatter(_percents())
+            ax.plot(times, curve, ".-", linewidth=1.3, label=short_label(group, 18))
+        ax.set_title(f"{short_label(name)}: {effect.trend}")
+        ax.set_ylabel(_level(history, effect.label, 14))
+        _label_level(ax, history)
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, handlelength=1)
         _label_time(ax, history, max_ticks=6)
     return figure
 
 
 def calibration(findings: Findings) -> Figure:
-    """Draw how often a thing happened against the probability that it was given."""
+    """Draw what happened against what was forecast."""
     history, backtest = findings.history, findings.backtest
-    figure, codes = Figure(figsize=(_WIDTH, 3.8)), history.data.codes[backtest.first :]
-    ax, binary = figure.subplots(), len(history.counts) == 2
+    figure, y = Figure(figsize=(_WIDTH, 3.8)), history.y[backtest.first :]
+    ax, binary = figure.subplots(), history.n_classes == 2
     for model in (FROZEN, REFITTED, OURS):
-        given = backtest.probabilities[model]
-        chosen = np.full(len(codes), history.rarest) if binary else given.argmax(axis=1)
-        stated = given[np.arange(len(codes)), chosen]
-        _draw_model(ax, *_calibration_curve(stated, codes == chosen), model)
-    top = 1.04 * max(ax.dataLim.x1, ax.dataLim.y1, 1e-6)
-    ax.plot([0, top], [0, top], "--", color="#8a8f98", linewidth=1, label="perfect", zorder=1)
-    what = _class(history, history.rarest) if binary else "the predicted class"
-    ax.set(xlim=(0, top), ylim=(0, top), aspect="equal")
-    ax.set(xlabel=f"probability given to {what}", ylabel="how often it was so")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set(major_locator=MaxNLocator(5), major_formatter=_percents())
+        given = backtest.forecasts[model]
+        if history.numeric:
+            groups = np.array_split(np.argsort(given), np.clip(len(y) // 50, 1, 15))
+            curve: Any = np.array([(given[rows].mean(), y[rows].mean()) for rows in groups]).T
+        else:
+            chosen = np.full(len(y), history.rarest) if binary else given.argmax(axis=1)
+            curve = _calibration_curve(given[np.arange(len(y)), chosen], y == chosen)
+        _draw_model(ax, curve[0], curve[1], model, history)
+    low, high = min(ax.dataLim.min) * history.numeric, max(ax.dataLim.max)
+    margin = 0.04 * (high - low) or 1e-6
+    ends = low - margin * history.numeric, high + margin
+    ax.plot(ends, ends, "--", color="#8a8f98", linewidth=1, label="perfect", zorder=1)
+    ax.set(xlim=ends, ylim=ends, aspect="equal", xlabel="forecast", ylabel="mean outcome")
+    ax.locator_params(nbins=5)
+    if not history.numeric:
+        what = _class(history, history.rarest) if binary else "the predicted class"
+        ax.set(xlabel=f"probability given to {what}", ylabel="how often it was so")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_formatter(_percents())
     ax.legend(loc="center left", bbox_to_anchor=(1.03, 0.5))
     return figure
 
@@ -169,24 +175,30 @@ def _percents() -> FuncFormatter:
     return FuncFormatter(lambda share, _: f"{100 * share:.6g}%")
 
 
-def _draw_model(ax: Axes, x: np.ndarray, y: np.ndarray, model: str) -> None:
-    ax.plot(x, y, ".-", color=_COLOURS[model], linewidth=2.2 if model == OURS else 1.3, label=model)
+def _draw_model(ax: Axes, x: np.ndarray, y: np.ndarray, model: str, history: History) -> None:
+    width, name = 2.2 if model == OURS else 1.3, model_names(history)[model]
+    ax.plot(x, y, ".-", color=_COLOURS[model], linewidth=width, label=name)
+
+
+def _level(history: History, code: int | None, most: int = 30) -> str:
+    return "mean target" if code is None else f"share of {_class(history, code, most)}"
+
+
+def _label_level(ax: Axes, history: History) -> None:
+    if not history.numeric:
+        ax.set_ylim(bottom=0)
+        ax.yaxis.set_major_formatter(_percents())
 
 
 def _class(history: History, code: int, most: int = 30) -> str:
     label = history.data.classes[code]
-    return f"'{_label(label, most)}'" if isinstance(label, str) else f"class {label}"
-
-
-def _label(name: object, most: int = 30) -> str:
-    text = printable(name)
-    return literal(text if len(text) <= most else f"{text[: most - 1]}…")
+    return f"'{short_label(label, most)}'" if isinstance(label, str) else f"class {label}"
 
 
 def _label_time(ax: Axes, history: History, max_ticks: int = 9) -> None:
     if history.time.are_dates:
         label_dates(ax, max_ticks)
     else:
-        ax.set_xlabel(_label(history.time_name or "row"))
+        ax.set_xlabel(short_label(history.time_name or "row"))
         ax.xaxis.set_major_locator(MaxNLocator(max_ticks - 1))
         ax.xaxis.set_major_formatter("{x:.12g}" if history.time_name else "{x:,.0f}")

@@ -26,7 +26,7 @@ class Column(NamedTuple):
     parsable: tuple[str, ...] = ()  # The levels that are text and only look like numbers or dates.
     other: "Column | None" = None  # The other reading of text that spells numbers or dates.
 
-    def take(self, rows: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray | slice) -> "Column":
         return self._replace(values=self.values[rows], other=self.other and self.other.take(rows))
 
     @property
@@ -50,7 +50,7 @@ def read_columns(X: Any) -> list[Column]:
     """Return the columns of a frame or a 2-D array, each of the kind that the classifiers see."""
     if column_names(X) is None and not (isinstance(X, np.ndarray) and X.ndim == 2):
         raise TypeError(
-            f"frame must be a pandas, polars or pyarrow frame, or a 2-D array of numbers; "
+            f"A frame must be a pandas, polars or pyarrow frame, or a 2-D array of numbers; "
             f"got {type(X).__name__}."
         )
     if not X.shape[1]:

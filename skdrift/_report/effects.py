@@ -1,31 +1,37 @@
-"""How a column goes with the label over time, from counts alone.
+"""How a column goes with the target over time, from sums alone.
 
 Importance has no sign, so it cannot show that a column now means the opposite of what it did.
 """
 
 import itertools
-from typing import Literal, NamedTuple, TypeAlias
+import math
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import stats
 from sklearn.feature_selection import chi2
 
+from skdrift._ledger.wait import halves
 from skdrift._report.columns import Column
 from skdrift._report.history import History
 
-Trend: TypeAlias = Literal["faint", "steady", "reversed", "stronger", "weaker", "varies"]
+Trend: TypeAlias = Literal[
+    "faint", "steady", "reversed", "stronger", "weaker", "varies", "seasonal"
+]
 
 _MAX_LEVELS = 4
 _MIN_ROWS, _MIN_SHARE = 10, 0.002  # For a group to be shown.
 _CLEAR = 3.5  # Standard errors. It is high because the clearest of many contrasts is tested.
-_MIN_CHANGE = 0.4  # In log-odds.
+_MIN_CHANGE = 0.4  # In log-odds. A number has this many to its deviation:
+_LOG_ODDS = 1.8
+_MIN_OVERLAP = 0.5  # Of two groups' spreads over time.
 
 
 class Effect(NamedTuple):
-    """The rows of one class, in each group of a column's values and each stretch of time."""
+    """The rows of one class, or the sum of a number, in each group of values and stretch of time."""
 
     groups: list[str]
-    label: int  # The class.
+    label: int | None  # The class.
     hits: np.ndarray  # Of shape (n_groups, n_stretches), as `totals` is.
     totals: np.ndarray
     pair: tuple[int, int]  # The two groups that differ most.
@@ -36,30 +42,51 @@ class Effect(NamedTuple):
 def column_effect(history: History, column: Column, bounds: np.ndarray) -> Effect | None:
     """Return the column's clearest effect, or None if its rows cannot be put in a few groups."""
     codes = history.data.codes
-    groups = _groups(column, codes, codes == history.rarest)
+    codes = halves(codes) if history.numeric else codes
+    groups = _groups(column, codes, codes == (1 if history.numeric else history.rarest))
     least = max(_MIN_ROWS, _MIN_SHARE * len(codes))
     groups = {name: rows for name, rows in groups.items() if rows.sum() >= least}
     if len(groups) < 2:
         return None
     members = np.array(list(groups.values()))
-    labels = [history.rarest] if len(history.counts) == 2 else range(len(history.counts))
     totals = np.add.reduceat(members, bounds[:-1], axis=1, dtype=np.int64)
-    hits = {
-        label: np.add.reduceat(members & (codes == label), bounds[:-1], axis=1, dtype=np.int64)
-        for label in labels
-    }
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(members * values, bounds[:-1], axis=1)
+
+    tested = history.outcomes(history.tamed).T
+    contrast: Any = _log_odds_ratios
+    if history.numeric:
+        tested, contrast = tested / (tested.std() + 1e-300), _differences
     contrasts = {
-        (label, pair): _log_odds_ratios(hits[label][list(pair)], totals[list(pair)])
-        for label, pair in itertools.product(labels, itertools.combinations(range(len(groups)), 2))
+        (index, pair): contrast(hits[list(pair)], totals[list(pair)])
+        for index, hits in enumerate(map(sums, tested))
+        for pair in itertools.combinations(range(len(groups)), 2)
     }
-    label, pair = max(contrasts, key=lambda key: contrasts[key][0] ** 2 @ contrasts[key][1])
-    ratios, weights = contrasts[label, pair]
-    if not weights.any():  # The groups never meet, as with the months of one year.
-        return None
-    measured = np.flatnonzero(weights)
+    index, pair = max(contrasts, key=lambda key: contrasts[key][0] ** 2 @ contrasts[key][1])
+    (ratios, weights), sizes = contrasts[index, pair], totals[list(pair)]
+    label = None if history.numeric else history.followed[index]
+    effect = Effect(
+        list(groups),
+        label,
+        sums(history.outcomes(history.y)[:, index]),
+        totals,
+        pair,
+        "seasonal",
+        (0, 0),
+    )
+    overlap = np.minimum(*(sizes / sizes.sum(axis=1, keepdims=True))).sum()
+    measured = np.flatnonzero((weights > 0) & (sizes.min(axis=0) >= _MIN_ROWS / 2))
+    if overlap < _MIN_OVERLAP:  # The groups hardly meet, as with the months of one year.
+        means = effect.hits.sum(axis=1) / totals.sum(axis=1)
+        return effect._replace(
+            pair=(int(means.argmin()), int(np.argsort(means, kind="stable")[-1]))
+        )
+    if not len(measured):
+        return effect._replace(trend="faint")
     trend, telling = _trend(ratios[measured], weights[measured])
     early, late = sorted(measured[telling].tolist())
-    return Effect(list(groups), label, hits[label], totals, pair, trend, (early, late))
+    return effect._replace(trend=trend, extremes=(early, late))
 
 
 def _groups(column: Column, codes: np.ndarray, rare: np.ndarray) -> dict[str, np.ndarray]:
@@ -78,17 +105,27 @@ def _groups(column: Column, codes: np.ndarray, rare: np.ndarray) -> dict[str, np
     elif column.kind == "date":
         groups["dated"] = ~gaps
     elif len(distinct) <= _MAX_LEVELS:
-        groups = {f"{value:g}": values == value for value in distinct}
+        groups = {_exactly(value): values == value for value in distinct}
     else:
         thirds = np.quantile(present, [1 / 3, 2 / 3], method="lower")
-        low, high = np.minimum(thirds, distinct[-2])
-        start, stop = (
-            np.format_float_positional(v, 4, fractional=False, trim="-") for v in (low, high)
+        low, high = _rounded(
+            np.minimum(thirds, distinct[-2]),
+            np.ptp(present) if thirds[0] == thirds[1] else np.ptp(thirds),
         )
+        start, stop = _exactly(low), _exactly(high)
         groups[f"up to {start}"] = values <= low
         groups[f"{start} to {stop}"] = (values > low) & (values <= high)
         groups[f"over {stop}"] = values > high
     return groups | {"missing": gaps} if gaps.mean() > 0.1 else groups
+
+
+def _rounded(bounds: np.ndarray, scale: float) -> np.ndarray:
+    """Round bounds before they are used, so that the groups are just what their names say."""
+    return np.array([round(float(bound), 2 - math.floor(math.log10(scale))) for bound in bounds])
+
+
+def _exactly(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")
 
 
 def _telling_words(column: Column, codes: np.ndarray) -> dict[str, np.ndarray]:
@@ -113,6 +150,13 @@ def _log_odds_ratios(hits: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, 
     log_odds = np.log(yes / no)
     informative = (totals.min(axis=0) > 0) & (hits.sum(axis=0) > 0)
     return log_odds[0] - log_odds[1], informative / (1 / yes + 1 / no).sum(axis=0)
+
+
+def _differences(sums: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the same for two groups' means of a number whose deviation is 1."""
+    means = sums / totals.clip(1)
+    weights = totals.prod(axis=0) / totals.sum(axis=0).clip(1)
+    return _LOG_ODDS * (means[0] - means[1]), weights / _LOG_ODDS**2
 
 
 def _trend(ratios: np.ndarray, weights: np.ndarray) -> tuple[Trend, list[int]]:

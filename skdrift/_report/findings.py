@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from skdrift._report.backtest import MODELS, Backtest, plan_backtest, run_backtest
+from skdrift._report import costs, movements
+from skdrift._report.backtest import FROZEN, Backtest, plan_backtest, run_backtest
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.history import History
-from skdrift._report.shuffle import ShuffleTest, count_copies, shuffle_test
+from skdrift._report.rule import RuleTest, examine_rule
+from skdrift._report.trees import Inputs
 from skdrift._schema.times import Times
 
 _MAX_COLUMNS = 8
@@ -26,24 +29,36 @@ class Findings(NamedTuple):
     """The measurements."""
 
     history: History
-    test: ShuffleTest
+    test: RuleTest
     changes: Times
+    shifts: dict[str, tuple[slice, slice, str]]
+    level: movements.Level
+    costs: dict[str, float]  # Of the "rule", the "inputs" and the "level", where those moved.
     backtest: Backtest
     key_columns: list[KeyColumn]  # The most important first.
     effect_bounds: np.ndarray  # Of the stretches that the effects are counted in.
 
 
 def investigate(history: History, progress: bool) -> Findings:
-    """Run the shuffle test and the back-test."""
-    plan, n_rows = plan_backtest(history), len(history.data.codes)
-    total = n_rows * (1 + count_copies(n_rows) + len(MODELS))
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(desc="shuffle test", total=total, bar_format=layout, disable=not progress) as bar:
-        test = shuffle_test(history, bar.update)
+    """Run the tests and the back-test."""
+    inputs = Inputs.of(history.columns, history.n_classes)
+    plan, layout = plan_backtest(history, inputs), "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+    bar = tqdm(desc="the rule", total=3 * len(history.y), bar_format=layout, disable=not progress)
+    # OpenMP's threads spin while they wait for each other, which a busy core makes endless.
+    with bar, threadpool_limits(1):
+        test = examine_rule(history, inputs, bar.update)
         bar.set_description_str("back-test")
-        backtest = run_backtest(history, plan, bar.update)
+        backtest = run_backtest(history, inputs, plan, bar.update)
+        shifts, level, lost = movements.shifts(history), movements.level(history), {}
+        frozen = backtest.forecasts[FROZEN], backtest.first
+        if test.drifts:
+            lost["rule"] = test.cost
+        if shifts:
+            lost["inputs"] = costs.of_inputs(history, inputs, *frozen, lost.get("rule", 0.0))
+        if level.has_moved:
+            lost["level"] = costs.of_level(history, *frozen)
 
-    changes = np.unique(history.time.values[test.change_rows if test.drifts else slice(0)])
+    changes = Times(np.unique(history.time.values[test.change_rows]), history.time.zone)
     importances, bounds = backtest.importances, history.stretches(12)
     order = np.argsort(-importances.mean(axis=0), kind="stable")[:_MAX_COLUMNS]
     key_columns = [
@@ -53,6 +68,6 @@ def investigate(history: History, progress: bool) -> Findings:
             column_effect(history, history.columns[index], bounds),
         )
         for index in order
-        if importances[:, index].mean() >= 0.005
+        if importances[:, index].mean() >= 0.02
     ]
-    return Findings(history, test, Times(changes, history.time.zone), backtest, key_columns, bounds)
+    return Findings(history, test, changes, shifts, level, lost, backtest, key_columns, bounds)

@@ -4,21 +4,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._ledger.wait import usual_wait
+from skdrift._estimators.ensemble import DriftEnsembleClassifier
+from skdrift._estimators.regressors import DriftEnsembleRegressor
+from skdrift._ledger.wait import halves, usual_wait
 from skdrift._report.columns import Column, read_columns
+from skdrift._report.target import read_target
 from skdrift._schema.spelling import looks_like
 from skdrift._schema.tables import take_rows
 from skdrift._schema.times import Times, read_span, read_times
 from skdrift._text import counted
 from skdrift.evaluate._adapters import Data
 from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
-from skdrift.evaluate._inputs import count_rows, encode_labels, indexable, split_columns
+from skdrift.evaluate._inputs import count_rows, indexable, split_columns
 
 MAX_PERIODS = 400  # Of the back-test.
 
 _MIN_ROWS = 20
 _FEW_ROWS = 1000
 _FEW_OF_A_CLASS = 10
+_WILD = 0.005
+_UNITS = {"D": np.timedelta64(60, "D"), "m": np.timedelta64(1, "h"), "s": np.timedelta64(1, "m")}
 
 
 class History(NamedTuple):
@@ -32,6 +37,39 @@ class History(NamedTuple):
     target_name: str | None
     time_name: str | None  # None where the table has no time.
     notes: list[str]  # What a reader should know about the table.
+
+    @property
+    def numeric(self) -> bool:
+        return self.data.numeric
+
+    @property
+    def y(self) -> np.ndarray:
+        """The numbers, or the classes' codes."""
+        return self.data.classes[self.data.codes] if self.numeric else self.data.codes
+
+    @property
+    def tamed(self) -> np.ndarray:
+        """That, with the outermost numbers drawn in, so that a few cannot decide a test."""
+        if not self.numeric:
+            return self.y
+        unusual = self.y[self.y != np.median(self.y)]  # Most may be zeros.
+        return self.y.clip(
+            *np.quantile([*unusual, *[np.median(self.y)] * 2], [_WILD, 1 - _WILD], method="nearest")
+        )
+
+    @property
+    def n_classes(self) -> int:
+        """0 for a number."""
+        return 0 if self.numeric else len(self.data.classes)
+
+    @property
+    def followed(self) -> list[int]:
+        """The classes whose shares say all: of two, the rarer."""
+        return [self.rarest] if self.n_classes == 2 else list(range(self.n_classes))
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        """Return columns whose means are those shares, or the one of the number."""
+        return y[:, None] if self.numeric else 1.0 * (y[:, None] == self.followed)
 
     @property
     def counts(self) -> np.ndarray:
@@ -52,23 +90,34 @@ class History(NamedTuple):
             else np.maximum(self.arrival, self.time.values + self.wait)
         )
 
+    def new_model(self) -> Any:
+        """Return an ensemble that reads the columns as the report does, and without warnings."""
+        return (DriftEnsembleRegressor if self.numeric else DriftEnsembleClassifier)(
+            categorical_features=[bool(column.parsable) for column in self.columns],
+            text_features=[column.kind == "text" for column in self.columns],
+        )
+
     @property
-    def declared(self) -> dict[str, Any]:
-        """The models' options that make them read the columns as the report does, unwarned."""
-        return {
-            "categorical_features": [bool(column.parsable) for column in self.columns],
-            "text_features": [column.kind == "text" for column in self.columns],
-        }
+    def resolution(self) -> str:
+        """The unit in which dates are shown: no finer than the length of the history calls for."""
+        length = np.ptp(self.time.values)
+        return next((unit for unit, least in _UNITS.items() if length > least), "us")
+
+    def aligned(self, rows: np.ndarray, first: int = 0) -> np.ndarray:
+        """Return bounds of stretches near these rows, at which the time as it is shown changes."""
+        times = self.time.values
+        if self.time.are_dates:
+            times = np.maximum.accumulate(self.time.local()).astype(
+                f"datetime64[{self.resolution}]"
+            )
+        return np.unique([*times.searchsorted(times[rows.astype(int)]).clip(first), len(times)])
 
     def stretches(self, most: int, first: int = 0) -> np.ndarray:
         """Return the bounds of stretches of rows from `first` on, each long enough to measure."""
         n_rows = len(self.data.codes)
         outside_majority = n_rows - first - np.bincount(self.data.codes[first:]).max()
         n_stretches = np.clip(outside_majority // 25, 3, most)
-        rows = np.linspace(first, n_rows, n_stretches, endpoint=False).astype(np.int64)
-        # Rows of one time stay together.
-        starts = np.searchsorted(self.time.values, self.time.values[rows]).clip(first)
-        return np.unique([*starts, n_rows])
+        return self.aligned(np.linspace(first, n_rows, n_stretches, endpoint=False), first)
 
     def clock(self, rows: Any) -> np.ndarray:
         """Return the local time of these rows."""
@@ -79,7 +128,9 @@ class History(NamedTuple):
         return self.clock((bounds[:-1] + bounds[1:]) // 2)
 
 
-def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any) -> History:
+def read_history(
+    frame: Any, target: Any, time: Any, label_time: Any, delay: Any, kind: str = "auto"
+) -> History:
     """Check the arguments of `drift_report`, and put the rows in order."""
     X, given = split_columns(indexable(frame), target=target, time=time, label_time=label_time)
     if target is None:
@@ -88,15 +139,12 @@ def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any
         raise ValueError("label_time needs time, to say when each row had to be predicted.")
     columns = read_columns(X)
     n_rows = count_rows(X, **given)
-    try:
-        classes, codes = encode_labels(given["target"], allow_missing=True)
-    except ValueError as error:
-        raise ValueError(f"The target must be a column of classes. {error}") from None
+    classes, codes, numeric, notes = read_target(given["target"], kind)
     times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
     arrival = label_arrivals(times, given.get("label_time"), delay)
 
     unlabelled, untimed = codes < 0, np.isnan(times.values) & (codes >= 0)
-    notes = [
+    notes += [
         f"Left out: {counted(rows.sum(), 'row')} with no {what}."
         for what, rows in (("label", unlabelled), ("time", untimed))
         if rows.any()
@@ -107,12 +155,19 @@ def read_history(frame: Any, target: Any, time: Any, label_time: Any, delay: Any
     present, codes = np.unique(codes[rows], return_inverse=True)
     history = History(
         Data(
-            take_rows(X, rows), classes[present], codes, None, (times.values[rows], arrival[rows])
+            take_rows(X, rows),
+            classes[present],
+            codes,
+            None,
+            (times.values[rows], arrival[rows]),
+            numeric,
         ),
         [column.take(rows) for column in columns],
         times.take(rows),
         arrival[rows],
-        None if label_time is None else _wait(times.take(rows), arrival[rows], codes, delay),
+        None
+        if label_time is None
+        else _wait(times.take(rows), arrival[rows], halves(codes) if numeric else codes, delay),
         target if isinstance(target, str) else None,
         None if time is None else time if isinstance(time, str) else "time",
         notes,
@@ -139,15 +194,18 @@ def _refuse_if_unusable(history: History) -> None:
             f"{' and a time' if history.time_name else ''}; there are {len(codes)}."
         )
     if len(classes) < 2:
-        raise ValueError(f"The target has only one class, {classes.tolist()[0]!r}.")
-    if np.median(history.counts) < 2 and len(classes) > _FEW_OF_A_CLASS:
+        what = "value" if history.numeric else "class"
+        raise ValueError(f"The target has only one {what}, {classes.tolist()[0]!r}.")
+    if np.median(history.counts) < 2 and history.n_classes > _FEW_OF_A_CLASS:
         raise ValueError(
             f"The target has {len(classes):,} different values in {len(codes):,} rows, so it looks "
-            f"like a column of ids or measurements. It must be a column of classes."
+            f"like a column of ids or measurements. It must be a column of classes or of numbers."
         )
     if history.time.values[0] == history.time.values[-1]:
         raise ValueError("Every row has the same time. Leave time out to take the rows in order.")
-    if history.time_name is None and np.count_nonzero(np.diff(codes)) < len(classes):
+    steps = np.diff(codes)
+    is_sorted = min(steps.max(), -steps.min()) <= 0 or np.count_nonzero(steps) < history.n_classes
+    if history.time_name is None and is_sorted:
         raise ValueError(
             "The rows are sorted by the target, so their order says nothing about drift. "
             "Name a time column, or give the rows in the order in which they happened."
@@ -174,6 +232,8 @@ def _cautions(history: History) -> list[str]:
     ]
     if len(history.data.codes) < _FEW_ROWS:
         notes.append("With so few rows only a large drift can show, and the scores are rough.")
+    if history.numeric:
+        return notes
     small = [
         f"{label!r} has {counted(count, 'row')}"
         for label, count in zip(labels, history.counts, strict=True)

@@ -9,9 +9,10 @@ from typing import Any
 from skdrift._report import wording
 from skdrift._report.findings import Findings, investigate
 from skdrift._report.history import read_history
-from skdrift._text import format_table
+from skdrift._text import format_table, printable
 
 _LINE_WIDTH = 88
+_MAX_SHIFTS = 5
 
 
 class DriftReport:
@@ -20,16 +21,19 @@ class DriftReport:
     Attributes
     ----------
     drifts : bool
-        Whether the shuffle test found drift.
+        Whether the rule from inputs to target changed.
     changes : ndarray
         The times of the latest 100 abrupt changes, or their rows where there is no time. Empty if
-        no drift was found.
+        the rule holds.
+    shifted_columns : dict
+        For each column that has moved since the first fifth of the rows, a sentence on how.
     """
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self.drifts = findings.test.drifts
         self.changes = findings.changes.as_given()
+        self.shifted_columns = wording.shifted_columns(findings)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write the report as one page that needs no other file. It needs the ``report`` extra.
@@ -66,18 +70,25 @@ class DriftReport:
 
     def __repr__(self) -> str:
         findings = self._findings
-        history, test, backtest = findings.history, findings.test, findings.backtest
-        scores, changes = wording.score_table(backtest), wording.abrupt_changes(findings)
+        scores, answers = wording.score_table(findings), wording.answers(findings)
+        said = [_wrap(f"{answer} {evidence}") for _, answer, evidence in answers]
+        shifts = [
+            _wrap(f"{printable(name)}. {how}", "- ") for name, how in self.shifted_columns.items()
+        ]
+        if len(shifts) > _MAX_SHIFTS:
+            shifts[_MAX_SHIFTS:] = [
+                f"- and {len(shifts) - _MAX_SHIFTS:,} more, which the page lists."
+            ]
+        said[1] = "\n".join([said[1], *shifts])
         columns = [
             _wrap(f"{name} ({share}){trend and ', ' + trend}. {detail}", "- ")
             for name, share, trend, detail in wording.column_table(findings).rows[:5]
         ]
         paragraphs = [
-            _wrap(wording.subject(history)),
-            _wrap(f"{wording.verdict(test)} {wording.evidence(test)} {changes}"),
-            _wrap(f"{wording.advice(backtest)} {wording.comparison(findings)}"),
+            _wrap(wording.subject(findings.history)),
+            *said,
             format_table(scores.header, scores.rows),
-            _wrap(wording.protocol(history, backtest)),
+            _wrap(wording.protocol(findings)),
             "\n".join(["The columns that matter most:", *columns]) if columns else "",
             *(_wrap(f"Note: {note}") for note in wording.notes(findings)),
         ]
@@ -98,14 +109,14 @@ def drift_report(
     time: Any = None,
     label_time: Any = None,
     delay: Any = None,
+    target_kind: str = "auto",
     progress: bool = True,
 ) -> DriftReport:
     """Find out whether a table's concept drifts, and whether following it would help.
 
-    The verdict comes from a shuffle test. The cost comes from a back-test of the majority class,
-    gradient-boosted trees frozen early, the same trees refitted on a schedule, and
-    :class:`~skdrift.DriftEnsembleClassifier`. Rows without a label or a time are left out, and the
-    report says how many.
+    It tests the rule from inputs to target, the inputs and the target's level, each apart. Then it
+    back-tests gradient-boosted trees, frozen and refitted, against the ensemble on one schedule.
+    Rows without a label or a time are left out, and the report says how many.
 
     Parameters
     ----------
@@ -113,13 +124,15 @@ def drift_report(
         The table as it is, with strings, dates and gaps. Every column that is not named below is a
         feature, so drop those that were not known when the row had to be predicted.
     target : str, or array-like of shape (n_samples,)
-        The column of labels.
+        The column of classes or numbers.
     time : str, or array-like of shape (n_samples,), default=None
         When each row had to be predicted. Without it, the rows are taken to be oldest first.
     label_time : str, or array-like of shape (n_samples,), default=None
         When each label arrived, as for :func:`backtest`.
     delay : str, timedelta or number, default=None
         How long a label takes, as for :func:`backtest`; in rows, where there is no time.
+    target_kind : {"auto", "classes", "numbers"}, default="auto"
+        What a target of whole numbers holds. With "auto", the report says which it took.
     progress : bool, default=True
         Whether to show a progress bar.
 
@@ -138,5 +151,5 @@ def drift_report(
     >>> report.drifts, report.changes.round(-2)
     (True, array([400]))
     """
-    history = read_history(frame, target, time, label_time, delay)
+    history = read_history(frame, target, time, label_time, delay, target_kind)
     return DriftReport(investigate(history, progress))

@@ -5,23 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._report.backtest import FROZEN, MAJORITY, MODELS, OURS, REFITTED, Backtest
+from skdrift._report.backtest import CONSTANT, FROZEN, MODELS, OURS, REFITTED
 from skdrift._report.findings import Findings, KeyColumn
 from skdrift._report.history import History
-from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, PRECISION
-from skdrift._report.shuffle import ShuffleTest
-from skdrift._report.trees import WINDOW
+from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, MAE, RMSE
 from skdrift._schema.times import Span
-from skdrift._text import counted, percent, printable
+from skdrift._text import counted, figure, percent, printable
 
-_IN_A_SENTENCE = {
-    MAJORITY: "the majority class",
-    FROZEN: "the frozen trees",
-    REFITTED: "the refitted trees",
-    OURS: OURS,
-}
 _MAX_CHANGES_SHOWN = 10
-_MAX_CHANGES_KEPT = 100  # By the classifier.
+_MAX_CHANGES_KEPT = 100  # By the ensemble.
 
 
 class TextTable(NamedTuple):
@@ -32,85 +24,166 @@ class TextTable(NamedTuple):
     best: frozenset[tuple[int, int]] = frozenset()
 
 
+def model_names(history: History) -> dict[str, str]:
+    return {
+        CONSTANT: "mean so far" if history.numeric else "majority class",
+        FROZEN: "trees, frozen early",
+        REFITTED: "trees, refitted",
+        OURS: type(history.new_model()).__name__,
+    }
+
+
+def _in_a_sentence(history: History) -> dict[str, str]:
+    names = model_names(history)
+    return names | {
+        CONSTANT: f"the {names[CONSTANT]}",
+        FROZEN: "the frozen trees",
+        REFITTED: "the refitted trees",
+    }
+
+
 def _format_time(history: History, time: Any) -> str:
-    """Return a local time, with no more detail than the length of the history calls for."""
     if not history.time.are_dates:
-        return f"{time:.12g}" if history.time_name else f"row {int(time):,}"
-    length = np.ptp(history.time.values)
-    unit = (
-        "D" if length > np.timedelta64(60, "D") else "m" if length > np.timedelta64(1, "h") else "s"
-    )
-    return str(time.astype(f"datetime64[{unit}]")).replace("T", " ").removesuffix(" 00:00")
+        return f"{time:.15g}" if history.time_name else f"row {int(time):,}"
+    shown = str(time.astype(f"datetime64[{history.resolution}]"))
+    return shown.replace("T", " ")
+
+
+def _period(history: History, rows: slice) -> str:
+    first, last = (_format_time(history, t) for t in history.clock([rows.start, rows.stop - 1]))
+    return f"from {first} to {last}"
+
+
+def _label(history: History, code: int) -> str:
+    label = history.data.classes.tolist()[code]
+    return repr(label) if isinstance(label, str) else f"class {label}"
 
 
 def subject(history: History) -> str:
-    n_rows, labels = len(history.data.codes), history.data.classes.tolist()
-    first, last = (_format_time(history, time) for time in history.clock([0, -1]))
-    when = f"from {first} to {last}" if history.time_name else "in the order given"
+    n_rows, labels = len(history.y), history.data.classes.tolist()
+    when = _period(history, slice(0, n_rows)) if history.time_name else "in the order given"
     target = "The target" if history.target_name is None else repr(history.target_name)
     share = percent(history.counts[history.rarest] / n_rows)
-    classes = f"is {labels[history.rarest]!r} in {share} of them"
-    if len(labels) > 2:
-        classes = f"has {len(labels)} classes; the rarest is {labels[history.rarest]!r}, at {share}"
+    what = f"is {labels[history.rarest]!r} in {share} of them"
+    if history.numeric:
+        low, high, mean = map(figure, (labels[0], labels[-1], history.y.mean()))
+        what = f"is a number from {low} to {high}, with a mean of {mean}"
+    elif len(labels) > 2:
+        what = f"has {len(labels)} classes; the rarest is {labels[history.rarest]!r}, at {share}"
     columns = counted(len(history.columns), "column")
-    return f"{n_rows:,} rows of {columns}, {when}. {target} {classes}."
+    return f"{n_rows:,} rows of {columns}, {when}. {target} {what}."
 
 
-def verdict(test: ShuffleTest) -> str:
+def answers(findings: Findings) -> list[tuple[str, str, str]]:
+    """Return each question, its answer in a sentence, and the evidence."""
+    return [
+        ("Did the rule change?", *_of_rule(findings)),
+        ("Did the inputs shift?", *_of_inputs(findings)),
+        ("Did the target's level move?", *_of_level(findings)),
+        ("Would a model that adapts help?", advice(findings), comparison(findings)),
+    ]
+
+
+def _loss(history: History) -> str:
+    return "squared error" if history.numeric else LOG_LOSS
+
+
+def _cost(findings: Findings, of: str) -> str:
+    share = findings.costs[of]
+    size = (
+        "next to nothing"
+        if share < 0.005
+        else f"about {share:.0%} of its {_loss(findings.history)}"
+    )
+    return f"That costs a frozen model {size}."
+
+
+def _of_rule(findings: Findings) -> tuple[str, str]:
+    test = findings.test
     if not test.drifts:
-        return "No drift was found."
-    size = ", slightly" if test.gain < 0.02 else "" if test.gain < 0.1 else ", strongly"
-    return f"The concept drifts{size}."
-
-
-def evidence(test: ShuffleTest) -> str:
-    losses = f"{test.in_order:.4g} against {test.shuffled.mean():.4g}"
-    copies = f"{len(test.shuffled)} shuffled copies"
-    if not test.drifts:
-        return (
-            f"Shuffling the rows would destroy any drift, yet a model that adapts did no better on "
-            f"them in order than chance allows: its log-loss was {losses} on {copies}."
+        return "No drift was found: the rule from inputs to target holds.", (
+            "Being told each row's time did not help a model by more than chance."
         )
-    return (
-        f"Shuffling the rows destroys drift and nothing else. A model that adapts has a log-loss "
-        f"{percent(test.gain)} lower on them in order than on {copies}: {losses}, a gap of "
-        f"{test.deviations:,.0f} standard deviations."
+    size = ", slightly" if test.gain < 0.02 else "" if test.gain < 0.1 else ", strongly"
+    return f"The concept drifts{size}.", (
+        f"The same inputs lead to other outcomes at other times: being told each row's time saved "
+        f"a model {percent(test.gain)} of its {_loss(findings.history)}. "
+        f"{_cost(findings, 'rule')} {abrupt_changes(findings)}"
     )
 
 
-def advice(backtest: Backtest) -> str:
-    best, second, *_ = backtest.ranking()
-    if best == MAJORITY:
-        return f"{OURS} is not the best here: on log-loss, no model beat the majority class."
+def shifted_columns(findings: Findings) -> dict[str, str]:
+    history = findings.history
+    return {
+        name: f"In the rows {_period(history, now)}, against those "
+        f"{_period(history, before)}, {how[0].lower()}{how[1:]}"
+        for name, (before, now, how) in findings.shifts.items()
+    }
+
+
+def _of_inputs(findings: Findings) -> tuple[str, str]:
+    names = [repr(name) for name in findings.shifts]
+    if not names:
+        return "No input has shifted.", "Each later fifth of the rows is like the first."
+    which = _listed(names) if len(names) <= 3 else counted(len(names), "column")
+    return f"{which} {'has' if len(names) == 1 else 'have'} shifted.", _cost(findings, "inputs")
+
+
+def _of_level(findings: Findings) -> tuple[str, str]:
+    history, level = findings.history, findings.level
+    what = (
+        "The target's mean" if level.code is None else f"The share of {_label(history, level.code)}"
+    )
+    show = figure if history.numeric else percent
+    ends = [
+        f"{show(m)} {_period(history, rows)}"
+        for m, rows in zip(level.means, level.stretches, strict=True)
+    ]
+    if not level.has_moved:
+        return (
+            "The target's level is steady.",
+            f"{what} was, at its extremes, {ends[0]} and {ends[1]}.",
+        )
+    return (
+        "The target's level has moved.",
+        f"{what} was {ends[0]}, and {ends[1]}. {_cost(findings, 'level')}",
+    )
+
+
+def advice(findings: Findings) -> str:
+    backtest, names = findings.backtest, _in_a_sentence(findings.history)
+    (best, second, *_), ours = backtest.ranking(backtest.loss), names[OURS]
+    if best == CONSTANT:
+        return f"{ours} is not the best here: on {backtest.loss}, no model beat {names[best]}."
     if best != OURS:
         lead = "better" if backtest.differ(best, OURS) else "better, by no more than chance"
-        return f"{OURS} is not the best here: {_IN_A_SENTENCE[best]} did {lead}."
+        return f"{ours} is not the best here: {names[best]} did {lead}."
     if not backtest.differ(OURS, second):
-        return f"{OURS} did best, but {_IN_A_SENTENCE[second]} came within chance of it."
-    return f"{OURS} did best."
+        return f"{ours} did best, but {names[second]} came within chance of it."
+    return f"{ours} did best."
 
 
 def comparison(findings: Findings) -> str:
-    history, backtest, drifts = findings.history, findings.backtest, findings.test.drifts
-    loss = backtest.scores[LOG_LOSS]
+    history, backtest, names = findings.history, findings.backtest, _in_a_sentence(findings.history)
+    loss = backtest.scores[backtest.loss]
 
     def against(other: str) -> str:
-        change = loss[OURS] / max(loss[other], 1e-9) - 1
+        change = loss[OURS] / (loss[other] or 1e-9) - 1
         size = f"{change:,.0%}" if change > 0.1 else percent(abs(change))
         return f"{size} {'lower' if change < 0 else 'higher'}"
 
     sentences = [
-        f"The log-loss of {OURS} is {against(REFITTED)} than that of gradient-boosted trees "
-        f"refitted every {_span(history, backtest.refit_every)}, and {against(FROZEN)} than that "
-        f"of the same trees frozen early."
+        f"Its {backtest.loss} is {against(REFITTED)} than that of gradient-boosted trees when both "
+        f"learn every {_span(history, backtest.every)}, and {against(FROZEN)} than that of "
+        f"the same trees frozen early."
     ]
     leads: dict[str, list[str]] = {}
-    for name in (AUC, PRECISION, ACCURACY):
+    for name in list(backtest.scores)[1:]:
         best = backtest.ranking(name)[0]
         if _cell(name, backtest.scores[name][best]) != _cell(name, backtest.scores[name][OURS]):
-            leads.setdefault(_IN_A_SENTENCE[best], []).append(name)
+            leads.setdefault(names[best], []).append(name)
     sentences += [f"It is behind {best} on {_listed(names)}." for best, names in leads.items()]
-    if not drifts and loss[OURS] < loss[FROZEN] and backtest.differ(OURS, FROZEN):
+    if not findings.costs and loss[OURS] < loss[FROZEN] and backtest.differ(OURS, FROZEN):
         sentences.append(
             "Without drift, its lead over the frozen trees comes from more rows or another kind of "
             "model."
@@ -130,7 +203,8 @@ def _span(history: History, span: Span) -> str:
     return f"{span.number:.12g} of {history.time_name!r}"
 
 
-def protocol(history: History, backtest: Backtest) -> str:
+def protocol(findings: Findings) -> str:
+    history, backtest = findings.history, findings.backtest
     start = _format_time(history, history.clock([backtest.first])[0])
     if np.array_equal(history.arrival, history.time.values):
         arrival = "The labels were taken to arrive with no delay."
@@ -140,26 +214,33 @@ def protocol(history: History, backtest: Backtest) -> str:
         arrival += f"; {percent(never.mean())} never did." if never.any() else "."
     if history.wait is not None:
         arrival += (
-            " Since one class's labels may come sooner, the trees learnt a row only once it had "
+            " Since some outcomes may come sooner, the trees learnt a row only once it had "
             "waited as long as most do, and the ensemble ran in a Ledger."
         )
     return (
         f"Each row was predicted before its label was learnt, and the "
-        f"{len(history.data.codes) - backtest.first:,} rows from {start} on are scored. {OURS} was "
-        f"updated every {_span(history, backtest.every)}. The trees were fitted on at most the "
-        f"latest {WINDOW:,} rows. {arrival}"
+        f"{len(history.y) - backtest.first:,} rows from {start} on are scored. The ensemble was "
+        f"updated, and the trees refitted, every {_span(history, backtest.every)}. {arrival}"
     )
 
 
 def _cell(name: str, value: float) -> str:
     if math.isnan(value):
         return "n/a"
+    if name in (RMSE, MAE):
+        return figure(value)
     return format(value, {ACCURACY: ".1%", LOG_LOSS: ".4f"}.get(name, ".3f"))
 
 
-def score_table(backtest: Backtest) -> TextTable:
-    scores = backtest.scores
-    rows = [[model, *(_cell(name, scores[name][model]) for name in scores)] for model in MODELS]
+def score_table(findings: Findings) -> TextTable:
+    backtest, scores, names = (
+        findings.backtest,
+        findings.backtest.scores,
+        model_names(findings.history),
+    )
+    rows = [
+        [names[model], *(_cell(name, scores[name][model]) for name in scores)] for model in MODELS
+    ]
     best = frozenset(
         (row, column)
         for column, name in enumerate(scores, start=1)
@@ -195,31 +276,31 @@ def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
     pair = list(effect.pair)
     one, other = (printable(effect.groups[group]) for group in pair)
 
-    def shares(stretches: slice) -> list[str]:
-        hits, totals = (counts[pair, stretches] for counts in (effect.hits, effect.totals))
-        # These weights compare the groups at the same times. Pooled, a group that
-        # is common while the class is would seem to go with it.
-        weights = totals.prod(axis=0) / totals.sum(axis=0).clip(1)
-        return list(map(percent, np.average(hits / totals.clip(1), axis=1, weights=weights)))
+    def means(stretches: slice) -> list[str]:
+        hits, totals = (each[pair, stretches].sum(axis=1) for each in (effect.hits, effect.totals))
+        return list(map(figure if history.numeric else percent, hits / totals))
 
-    label = history.data.classes.tolist()[effect.label]
-    label = repr(label) if isinstance(label, str) else f"class {label}"
-    detail = "Share of {}: {} where it is {}, and {} where it is {}"
-    if effect.trend in ("faint", "steady"):
-        overall = shares(slice(None))
-        detail = detail.format(label, overall[0], one, overall[1], other)
+    what = "Mean" if effect.label is None else f"Share of {_label(history, effect.label)}"
+    detail = "{}: {} where it is {}, and {} where it is {}"
+    if effect.trend in ("faint", "steady", "seasonal"):
+        overall = means(slice(None))
+        detail = detail.format(what, overall[0], one, overall[1], other)
     else:
-        middles = history.middles(findings.effect_bounds)
-        then, later = (shares(slice(index, index + 1)) for index in effect.extremes)
-        first, second = (_format_time(history, middles[index]) for index in effect.extremes)
-        detail = detail.format(label, then[0], one, then[1], other)
-        detail += f", around {first}; {' and '.join(later)} around {second}"
+        bounds = findings.effect_bounds
+        then, later = (means(slice(index, index + 1)) for index in effect.extremes)
+        first, second = (_period(history, slice(*bounds[i : i + 2])) for i in effect.extremes)
+        detail = detail.format(what, then[0], one, then[1], other)
+        detail += f", {first}; {' and '.join(later)} {second}"
     return [*cells, effect.trend, f"{detail}."]
 
 
 def notes(findings: Findings) -> list[str]:
-    scores = findings.backtest.scores[AUC]
-    if not (findings.key_columns and min(scores[FROZEN], scores[OURS]) > 0.995):
+    scores = findings.backtest.scores
+    if findings.history.numeric:
+        is_perfect = scores[RMSE][OURS] < 0.03 * scores[RMSE][CONSTANT]
+    else:
+        is_perfect = min(scores[AUC][FROZEN], scores[AUC][OURS]) > 0.995
+    if not (findings.key_columns and is_perfect):
         return findings.history.notes
     return [
         *findings.history.notes,

@@ -3,6 +3,7 @@
 from skdrift._explain.explanation import Explanation
 from skdrift._persistence import publish
 from skdrift._report.report import DriftReport, drift_report
+from skdrift._report.shift import shifted_columns
 from skdrift.evaluate._backtest import backtest
 from skdrift.evaluate._backtest_result import BacktestResult
 from skdrift.evaluate._compare import Comparison, compare
@@ -18,6 +19,7 @@ __all__ = [
     "compare",
     "drift_report",
     "prequential",
+    "shifted_columns",
 ]
 
 publish(__name__, BacktestResult, Comparison, DriftReport, Explanation, PrequentialResult)

@@ -9,6 +9,8 @@ from skdrift._report.command.dates import are_dates, to_dates
 from skdrift._report.command.numbers import read_amounts, read_numbers, to_numbers, usual_decimal
 from skdrift._text import counted
 
+_FEW_LABELS = 20  # More, if all are like "$1,200", are amounts and not names.
+
 
 def parse_columns(
     frame: pd.DataFrame,
@@ -75,7 +77,10 @@ def _labels(column: pd.Series, spelling: Spelling, as_text: bool, notes: list[st
             return labels
         readings = read_numbers(labels)
         if not (readings.abs() < 2**53).any(axis=1).all():  # Floats would merge longer codes.
-            return _merge_spellings(labels, notes)
+            amounts = read_amounts(labels) if labels.nunique() > _FEW_LABELS else None
+            if amounts is None or not (amounts.abs() < 2**53).any(axis=1).all():
+                return _merge_spellings(labels, notes)
+            readings = amounts
         labels = to_numbers(labels, readings, spelling.decimal)
     # Nullable types, so that the gaps do not turn the class 1 into 1.0.
     return labels.convert_dtypes()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skdrift import __version__
+from skdrift._report.target import KINDS
 from skdrift.evaluate import DriftReport, drift_report
 
 
@@ -45,9 +46,13 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
             encoding=options.encoding,
         )
         try:
-            print(table.describe(), end="\n\n", flush=True)
+            print(table.describe(options.target_kind), end="\n\n", flush=True)
             report = drift_report(
-                table.frame, **table.roles, delay=options.delay, progress=sys.stderr.isatty()
+                table.frame,
+                **table.roles,
+                delay=options.delay,
+                target_kind=options.target_kind,
+                progress=sys.stderr.isatty(),
             )
         except ValueError as error:
             raise ValueError(table.with_file_rows(str(error))) from None
@@ -69,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = report.add_argument
     add("file", type=Path, metavar="FILE", help="a CSV file, which may be gzipped, or Parquet")
-    add("--target", default="target", metavar="COLUMN", help="the labels (default: target)")
+    add("--target", default="target", metavar="COLUMN", help="what to predict (default: target)")
     add("--time", metavar="COLUMN", help="when each row happened (default: the file's order)")
     add("--label-time", metavar="COLUMN", help="when each label arrived; a gap means never")
     add(
@@ -81,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=Path, default="report.html", help="the page (default: report.html)")
 
     add = report.add_argument_group("for a file that is ambiguous").add_argument
+    add("--target-kind", choices=KINDS, default="auto", help="what whole numbers as a target are")
     add("--categorical", **many, default=[], metavar="COLUMN", help="columns of ids or codes")
     add("--missing", **many, metavar="TEXT", help="what a gap looks like, in place of NA, null...")
     add("--decimal", choices=["point", "comma"], help="the decimal mark")

@@ -10,6 +10,7 @@ import pandas as pd
 from skdrift._report.command.cells import Spelling, folded
 from skdrift._report.command.columns import parse_columns
 from skdrift._report.command.files import find_separator, read_csv, read_parquet, read_text
+from skdrift._report.target import is_numeric
 from skdrift._schema import cells
 from skdrift._schema.levels import is_free_text
 from skdrift._schema.tables import read_table
@@ -30,14 +31,22 @@ class LoadedFile(NamedTuple):
         rows = dict(enumerate(self.frame.index))
         return re.sub(r"(?<=\brow )\d+", lambda row: f"{rows.get(int(row[0]), row[0])}", message)
 
-    def describe(self) -> str:
-        """Return the number of rows, each column's kind, and the classes with their counts."""
+    def describe(self, target_kind: str = "auto") -> str:
+        """Return the number of rows, each column's kind, and any classes with their counts."""
         target, table = self.roles["target"], read_table(self.frame)
-        frame = self.frame.dropna(subset=target).astype({target: "string"})
+        frame, numeric = (
+            self.frame.dropna(subset=target),
+            is_numeric(self.frame[target], target_kind)[0],
+        )
+        frame = frame if numeric else frame.astype({target: "string"})
         role_of = {name: role.replace("_", " ") for role, name in self.roles.items()}
         columns = []
         for position, (name, column) in enumerate(frame.items()):
-            kind = cells.Kind(cells.TEXT, declared=True) if name == target else table.kind(position)
+            kind = (
+                cells.Kind(cells.TEXT, declared=True)
+                if name == target and not numeric
+                else table.kind(position)
+            )
             role, gaps = role_of.get(name, ""), f"{column.isna().sum():,}"
             columns.append([printable(name), *_in_words(kind, column.dropna()), role, gaps])
         counts = frame[target].value_counts()
@@ -53,7 +62,7 @@ class LoadedFile(NamedTuple):
             format_table(["column", "kind", "values", "role", "gaps"], columns, n_left=4),
             format_table(["class", "rows", "share"], classes),
         ]
-        return "\n\n".join(parts)
+        return "\n\n".join(parts[:2] if numeric else parts)
 
 
 def _in_words(kind: cells.Kind | None, values: pd.Series) -> tuple[str, str]:
