@@ -102,6 +102,7 @@ class Design:
             list(map(self.names.index, fallbacks)),
             [index for index, name in enumerate(fallbacks) if name in prompt],
             self.names.index(BASE_RATE) if BASE_RATE in self.names else -1,
+            [self.names.index(name) for expert in self.experts for name in expert.trusted],
         )
 
     @property

@@ -32,8 +32,9 @@ SUMMARY = record_type(column=np.int64, forecast=np.int64, code=np.int64)
 
 # Examples of the arguments of the routines, after their state and their scratch space.
 _ROW = Row(np.zeros(1, STREAM_STATS)[0], NO_FLOATS, NO_INTEGERS, NO_FLOATS, NO_INTEGERS, False)
-PREDICT_EXAMPLES = _ROW, np.zeros((1, 1))
-LEARN_EXAMPLES = *PREDICT_EXAMPLES, 0.0, 0.0
+_TO_PREDICT = _ROW, np.zeros((1, 1))
+_TO_LEARN = *_TO_PREDICT, 0.0, 0.0
+EXAMPLES = _TO_PREDICT, _TO_LEARN, _TO_LEARN  # The last is for those that admit a target.
 
 
 class Arrays(NamedTuple):

@@ -21,6 +21,7 @@ from skdrift._targets import logistic
 
 _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that none has a veto.
 _PRIOR_VARIANCE = 0.05
+_TRUST = 0.8
 _NEW_WEIGHT = 0.2  # Of a forecast that joins later.
 _BASE_SCALE = 2.0  # The base rate's own weight has this many times the standard deviation.
 _BASE_START = 9.0  # Its first weight in the last average, over that of any other part.
@@ -39,7 +40,7 @@ _ERROR_MEMORY = 500.0
 
 
 class Pool(NamedTuple):
-    offsets: Floats  # The weights, less their first value of one over the number of forecasts.
+    offsets: Floats  # The weights, less one over the number of forecasts.
     reduction: Floats  # Of their covariance.
     average: Floats  # The weights of the last average: the fallbacks', and then the pool's.
     residuals: Floats  # Of late forecasts, summed for each class, fading.
@@ -69,14 +70,20 @@ class Members(NamedTuple):
     fallbacks: list[int]
     prompt: list[int]  # The indices, among those, of any that are no use when labels are late.
     base: int  # Which forecast is the base rate, or −1. A model with no intercept has none.
+    trusted: list[int]  # Those that share most of the weight at first; some more than once.
 
 
 def declare(members: Members) -> Pool:
     """Declare a pool that has seen nothing."""
-    n_forecasts, n_classes, fallbacks, _, base = members
+    n_forecasts, n_classes, fallbacks, _, base, trusted = members
+    offsets = np.zeros(padded(n_forecasts))
+    if trusted:
+        offsets[:n_forecasts] = (
+            np.bincount(trusted, minlength=n_forecasts) / len(trusted) - 1 / n_forecasts
+        )
     start = np.array([_BASE_START if forecast == base else 1.0 for forecast in fallbacks] + [1.0])
     return Pool(
-        offsets=blank(padded(n_forecasts)),
+        offsets=_TRUST * offsets,
         reduction=blank(gaussian.packed_size(n_forecasts)),
         average=start / start.sum(),
         residuals=blank(n_classes),
@@ -86,7 +93,7 @@ def declare(members: Members) -> Pool:
 
 def declare_scratch(members: Members) -> Scratch:
     """Declare the arrays that the steps work in."""
-    n_forecasts, n_classes, fallbacks, prompt, base = members
+    n_forecasts, n_classes, fallbacks, prompt, base, _ = members
     size = padded(n_forecasts)
     return Scratch(
         fallbacks=np.array(fallbacks, np.int64),

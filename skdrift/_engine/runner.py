@@ -128,16 +128,10 @@ class Runner:
         return max(self._chunk_values // (1 + length + len(rows.terms) // (n_rows or 1)), 1)
 
 
-def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
-    """Return the loops' arrays, and the routines that those point to."""
-    shape, layout = design.shape, design.layout
-    proba = allocate(blank(len(design.names), design.n_classes))
-    served, experts = proba[0], np.zeros(len(design.experts), loops.EXPERT)
-    experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
-    experts["start"][1:] = experts["stop"][:-1]
-    experts["learns_from_forecast"] = [expert.learns_from_forecast for expert in design.experts]
+def bindings(design: Design, state: State, proba: Floats) -> tuple[list[list[Any]], Floats]:
+    """Return the routines that predict, learn and admit, with their arrays; and what is served."""
     shared = {name: getattr(state, name) for name in ("class_shares", "class_weights", "scaler")}
-    shared["forecasts"] = proba
+    shared["forecasts"], served, shape = proba, proba[0], design.shape
 
     def scratch_for(declared: Any) -> Any:
         names = shared.keys() & getattr(declared, "_fields", ())
@@ -156,8 +150,19 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
         learns += [(pool.learn, state.mixing.pool, scratch), (detector, state.mixing.detector, ())]
         admits += [(scale.admit, (), scratch)] * design.numeric
         served = scratch.served
-    routines = [Routines(predicts, *loops.PREDICT_EXAMPLES)]
-    routines += [Routines(each, *loops.LEARN_EXAMPLES) for each in (learns, admits)]
+    return [predicts, learns, admits], served
+
+
+def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
+    """Return the loops' arrays, and the routines that those point to."""
+    shape, layout = design.shape, design.layout
+    proba = allocate(blank(len(design.names), design.n_classes))
+    experts = np.zeros(len(design.experts), loops.EXPERT)
+    experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
+    experts["start"][1:] = experts["stop"][:-1]
+    experts["learns_from_forecast"] = [expert.learns_from_forecast for expert in design.experts]
+    bound, served = bindings(design, state, proba)
+    routines = [Routines(each, *given) for each, given in zip(bound, loops.EXAMPLES, strict=True)]
     inputs = Inputs(
         encoder=state.encoder,
         plan=encoder.plan(layout),

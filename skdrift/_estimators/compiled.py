@@ -57,17 +57,21 @@ class CompiledEstimator(OnlineEstimator):
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
         if whole or "_model" not in self.__dict__:
             model, batch = self._start(X, y, classes, sample_weight, whole=whole)
-            # A thread that waits for the old model must get the new one only when it is ready.
-            model.lock = self.__dict__.get("_model", model).lock
-            with model.lock:
-                self._install(model, batch, X)
+            old, n_columns = self.__dict__.get("_model"), len(model.columns.numbers)
+            if old is not None:  # It goes on predicting until the new one is ready.
                 calls.learn(model, batch, whole=whole)
+                model.lock, model.writing = old.lock, old.writing
+            with model.writing, model.lock:
+                self._install(model, batch, X, n_columns)
+                if old is None:
+                    calls.learn(model, batch, whole=whole)
         else:
-            with self._model.lock:
+            with self._model.writing, self._model.lock:
                 model = self._model
                 if sample_weight is None and self._is_routine(classes) and model.learn_row(X, y):
                     return
-                batch = self._go_on(X, y, classes, sample_weight)
+            with self._model.learning():
+                model, batch = self._model, self._go_on(X, y, classes, sample_weight)
                 calls.learn(model, batch)
         self._review(batch.targets, whole=whole)
         model.warn()
@@ -85,9 +89,9 @@ class CompiledEstimator(OnlineEstimator):
             check_whole(batch.targets, table.n_columns)
         return model, batch
 
-    def _install(self, model: PositionalModel, batch: Batch, X: Any) -> None:
+    def _install(self, model: PositionalModel, batch: Batch, X: Any, n_columns: int) -> None:
         model.target.accept(batch.targets)
-        self._record_columns(len(model.columns.numbers), feature_names(X))
+        self._record_columns(n_columns, feature_names(X))
         self._model, self._checked = model, parameters(self)
         self._accept(batch.targets)
 
@@ -117,7 +121,7 @@ class CompiledEstimator(OnlineEstimator):
     def __getstate__(self) -> dict[str, Any]:
         if "_model" not in self.__dict__:
             return super().__getstate__()
-        with self._model.lock:
+        with self._model.writing, self._model.lock:
             state = super().__getstate__() | {"_model": self._model.export()}
         state.pop("_checked", None)
         return state
@@ -143,7 +147,7 @@ def accept_batch(
     else:
         declared = False
         model, batch = estimator._start(X, y, classes, sample_weight, whole=False)
-        estimator._install(model, batch, X)
+        estimator._install(model, batch, X, len(model.columns.numbers))
     # Listing the classes of a replay must not make the model refuse others afterwards.
     batch = batch._replace(targets=batch.targets._replace(declared=declared))
     estimator._model.target.accept(batch.targets)

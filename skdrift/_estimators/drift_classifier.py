@@ -7,6 +7,7 @@ from skdrift._estimators.linear import LinearClassifier
 from skdrift._estimators.pooled import PooledClassifier
 from skdrift._model.settings import Settings, check_settings
 from skdrift._parameters import check_option
+from skdrift._persistence import publish
 
 
 class DriftClassifier(PooledClassifier, LinearClassifier):
@@ -107,3 +108,6 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
             name: getattr(self, name) for name in (*names, "categorical_features", "text_features")
         }
         return check_settings(experts, **options)
+
+
+publish("skdrift", DriftClassifier)

@@ -8,6 +8,7 @@ import numpy as np
 from skdrift._estimators.pooled import PooledClassifier
 from skdrift._experts.nonlinear.classes import Nonlinear
 from skdrift._model.settings import Settings, check_seed, check_settings
+from skdrift._persistence import publish
 
 
 class DriftEnsembleClassifier(PooledClassifier):
@@ -75,3 +76,6 @@ class DriftEnsembleClassifier(PooledClassifier):
         return check_settings(
             (*self._linear_experts(), Nonlinear(seed)), **options, random_state=fixed
         )
+
+
+publish("skdrift", DriftEnsembleClassifier)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from skdrift._estimators.memory import Batch, MemoryClassifier
+from skdrift._persistence import publish
 
 
 class _Box(NamedTuple):
@@ -138,3 +139,6 @@ class IntervalTracker(MemoryClassifier[_Box]):
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.poor_score = True
         return tags
+
+
+publish("skdrift", IntervalTracker)

@@ -14,6 +14,7 @@ from skdrift._jit.compiling import CompileError
 from skdrift._model.settings import Settings, check_settings
 from skdrift._numerics import MAX_ORDER
 from skdrift._parameters import check_integer, check_number
+from skdrift._persistence import publish
 from skdrift._schema.rows import Layout
 
 Class = TypeVar("Class", bound=type)
@@ -300,3 +301,15 @@ class RosenblattPerceptron(_FixedRatePerceptron):
     """
 
     _RULE = rules.Rosenblatt
+
+
+publish(
+    "skdrift",
+    AnnealedHebbPerceptron,
+    HebbPerceptron,
+    ModulatedPerceptron,
+    OptimalAdaptivePerceptron,
+    RosenblattPerceptron,
+    StepPerceptron,
+    SymmetricWeightPerceptron,
+)

@@ -15,6 +15,7 @@ from skdrift._experts.nonlinear.numbers import NumberTrees
 from skdrift._jit.arrays import Floats
 from skdrift._model.settings import Settings, check_seed, check_settings
 from skdrift._parameters import check_option
+from skdrift._persistence import publish
 from skdrift._targets.labels import check_weights
 from skdrift._targets.numbers import read_numbers
 from skdrift._targets.quantiles import check_levels
@@ -234,3 +235,6 @@ class DriftEnsembleRegressor(PooledRegressor):
         options = {name: getattr(self, name) for name in names}
         experts = NumberFilters(), Means(), NumberTrees(seed)
         return check_settings(experts, numeric=True, **options, random_state=fixed)
+
+
+publish("skdrift", DriftEnsembleRegressor, DriftRegressor)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from skdrift._estimators.memory import Batch, MemoryClassifier, Stored
 from skdrift._estimators.window_input import Form, fit_in_best_form
 from skdrift._parameters import check_integer
+from skdrift._persistence import publish
 from skdrift._schema.rows import MAX_NARROW
 from skdrift._schema.stored_frame import first_frame
 
@@ -236,3 +237,6 @@ def _weight_parameter(estimator: Any) -> str | None:
         parameter = _weight_parameter(final)
         return parameter and f"{name}__{parameter}"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+publish("skdrift", SlidingWindowClassifier)

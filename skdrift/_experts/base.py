@@ -67,6 +67,8 @@ class Expert(ABC):
     reads: ClassVar[str] = "inputs"
     #: Those of its `fallbacks` that lean on the very last rows, and mislead if labels are late.
     need_prompt_labels: ClassVar[tuple[str, ...]] = ()
+    #: The forecasts, its own or others', on which a pool that has this expert leans at first.
+    trusted: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.kind] = cls

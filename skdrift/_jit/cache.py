@@ -1,6 +1,7 @@
 """Compiling a function for one signature, through a disk cache that cannot go stale."""
 
 import contextlib
+import gc
 import os
 import pickle
 import threading
@@ -37,10 +38,13 @@ def compiled(function: Any, types: tuple[Any, ...], result: Any = None, **option
         key = digest(function, types, options, HOOKS, numba.config.BOUNDSCHECK)
         named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
         named.__qualname__ = f"{function.__name__}_{key}"
-        try:
-            dispatcher = numba.njit(cache=key is not None, **options)(named)
-        except (RuntimeError, OSError):  # No folder for the cache is writable.
-            dispatcher = numba.njit(**options)(named)
+        dispatcher = numba.njit(**options)(named)
+        if key is not None:
+            with contextlib.suppress(RuntimeError, OSError):  # No folder for the cache will do.
+                _enable_cache(dispatcher)
+        if gc.isenabled():  # Collecting the compiler's many objects is a sixth of the wait.
+            restore.callback(gc.enable)
+            gc.disable()
         signature = types if result is None else result(*types)
         try:
             dispatcher.compile(signature)
@@ -48,3 +52,12 @@ def compiled(function: Any, types: tuple[Any, ...], result: Any = None, **option
             dispatcher.recompile()  # This empties the damaged cache's index.
             dispatcher.compile(signature)
         return dispatcher
+
+
+def _enable_cache(dispatcher: Any) -> None:
+    if "cache" in HOOKS:
+        from skdrift._jit.store import Store
+
+        dispatcher._cache = Store(dispatcher.py_func)
+    else:
+        dispatcher.enable_caching()

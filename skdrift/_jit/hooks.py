@@ -15,6 +15,11 @@ _NEEDS = {
     "entry_point": ["compiler:CompileResult.entry_point"],  # A call that checks no types.
     "loop_vectorize": ["config:LOOP_VECTORIZE"],  # For `short_loops`.
     "listener": ["event:Listener", "event:install_listener"],  # For the notice of a wait.
+    "cache": [  # What `store.py` overrides.
+        "caching:CompileResultCacheImpl._locator_classes",
+        "caching:FunctionCache._impl_class",
+        "caching:FunctionCache.save_overload",
+    ],
     "pipeline_class": [  # An option, and what `linking.py` overrides and calls.
         "base:BaseContext.insert_user_function",
         "codegen:JITCodeLibrary._finalize_final_module",

@@ -24,7 +24,7 @@ from skdrift._ledger.learners import HELD, PROMPT, Learners
 from skdrift._ledger.numbers import NumberAccount
 from skdrift._model.external import is_fitted, predicts_numbers
 from skdrift._model.locks import Guarded
-from skdrift._persistence import stamp, unstamp
+from skdrift._persistence import publish, stamp, unstamp
 from skdrift._schema.arrays import refuse_lazy
 from skdrift._schema.tables import take_rows
 from skdrift._targets.labels import check_label, sort_classes
@@ -445,3 +445,6 @@ def _refuse_too_many(account: Account, n_new: int, form: Form) -> None:
             f"There would be {n_pending:,} pending rows, and the limit for such rows is {limit:,}. "
             f"Call advance, shorten the wait, or add a sample of the rows."
         )
+
+
+publish("skdrift", Ledger)

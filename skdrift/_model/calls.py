@@ -140,11 +140,13 @@ def _learn_round(model: Model, batch: Batch) -> None:
     """
 
     def forecast(rows: Batch) -> Late:
+        model.pause()
         return Late.of(model.learner, blocks.arrange(model.columns, rows.block, None))
 
     model.target.note_batch(batch.targets)
-    late, n_changes = forecast(batch), model.learner.n_changes
-    for start in range(0, batch.block.n_rows, _WATCHED):
-        rows, changed = slice(start, start + _WATCHED), model.learner.n_changes > n_changes
-        part = batch.take(rows)
-        model.learn_rows(part, forecast(part) if changed else late.take(rows), None)
+    n_rows, n_changes = batch.block.n_rows, model.learner.n_changes
+    parts = [batch.take(slice(start, start + _WATCHED)) for start in range(0, n_rows, _WATCHED)]
+    for part, late in zip(parts, list(map(forecast, parts)), strict=True):
+        model.learn_rows(
+            part, forecast(part) if model.learner.n_changes > n_changes else late, None
+        )

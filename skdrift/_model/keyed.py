@@ -104,7 +104,7 @@ class KeyedModel(Model):
         (calls.learn if is_late else calls.learn_by_row)(self, batch)
 
     def export(self) -> dict[str, Any]:
-        with self.lock:
+        with self.writing, self.lock:
             if self.awaited.were_late:
                 self._is_asked(None)
             return super().export() | {"awaited": self.awaited.export()}

@@ -1,23 +1,48 @@
 """A model's locks, which leave it whole and free in a forked process."""
 
 import contextlib
+import math
 import os
 import threading
+import time
 import weakref
+from collections.abc import Iterator
 
 _PATIENCE = 0.05  # In seconds. A call that is quick enough not to take `changing` ends within it.
+_BETWEEN_PAUSES, _HANDOVER = 0.005, 0.0002
 
 
 class Guarded:
-    """`lock` is held throughout a call, and `changing` while a stretch of its rows is learnt.
+    """`lock` is held by any call, but one that is `learning` lets predictions in at each `pause`.
 
+    So whatever learns or exports takes `writing` first. `changing` is held for a stretch of rows.
     One that `is_outer` calls other models while it is changing.
     """
 
     def __init__(self, *, is_outer: bool = False) -> None:
         self.lock, self.changing, self.is_outer = threading.RLock(), threading.RLock(), is_outer
+        self.writing, self._next_pause = threading.RLock(), math.inf
         with _REGISTER:
             _ALL.add(self)
+
+    @contextlib.contextmanager
+    def learning(self) -> Iterator[None]:
+        with self.writing, self.lock:
+            self._next_pause = time.monotonic() + _BETWEEN_PAUSES
+            try:
+                yield
+            finally:
+                self._next_pause = math.inf
+
+    def pause(self) -> None:
+        """Let any thread that is waiting to predict do so. No row may be half learnt."""
+        if time.monotonic() > self._next_pause and threading.active_count() > 1:
+            self.lock.release()
+            try:
+                time.sleep(_HANDOVER)  # Locks are not fair, and it would be taken straight back.
+            finally:
+                self.lock.acquire()
+            self._next_pause = time.monotonic() + _BETWEEN_PAUSES
 
 
 _ALL: weakref.WeakSet[Guarded] = weakref.WeakSet()
@@ -46,7 +71,11 @@ def _in_parent() -> None:
 def _in_child() -> None:
     _in_parent()
     for model in _ALL:  # A thread that still holds its lock is not in this process.
-        model.lock = threading.RLock()
+        model.lock, model.writing, model._next_pause = (
+            threading.RLock(),
+            threading.RLock(),
+            math.inf,
+        )
 
 
 if hasattr(os, "register_at_fork"):

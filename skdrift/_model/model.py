@@ -30,7 +30,8 @@ from skdrift._targets.classes import Classes
 from skdrift._targets.numbers import Numbers
 from skdrift._targets.quantiles import read_quantiles
 
-_CHUNK = 8192  # Rows are searched for something new this many at a time.
+# Rows are searched for something new, and learnt, in chunks between which predictions get a turn.
+_MIN_CHUNK, _CHUNK, _N_PAUSES = 512, 8192, 32
 
 
 class Model(Guarded):
@@ -165,7 +166,7 @@ class Model(Guarded):
 
     def export(self) -> dict[str, Any]:
         """Return the whole model as plain values and arrays, and the user's own estimators."""
-        with self.lock:
+        with self.writing, self.lock:
             return {
                 "fixed": dict(self.settings.fixed),
                 "names": self.names,
@@ -203,23 +204,26 @@ class Model(Guarded):
 
     def learn_rows(self, batch: Batch, late: Late, out: Floats | None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
-        start = 0
+        start, most = 0, min(max(batch.block.n_rows // _N_PAUSES, _MIN_CHUNK), _CHUNK)
         while start < batch.block.n_rows:
+            self.pause()
             with self.changing:
-                start = self._learn_stretch(batch, start, late, out)
+                start = self._learn_stretch(batch, start, most, late, out)
 
-    def _learn_stretch(self, batch: Batch, start: int, late: Late, out: Floats | None) -> int:
-        """Learn some rows from `start` on, and return where they stop."""
+    def _learn_stretch(
+        self, batch: Batch, start: int, most: int, late: Late, out: Floats | None
+    ) -> int:
+        """Learn at `most` so many rows from `start` on, and return where they stop."""
         block, targets = batch.block, batch.targets
         only_learns = out is None and not (self.external or self.delay.needs_copies)
         plain = only_learns and blocks.is_plain(self.columns, block)
         if plain and self.target.knows(targets):
-            part, is_whole = slice(start, start + _CHUNK), not start and block.n_rows <= _CHUNK
+            part, is_whole = slice(start, start + most), not start and block.n_rows <= most
             rows = Rows.of(block.matrix if is_whole else block.matrix[part])
             codes, weights = self.target.encode(targets, part), targets.weights[part]
             self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late.take(part)))
             return part.stop
-        n_steady = self._count_steady_rows(batch, start)
+        n_steady = self._count_steady_rows(batch, start, most)
         part = slice(start, start + max(n_steady, 1))
         batch, written = batch.take(part), None if out is None else out[part]
         if not n_steady:
@@ -230,11 +234,11 @@ class Model(Guarded):
         self._learn_steady(batch, late.take(part), written if n_steady else None)
         return part.stop
 
-    def _count_steady_rows(self, batch: Batch, start: int) -> int:
+    def _count_steady_rows(self, batch: Batch, start: int, most: int) -> int:
         """Return how many rows from `start` on can be learnt with no growth and nothing due."""
         until_review = growth.rows_until_review(self.columns, self.n_rows)
         rows = slice(
-            start, start + min(until_review or _CHUNK, self.delay.renew(self.learner), _CHUNK)
+            start, start + min(until_review or _CHUNK, self.delay.renew(self.learner), most)
         )
         learnt = batch.targets.weights[rows] > 0
         stops = learnt & (np.isnan(self.target.encode(batch.targets, rows)) | (until_review == 0))

@@ -28,7 +28,7 @@ _MIN_OVERLAP = 0.5  # Of two groups' spreads over time.
 
 
 class Effect(NamedTuple):
-    """The rows of one class, or the sum of a number, in each group of values and stretch of time."""
+    """The rows of one class, or the sum of a number, in each group and each stretch of time."""
 
     groups: list[str]
     label: int | None  # The class.

@@ -58,7 +58,7 @@ class RiverEstimator:
         if self.estimator is not None or len(self._checked) != 1:
             self._follow_estimator()
         model = self._model
-        with model.lock:
+        with model.writing, model.lock:
             model.learn_dict(x, y, w)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
@@ -75,7 +75,7 @@ class RiverEstimator:
         """
         self._follow_estimator()
         model, keys = self._model, _frames.keys(X)
-        with model.lock:
+        with model.learning():
             table = _frames.read(model.columns, X, keys)
             if table is None:
                 rows, y = _frames.records(X), to_vector(y)
@@ -123,7 +123,7 @@ class RiverEstimator:
         try:
             if not self._model.n_rows:
                 self._model = KeyedModel.new(self._settings())
-            with self._model.lock:
+            with self._model.writing, self._model.lock:
                 self._model.configure(self._settings())
         except (TypeError, ValueError) as error:
             warnings.warn(

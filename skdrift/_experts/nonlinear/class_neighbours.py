@@ -3,7 +3,7 @@
 import numpy as np
 
 from skdrift._experts.nonlinear import neighbours
-from skdrift._experts.nonlinear.neighbours import N_NEIGHBOURS, Scratch
+from skdrift._experts.nonlinear.neighbours import BLOCK, N_NEIGHBOURS, Scratch, has_nearer
 from skdrift._experts.nonlinear.window import Indices, Window, index_of
 from skdrift._jit.arrays import Floats
 from skdrift._jit.compiling import step, subroutine
@@ -41,11 +41,17 @@ def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) 
     newest_first, closest, total = scratch.distances[:size][::-1], scratch.closest, 0.0
     for k in range(len(proba)):
         closest[k], proba[k] = np.inf, 0.0
-    for age in range(size):
-        index = np.uint64(index_of(window, age))
-        code = window.codes[index]
-        if newest_first[age] < closest[code]:
-            closest[code], proba[code] = newest_first[age], window.weights[index]
+    farthest = np.float32(np.inf)
+    for start in range(0, size, BLOCK):
+        if has_nearer(scratch.distances[:size], start, farthest):
+            for age in range(start, min(start + BLOCK, size)):
+                index = np.uint64(index_of(window, age))
+                code = window.codes[index]
+                if newest_first[age] < closest[code]:
+                    closest[code], proba[code] = newest_first[age], window.weights[index]
+            farthest = np.float32(0.0)
+            for k in range(len(closest)):
+                farthest = max(farthest, closest[k])
     margin = _SOFTENING * scratch.nearest[min(size, N_NEIGHBOURS) - 1] + 1e-6
     for k in range(len(proba)):
         proba[k] = proba[k] / (closest[k] + margin) ** _POWER + 1e-100

@@ -55,7 +55,8 @@ def learn(
     if n_rows >= state.boosting.schedule[0].due:
         class_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
     elif n_rows >= state.forest.schedule[0].due:
-        class_forest.regrow(state.forest, scratch.forest, state.window, state.boosting.gains)
+        class_forest.regrow(state.forest, scratch.forest, state.window)
+        forest.rest(state.forest, state.window, row.late)
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Nonlinear(Trees):
 
     kind = "nonlinear"
     names = (*forest.NAMES, *boosting.NAMES, *class_neighbours.NAMES)
+    trusted = (*["calm", "boosting"] * 2, boosting.NAMES[1], *forest.NAMES[:2], forest.NAMES[3])
 
     def suits(self, shape: Shape) -> bool:
         return shape.n_classes <= MAX_CLASSES

@@ -89,7 +89,7 @@ class Trees(Expert):
             values=blank(n_columns, dtype=np.float32),
             sample=blank(bins.N_SAMPLED, dtype=np.float32),
             fresh=blank(NEIGHBOURS, shape.n_classes),
-            forest=forest.declare_scratch(shape.n_classes),
+            forest=forest.declare_scratch(shape.n_classes, n_columns),
             boosting=boosting.declare_scratch(n_columns, capacity),
             neighbours=neighbours.declare_scratch(n_columns, shape.n_classes),
         )

@@ -32,8 +32,6 @@ _SHORT_SPANS = (128, 256, 512, 1024)
 _MAX_NODES = 2047
 _MAX_SHARES = 2**17  # Nodes times classes, in a tree.
 _MAX_CANDIDATES = 24
-_N_DRAWN = 1024
-_BY_GAIN = 0.7
 _PROBE = 64.0  # Splits are compared on enough rows to have this many outside the largest class.
 PRIOR_WEIGHT = 1.0  # Of the parent's forecast in a node's.
 UPDATE_RATE = 0.3
@@ -52,7 +50,7 @@ class Scratch(NamedTuple):
     walk: trees.Walk
     indices: Indices  # Of the sample, in random order within each node.
     ranges: Records  # Each node's part of `indices`.
-    columns: Indices  # Those to draw from, the useful ones more often.
+    columns: Indices  # Those to draw from.
     counts: Floats  # The weight of each class in a node.
     scores: Singles  # A number for each class.
     weights: Singles  # Of the rows on which splits are compared,
@@ -69,13 +67,13 @@ def declare(shares: Any, updated: Any) -> Forest:
     return Forest(blank(1, dtype=trees.SCHEDULE), nodes, shares, updated)
 
 
-def declare_scratch(n_classes: int) -> Scratch:
+def declare_scratch(n_classes: int, n_drawn: int) -> Scratch:
     """Declare the arrays that the steps work in."""
     return Scratch(
         walk=trees.declare_walk(N_TREES),
         indices=blank(_SAMPLE, dtype=np.uint16),
         ranges=blank(_MAX_NODES, dtype=_RANGE),
-        columns=blank(_N_DRAWN, dtype=np.uint16),
+        columns=np.arange(n_drawn, dtype=np.uint16),
         counts=blank(n_classes),
         scores=blank(n_classes, dtype=np.float32),
         weights=blank(_SAMPLE, dtype=np.float32),
@@ -133,20 +131,6 @@ def _gain(
 
 
 @step
-def _list_columns(gains: Floats, first: int, columns: Indices) -> None:
-    """List the columns from `first` on, mostly by the root of what the boosting gains from each."""
-    total, reached, start, evenly = 0.0, 0.0, 0, (1.0 - _BY_GAIN) / (len(gains) - first)
-    for j in range(first, len(gains)):
-        total += math.sqrt(gains[j] + 1e-9)
-    for j in range(first, len(gains)):
-        reached += evenly + _BY_GAIN * math.sqrt(gains[j] + 1e-9) / total
-        stop = min(int(reached * _N_DRAWN + 0.5), _N_DRAWN)
-        for i in range(start, stop):
-            columns[i] = j
-        start = stop
-
-
-@step
 def _choose_split(
     window: Window, indices: Indices, scratch: Scratch, total: float, node: Record
 ) -> bool:
@@ -156,13 +140,20 @@ def _choose_split(
     for candidate in range(4 * n_candidates if n_columns else 0):
         if candidate >= n_candidates and best >= 0.0:
             break
-        column = scratch.columns[int(uniform(window.status) * _N_DRAWN)]
+        column = scratch.columns[int(uniform(window.status) * len(scratch.columns))]
         values = window.values[column]
         threshold = np.float32(_draw_threshold(values, window.codes, indices, window.status))
         gain = _gain(values, threshold, indices, scratch, total)
         if gain > best:
             best, node.column, node.threshold = gain, column, threshold
     return best >= 0.0
+
+
+@step
+def rest(forest: Forest, window: Window, is_late: bool) -> None:
+    """Put the next tree off while labels are late, since freshness is then worth little."""
+    if is_late and n_kept(window) >= _SAMPLE:
+        forest.schedule[0].due += _INTERVAL
 
 
 def regrower(fill: Callable[..., int], set_targets: Callable[..., float]) -> Callable[..., None]:
@@ -173,14 +164,13 @@ def regrower(fill: Callable[..., int], set_targets: Callable[..., float]) -> Cal
     """
 
     @subroutine
-    def regrow(forest: Forest, scratch: Scratch, window: Window, gains: Floats) -> None:
+    def regrow(forest: Forest, scratch: Scratch, window: Window) -> None:
         """Replace the oldest tree. It grows breadth first, until it is pure or full."""
         schedule, ranges = forest.schedule[0], scratch.ranges
         tree = schedule.n_grown % N_TREES
         schedule.n_grown += 1
         schedule.due = window.status[0].n_rows + min(n_kept(window) // _INTERVAL, _INTERVAL)
 
-        _list_columns(gains, len(window.errors), scratch.columns)
         ranges[0].start, ranges[0].stop = 0, _draw_sample(window, tree, scratch.indices)
         nodes, at, n_nodes = forest.nodes[tree], 0, 1
         while at < n_nodes:

@@ -13,7 +13,7 @@ import numpy as np
 
 from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept
 from skdrift._jit.arrays import Floats, Records, blank
-from skdrift._jit.compiling import subroutine
+from skdrift._jit.compiling import step, subroutine
 
 NAMES = ("nearest recent rows", "near recent rows", "nearest rows", "near rows")
 
@@ -21,6 +21,7 @@ _N_RECENT = 256
 _MAX_ROWS = 4096
 _MAX_VALUES = 2**18  # Rows times columns, in one search.
 N_NEIGHBOURS = 16
+BLOCK = 32  # It divides `_N_RECENT`.
 _VOTE_DECAYS = (0.5, 0.85)  # From each neighbour to the next.
 _CAP = 4.0  # In spreads.
 _MIN_RELEVANCE = 0.01
@@ -68,6 +69,17 @@ def measure(
     return size
 
 
+@step
+def has_nearer(distances: Singles, age: int, limit: np.float32) -> bool:
+    """Return whether a block of rows from `age` on is worth a look, at the cost of one row."""
+    if age + BLOCK > len(distances):
+        return True
+    found, first = False, np.uint64(len(distances) - age - BLOCK)
+    for i in range(BLOCK):
+        found |= distances[first + np.uint64(i)] < limit
+    return found
+
+
 def poller(vote: Callable[..., None]) -> Callable[..., None]:
     """Build the step that asks the nearest rows, from one that makes a forecast of their votes."""
 
@@ -81,15 +93,17 @@ def poller(vote: Callable[..., None]) -> Callable[..., None]:
         farthest = nearest[-1]
         for search in range(2):
             span = size if search else min(size, _N_RECENT)
-            for age in range(n_searched, span):
-                distance = newest_first[np.uint64(age)]
-                if distance < farthest:
-                    rank = N_NEIGHBOURS - 1
-                    while rank and nearest[rank - 1] > distance:
-                        nearest[rank], indices[rank] = nearest[rank - 1], indices[rank - 1]
-                        rank -= 1
-                    nearest[rank], indices[rank] = distance, index_of(window, age)
-                    farthest = nearest[-1]
+            for start in range(n_searched, span, BLOCK):
+                is_worth = has_nearer(scratch.distances[:size], start, farthest)
+                for age in range(start, min(start + BLOCK, span) * is_worth):
+                    distance = newest_first[np.uint64(age)]
+                    if distance < farthest:
+                        rank = N_NEIGHBOURS - 1
+                        while rank and nearest[rank - 1] > distance:
+                            nearest[rank], indices[rank] = nearest[rank - 1], indices[rank - 1]
+                            rank -= 1
+                        nearest[rank], indices[rank] = distance, index_of(window, age)
+                        farthest = nearest[-1]
             n_searched = span
             for i in range(len(_VOTE_DECAYS)):
                 vote(window, indices[:span], _VOTE_DECAYS[i], proba[2 * search + i])

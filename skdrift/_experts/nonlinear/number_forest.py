@@ -1,5 +1,7 @@
 """The forests, where the target is a number: a node holds a mean and a spread."""
 
+import math
+
 import numpy as np
 
 from skdrift._experts.nonlinear import forest as forests
@@ -8,6 +10,8 @@ from skdrift._experts.nonlinear.window import Indices, Window
 from skdrift._jit.arrays import Floats, blank
 from skdrift._jit.compiling import step, subroutine
 
+N_DRAWN = 1024
+_BY_GAIN = 0.7
 _N_NODES = 1279
 _MIN_SPLIT = 3  # In rows.
 
@@ -84,3 +88,24 @@ def _set_targets(window: Window, indices: Indices, scratch: Scratch) -> float:
 
 
 regrow = forests.regrower(_fill, _set_targets)
+
+
+@subroutine
+def list_columns(gains: Floats, columns: Indices) -> None:
+    """List the columns to draw from, mostly by the root of what the boosting gains from each.
+
+    The first is the clock, and is left out so that the forests differ from the boosting.
+    """
+    total, reached, start = 0.0, 0.0, 0
+    for j in range(1, len(gains)):
+        total += math.sqrt(gains[j] + 1e-9)
+    for j in range(1, len(gains)):
+        reached += (1.0 - _BY_GAIN) / (len(gains) - 1) + _BY_GAIN * math.sqrt(
+            gains[j] + 1e-9
+        ) / total
+        stop = min(int(reached * len(columns) + 0.5), len(columns))
+        for i in range(start, stop):
+            columns[i] = j
+        start = stop
+    for i in range(start, len(columns)):
+        columns[i] = 0

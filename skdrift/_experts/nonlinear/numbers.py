@@ -92,7 +92,9 @@ def learn(
     if n_rows >= state.boosting.schedule[0].due:
         number_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
     elif n_rows >= state.forest.schedule[0].due:
-        number_forest.regrow(state.forest, scratch.forest, state.window, state.boosting.gains)
+        number_forest.list_columns(state.boosting.gains, scratch.forest.columns)
+        number_forest.regrow(state.forest, scratch.forest, state.window)
+        forest.rest(state.forest, state.window, row.late)
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,10 @@ class NumberTrees(Trees):
             number_boosting.declare(n_columns, capacity),
             declare_averages(len(_MEMORIES)),
         )
+
+    def declare_scratch(self, shape: Shape) -> Scratch:
+        drawn = forest.declare_scratch(shape.n_classes, number_forest.N_DRAWN)
+        return super().declare_scratch(shape)._replace(forest=drawn)
 
     def steps(self) -> tuple[Any, Any]:
         return predict, learn

@@ -1,4 +1,4 @@
-"""The arguments of `skdrift report`, and what it prints."""
+"""The arguments of the `skdrift` command, and what it prints."""
 
 import argparse
 import io
@@ -8,13 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from skdrift import __version__
+from skdrift._compile import fill_cache
 from skdrift._report.target import KINDS
 from skdrift.evaluate import DriftReport, drift_report
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, or exit with a message that says what is wrong."""
-    run_report(arguments)
+    if _parser().parse_args(arguments).command == "report":
+        run_report(arguments)
+    else:
+        fill_cache()
+        print("skdrift's estimators are compiled for this processor, and will start at once.")
 
 
 def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
@@ -68,8 +73,10 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="skdrift", description="Tools for data that drifts.")
     parser.add_argument("--version", action="version", version=f"skdrift {__version__}")
     summary = "Find out whether a table drifts, and whether a model that adapts would help."
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     report = commands.add_parser("report", help=summary, description=summary)
+    summary = "Compile the estimators now, on all cores, as in a container's build."
+    commands.add_parser("compile", help=summary, description=summary)
     many: dict[str, Any] = {"action": "extend", "nargs": "+"}
 
     add = report.add_argument
