@@ -34,7 +34,7 @@ def measure(name: str, data: DataSet) -> pd.DataFrame:
     return pd.DataFrame(
         {"protocol": protocol, "model": name, "data": data.name, "group": data.group}
         | {what: round(value, 5) for what, value in score(run).items()}
-        | {"versions": versions, "separate_run": False}
+        | {"versions": versions}
         for protocol, run in best_runs(model, data).items()
     )
 
@@ -53,7 +53,7 @@ def already_measured(saved: Path) -> set[tuple[str, str]]:
     """Return the models and data sets whose results this command has saved."""
     if not saved.exists():
         return set()
-    results = pd.read_csv(saved).query("not separate_run")
+    results = pd.read_csv(saved)
     return set(zip(results["model"], results["data"], strict=True))
 
 

@@ -42,6 +42,10 @@ def sampled_batches(n_rows: int) -> list[slice]:
     return [slice(b * size, (b + 1) * size) for b in range(10, _N_BATCHES, 8) if b * size < n_rows]
 
 
+def sampled(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values[batch] for batch in sampled_batches(len(values))])
+
+
 def known_before(batch: slice) -> slice:
     """Return the rows whose labels have come when a batch of the late protocol is predicted."""
     return slice(0, 2 * batch.start - batch.stop)

@@ -36,7 +36,6 @@ class Race(NamedTuple):
     peer: Job
     # Something else to show of both sides: its name, and how to get it from a job's result.
     also: tuple[str, Callable[[Any], str]] | None = None
-    is_compiled: bool = False  # Whether our code has run already, so that one round is enough.
 
 
 def pickled_size(model: Any) -> str:
@@ -171,16 +170,24 @@ def against_lightgbm(folder: Path | None) -> Iterator[Race]:
             model.predict_proba(X[known + batch : known + 2 * batch])
         return model
 
-    # There is time for only one round, so the code must be compiled before it.
-    prequential(ensemble, data.X[:3000], y[:3000], batch_size=500, delay=500)
+    trees, known = peers.lightgbm(data.n_classes), slice(35_000)
+    pairs = (ensemble, data.X), (trees, X)
+    fits = [Job(partial(model.fit, rows[known], y[known]), known.stop) for model, rows in pairs]
+    yield Race(f"`{ensemble}` `fit`, 35,000 rows of {data.name}", fits[0], "LightGBM", fits[1])
+    for n_rows, n_calls, what in (10_000, 1, "10,000 such rows"), (1, 100, "a frame of one row"):
+        ours, peer = (_asking(m, rows[known.stop :][:n_rows], n_calls) for m, rows in pairs)
+        yield Race(f"its `predict_proba`, {what}", ours, "LightGBM", peer)
     yield Race(
         f"`{ensemble}`, the late protocol, {data.name}",
-        Job(lambda: prequential(ensemble, data.X, y, **data.late).estimator, len(y)),
+        Job(lambda: prequential(clone(ensemble), data.X, y, **data.late).estimator, len(y)),
         "LightGBM, refitted",
         Job(every_fourth_refit, len(y) // 4),
         ("pickle, with the rows it keeps", pickled_size),
-        is_compiled=True,
     )
+
+
+def _asking(model: Any, X: Any, n_calls: int) -> Job:
+    return Job(lambda: [model.predict_proba(X) for _ in range(n_calls)], n_calls * len(X))
 
 
 def string_columns() -> Iterator[Race]:

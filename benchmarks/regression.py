@@ -16,14 +16,13 @@ from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 from benchmarks import synthetic
-from benchmarks.data import read_dated, sampled_batches
+from benchmarks.data import read_dated, sampled, sampled_batches
 from benchmarks.regression_peers import (
     LEVELS,
     PEERS,
     Scores,
     interval_scores,
     online_scores,
-    sampled,
 )
 from benchmarks.report import DOCS, duration, publish, size, table
 from benchmarks.timing import Job, interleaved

@@ -11,7 +11,7 @@ import pandas as pd
 from river import forest, linear_model, rules
 
 from benchmarks.boosting import careful_lightgbm, default_lightgbm, sampled_forecasts, with_calendar
-from benchmarks.data import as_numbers, sampled_batches, string_columns
+from benchmarks.data import as_numbers, sampled, string_columns
 
 Scores = dict[str, float]
 
@@ -27,10 +27,6 @@ def interval_scores(y: np.ndarray, low: np.ndarray, high: np.ndarray) -> Scores:
     """Return the coverage, and the interval score: the width plus ten times any miss."""
     misses = (low - y).clip(0) + (y - high).clip(0)
     return {"interval": np.mean(high - low + 10 * misses), "coverage": np.mean(misses == 0)}
-
-
-def sampled(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([values[batch] for batch in sampled_batches(len(values))])
 
 
 def online_scores(y: np.ndarray, late: np.ndarray, immediate: np.ndarray) -> Scores:

@@ -9,6 +9,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -18,6 +20,7 @@ if not __package__:  # Run as a file.
     sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import skdrift
+from benchmarks import synthetic
 from benchmarks.races import ELEC2, RACES, Race
 from benchmarks.report import duration, hardware, publish, table, versions
 from benchmarks.timing import Job, interleaved
@@ -29,8 +32,7 @@ _START_UP = "start_up"
 def run_races(races: list[Race], repeats: int) -> tuple[list[list[str]], list[list[str]]]:
     """Return the rows of the table of times, and of the table of other measures."""
     jobs = list(dict.fromkeys(job for race in races for job in (race.ours, race.peer)))
-    at_least = 1 if all(race.is_compiled for race in races) else 2  # The first may compile.
-    best = dict(zip(jobs, interleaved(jobs, repeats, _SECONDS_FOR_REPEATS, at_least), strict=True))
+    best = dict(zip(jobs, interleaved(jobs, repeats, _SECONDS_FOR_REPEATS, 2), strict=True))
     times, others = [], []
     for race in races:
         ours, peer = best[race.ours], best[race.peer]
@@ -61,6 +63,26 @@ def start_up_row(name: str, repeats: int) -> list[str]:
     return [f"`{name}`", *(f"{timing.per_row:.1f} s" for timing in (*cold, *warm))]
 
 
+def waits() -> str:
+    """Return how long a prediction waits behind a batch, and how long an explanation takes."""
+    X, y = synthetic.teacher_rows(60_000, 20)
+    model, times = skdrift.DriftEnsembleClassifier().fit(X[:40_000], y[:40_000]), []
+    (explaining,) = interleaved([Job(lambda: model.explain(X[:1]), 1)], 5)
+    with ThreadPoolExecutor(1) as pool:
+        start, learning = (
+            time.perf_counter(),
+            pool.submit(model.partial_fit, X[40_000:], y[40_000:]),
+        )
+        while not learning.done():
+            time.sleep(0.002)
+            times.append(interleaved([Job(lambda: model.predict_proba(X[:1]), 1)], 1)[0].per_row)
+    return (
+        f"While the ensemble learnt 20,000 rows of 20 columns, in {duration(time.perf_counter() - start)}, "
+        f"the slowest prediction in another thread took {duration(max(times))}. `explain` takes "
+        f"{duration(explaining.per_row)} for one such row."
+    )
+
+
 def main(arguments: list[str] | None = None) -> None:
     names = [*RACES, _START_UP]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
@@ -80,6 +102,7 @@ def main(arguments: list[str] | None = None) -> None:
                 header = ["", "first ever", "cached", "`import sklearn.linear_model`"]
                 models = "DriftEnsembleClassifier", "DriftClassifier", "OptimalAdaptivePerceptron"
                 blocks[name] = table(header, [start_up_row(m, options.repeats) for m in models])
+                blocks["waits"] = waits()
             else:
                 new = run_races(list(RACES[name](options.folder)), options.repeats)
                 times, others = times + new[0], others + new[1]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks import accuracy, accuracy_tables, report
+from benchmarks import accuracy, accuracy_tables, careful, regression, report
 from benchmarks.data import DataSet
 from benchmarks.models import MODELS
 from benchmarks.scoring import best_runs
@@ -48,34 +48,31 @@ def test_results_are_kept_and_only_missing_peers_are_run(tmp_path, monkeypatch, 
     accuracy.main([*common, "--peers"])
     counts = pd.read_csv(saved)["model"].value_counts().to_dict()
     assert counts == {"no change": 4, "majority": 4, "scikit-learn SGD": 2}
-    assert "| no change | 12.5 | 12.5 |" in capsys.readouterr().out
+    assert "| no change | 12.5 |  |  | 12.5 |  |" in capsys.readouterr().out
     assert [page.read_bytes() for page in report.PAGES] == manual
 
 
-def test_tables_mark_the_best_the_losses_and_separate_runs():
+def test_tables_mark_the_best_and_the_losses():
     ours, boosted, patches = "DriftEnsembleClassifier", "LightGBM, refitted", "MOA SAM-kNN"
     results = pd.DataFrame(
         [
-            (ours, "a", 0.9, 0.3, False),
-            (ours, "b", 0.7, 0.5, False),
-            (boosted, "a", 0.8, 0.2, False),
-            (boosted, "b", 0.75, 0.6, True),
-            (patches, "a", 0.90001, 0.1, False),
+            (ours, "a", 0.9, 0.3),
+            (ours, "b", 0.7, 0.5),
+            (boosted, "a", 0.8, 0.2),
+            (boosted, "b", 0.75, 0.6),
+            (patches, "a", 0.90001, 0.1),
         ],
-        columns=["model", "data", "accuracy", "log_loss", "separate_run"],
+        columns=["model", "data", "accuracy", "log_loss"],
     ).assign(protocol="late", group="streams", versions="lightgbm 4")
     tables = accuracy_tables.tables(results)
-    assert tables["late_streams_accuracy"].splitlines()[2:] == [
-        f"| {ours} | **90.0** | 70.0 | **80.0** |",
-        f"| {boosted} | 80.0 | **75.0** † | 77.5 † |",
-        f"| {patches} | **90.0** |  |  |",
+    assert tables["late_means"].splitlines()[2:] == [
+        f"| {ours} | **80.0** | **0.400** |",
+        f"| {boosted} | 77.5 | **0.400** |",
     ]
-    assert patches not in tables["late_streams_log_loss"]
     assert tables["late_losses"].splitlines()[2:] == [
         f"| a | log-loss | {boosted} | 0.200 | 0.300 |",
-        f"| b | accuracy | {boosted} | 75.0 † | 70.0 |",
+        f"| b | accuracy | {boosted} | 75.0 | 70.0 |",
     ]
-    assert "separate run" in tables["headline"]
 
 
 def test_a_block_replaces_only_what_is_between_its_markers(tmp_path):
@@ -91,6 +88,8 @@ def test_the_manual_shows_the_saved_results():
     manual = "".join(page.read_text(encoding="utf-8") for page in report.PAGES)
     shown = re.findall(r"<!-- begin (\w+) -->\n(.*?)<!-- end \1 -->", manual, re.DOTALL)
     tables = accuracy_tables.tables(pd.read_csv(accuracy.RESULTS))
+    for each in (careful, regression):
+        tables |= each.tables(pd.read_csv(each.RESULTS))
     assert {(name, text.strip()) for name, text in shown if name in tables} == {
         (name, text.strip()) for name, text in tables.items()
     }

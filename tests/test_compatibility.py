@@ -65,9 +65,9 @@ def test_every_public_name_is_in_the_manual():
         assert set(importlib.import_module(f"skdrift{suffix}").__all__) <= listed
 
 
-def test_every_classifier_has_a_pickle():
+def test_every_estimator_has_a_pickle():
     latest = {path.name.split(".")[0] for path in LIVED if path.parent.name == f"format{FORMAT}"}
-    assert latest >= {*skdrift.__all__, "RiverClassifier"}
+    assert latest >= {*skdrift.__all__, "RiverClassifier", "RiverRegressor"}
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -107,7 +107,9 @@ def test_a_model_that_has_lived_loads_whole_and_goes_on_as_well(path):
         else:
             assert errors.max() < 1e-9
         for name, value in saved["attributes"].items():
-            assert_alike(getattr(loaded, name), value)
+            # An ensemble measures these when asked, and format 2 took them from its trees' gains.
+            if not (name == "feature_importances_" and path.match("format2/*Ensemble*")):
+                assert_alike(getattr(loaded, name), value)
     repr(model)  # Reads every parameter.
     assert accuracy_as_it_learns(model, X, saved["y"]) > saved["accuracy"] - 0.015
 

@@ -264,3 +264,18 @@ def test_scores_rank_a_class_that_has_not_appeared_as_its_probability_does():
     X, y = linear_rows(n_classes=3)
     model = DriftClassifier().partial_fit(X, y, classes=range(4))
     assert_array_equal(model.decision_function(X).argsort(), model.predict_proba(X).argsort())
+
+
+def test_a_prediction_is_served_between_the_stretches_of_a_batch():
+    X, y = np.random.default_rng(0).normal(size=(14_000, 4)), np.arange(14_000) % 2
+    model, seen = skdrift.DriftEnsembleClassifier().fit(X[:5000], y[:5000]), set()
+    alone = pickle.loads(pickle.dumps(model)).partial_fit(X[5000:], y[5000:])
+    with ThreadPoolExecutor(1) as pool:
+        learning = pool.submit(model.partial_fit, X[5000:], y[5000:])
+        while not learning.done():
+            with model._model.lock:
+                seen.add(model.n_samples_seen_)
+                model.predict(X[:1])
+    assert len(seen) > 10
+    assert all((n_rows - 5000) % 256 == 0 for n_rows in seen - {14_000})
+    np.testing.assert_array_equal(model.predict_proba(X[:50]), alone.predict_proba(X[:50]))

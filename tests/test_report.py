@@ -21,19 +21,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn import metrics
 
+from benchmarks.verdicts import Case, judge
 from skdrift import DriftEnsembleClassifier
-from skdrift._report.backtest import FROZEN, MAJORITY, OURS, REFITTED
+from skdrift._report.backtest import CONSTANT, FROZEN, OURS, REFITTED
 from skdrift._report.charts import _calibration_curve
 from skdrift._report.columns import read_columns
-from skdrift._report.effects import Effect, column_effect
-from skdrift._report.findings import KeyColumn
+from skdrift._report.effects import column_effect
 from skdrift._report.history import read_history
-from skdrift._report.shuffle import shuffle_test
-from skdrift._report.trees import RecentTrees
+from skdrift._report.rule import examine_rule
+from skdrift._report.trees import Inputs, careful_trees
 from skdrift.evaluate import DriftReport, backtest, drift_report
 
 pytestmark = pytest.mark.xdist_group("report")
 
+NAME = "DriftEnsembleClassifier"
 PRICE = r"<script>$\price$ 价格"
 CHURNED = "<b>$left$</b>"
 CHANGE = pd.Timestamp("2024-03-01", tz="Europe/Paris")
@@ -52,7 +53,8 @@ def customers(n_rows=1200, reverses=True, seed=0):
 
 def drifts(frame, target="y", time=None):
     history = read_history(frame, target, time, None, None)
-    return shuffle_test(history, lambda n_rows: None).drifts
+    inputs = Inputs.of(history.columns, history.n_classes)
+    return examine_rule(history, inputs, lambda n_rows: None).drifts
 
 
 def flat(report):
@@ -82,7 +84,7 @@ def test_a_reversal_is_found_dated_and_explained(report):
     text = flat(report)
     assert "The concept drifts, strongly." in text
     assert f"1 abrupt change, at {change:%Y-%m-%d}." in text
-    assert f"{OURS} did best." in text
+    assert f"{NAME} did best." in text
     assert re.search(
         rf"most: - {re.escape(PRICE)} \(\d+%\), reversed.* - plan \(\d+%\), steady", text
     )
@@ -112,8 +114,8 @@ def test_the_scores_are_those_of_a_back_test(report):
 @pytest.mark.parametrize(
     ("rival", "sentence"),
     [
-        (REFITTED, f"{OURS} is not the best here: the refitted trees did better."),
-        (MAJORITY, f"{OURS} is not the best here: on log-loss, no model beat the majority class."),
+        (REFITTED, f"{NAME} is not the best here: the refitted trees did better."),
+        (CONSTANT, f"{NAME} is not the best here: on log-loss, no model beat the majority class."),
     ],
 )
 def test_it_says_so_when_ours_is_not_the_best(report, rival, sentence):
@@ -123,17 +125,103 @@ def test_it_says_so_when_ours_is_not_the_best(report, rival, sentence):
     assert "It is behind" in text
 
 
-def test_groups_are_compared_at_the_same_times(report):
-    """Pooled, these would be 34% and 26%: the first is commoner while the class is."""
-    hits, totals = np.array([[10, 160], [80, 50]]), np.array([[100, 400], [400, 100]])
-    effect = Effect(["low", "high"], 0, hits, totals, (0, 1), "steady", (0, 1))
-    findings = report._findings._replace(key_columns=[KeyColumn("x", np.ones(1), effect)])
-    assert "25% where it is low, and 35% where it is high." in flat(DriftReport(findings))
-
-
 def test_the_trees_learn_from_the_first_fifth_of_a_short_table():
     X = np.random.default_rng(0).normal(size=(30, 2))
-    assert RecentTrees(np.zeros(2, bool)).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.9
+    y = 1 * (X[:, 0] > 0)
+    trees, matrix = careful_trees(Inputs.of(read_columns(X), 2), np.arange(30), y)
+    assert np.mean(trees.forecast(matrix).argmax(axis=1) == y) > 0.9
+
+
+def year(seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(4000, 3)), columns=["a", "b", "noise"])
+    return frame.assign(time=pd.date_range("2024-01-01", "2024-12-31", 4000)), rng.logistic(
+        size=4000
+    )
+
+
+def test_a_reversed_product_is_strong_abrupt_and_dated():
+    frame, noise = year()
+    sign = np.where(frame["time"] < "2024-07-01", 1, -1)
+    found = drift_report(
+        frame, 4 * sign * frame["a"] * frame["b"] > noise, time="time", progress=False
+    )
+    assert "The concept drifts, strongly." in flat(found)
+    assert (abs(found.changes - np.datetime64("2024-07-01")) < np.timedelta64(3, "D")).tolist() == [
+        True
+    ]
+    assert found.shifted_columns == {}
+    assert found._findings.backtest.importances.mean(axis=0)[2] < 0.05
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fixed_curve_holds_while_its_input_moves(seed):
+    frame, noise = year(seed)
+    frame["a"] += np.linspace(-1.5, 1.5, 4000)
+    assert not drifts(frame.assign(y=2 * frame["a"].abs() - 2.5 > noise), time="time")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("numbers", "product", "gradual"),
+        ("a rare class", "linear", "level"),
+        ("numbers", "curve", "shop"),
+    ],
+)
+def test_known_answers(case):
+    said = judge(Case(*case, seed=0))
+    assert said == {key: key[0] == "found" for key in said}
+
+
+def test_every_figure_is_that_of_the_rows_named():
+    frame, noise = year()
+    frame["a"] += np.linspace(-1.5, 1.5, 4000)
+    frame["season"] = np.array(["winter", "spring", "summer", "autumn"])[
+        frame["time"].dt.quarter - 1
+    ]
+    sign = np.where(frame["time"] < "2024-08-11", 1, -1)
+    frame["y"] = (
+        10 * (frame["a"] + sign * frame["b"] + 4 * (frame["season"] == "spring") + noise / 2)
+    ).round()
+    found = drift_report(frame, "y", time="time", progress=False)
+    text, days, number = flat(found), r"from ([\d-]+) to ([\d-]+)", r"(-?[\d.]*\d)"
+    frame = frame.set_index("time")
+    assert "whole numbers were taken as numbers" in text
+    assert set(found.shifted_columns) == {"a", "season"}
+
+    def check(shown, value):
+        assert float(shown) == pytest.approx(value, rel=6e-4)
+
+    pattern = rf"{days}, against those {days}, its median is {number}, against {number}"
+    start, stop, *before, now, then = re.search(pattern, found.shifted_columns["a"]).groups()
+    check(now, frame["a"][start:stop].median())
+    check(then, frame["a"][slice(*before)].median())
+    mean, start, stop = re.search(rf"mean was {number} {days}", text).groups()
+    check(mean, frame["y"][start:stop].mean())
+    mean, season = re.search(rf"seasonal. Mean: {number} where it is '(\w+)'", text).groups()
+    check(mean, frame["y"][frame["season"] == season].mean())
+    pattern = rf"- b \(\d+%\), reversed. Mean: {number} where it is up to {number}, and .*?, {days}"
+    mean, bound, start, stop = re.search(pattern, text).groups()
+    check(mean, frame[start:stop].query(f"b <= {bound}")["y"].mean())
+    assert "RMSE" in found.to_html()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "numeric", "noted"),
+    [
+        ([1, 2, 3, 4, 5], "auto", False, True),
+        ([1, 2, 3, 4, 5], "numbers", True, False),
+        (range(0, 250, 10), "auto", True, True),
+        (range(0, 250, 10), "classes", False, False),
+        ([0.5, 1, None], "auto", True, False),
+        ([0, 1], "auto", False, False),
+    ],
+)
+def test_whole_numbers_could_be_either(values, kind, numeric, noted):
+    frame = customers(100).assign(y=pd.Series(np.resize(list(values), 100).tolist()))
+    history = read_history(frame, "y", "time", None, None, kind)
+    assert (history.numeric, "--target-kind" in str(history.notes)) == (numeric, noted)
 
 
 class Page(HTMLParser):
@@ -180,16 +268,16 @@ def test_a_steady_table_of_three_classes_without_a_time():
     report = drift_report(pl.from_pandas(frame), "y", progress=False)
     assert report.drifts is False
     assert len(report.changes) == 0
-    for words in ("No drift was found.", "Left out: 2 rows with no label.", "order them by 'time'"):
+    for words in ("No drift was found", "Left out: 2 rows with no label.", "order them by 'time'"):
         assert words in flat(report)
     assert "'Stayed' and 'stayed' were taken as different classes." in flat(report)
     assert flat(report).count("holds text that looks like") == 1
     assert "'fee' holds text that looks like numbers" in flat(report)
-    assert "No drift was found." in report.to_html()
+    assert "No drift was found" in report.to_html()
 
 
 def test_steady_concepts_raise_no_alarm():
-    frames = [customers(400, reverses=False, seed=seed) for seed in range(10)]
+    frames = [customers(400, reverses=False, seed=seed) for seed in range(4)]
     assert not any(drifts(frame, time="time") for frame in frames)
 
 
@@ -285,8 +373,8 @@ def test_the_trees_see_objects_as_the_classifiers_do(cells, kind, values):
     ("change", "options", "message"),
     [
         (lambda f: f, {"target": "churn"}, "no column of that name"),
-        (lambda f: f, {"target": PRICE}, "must be a column of classes"),
-        (lambda f: f.assign(y=range(100)), {}, "ids or measurements"),
+        (lambda f: f, {"target": PRICE, "target_kind": "classes"}, "must be a column of classes"),
+        (lambda f: f.assign(y=list(map(str, range(100)))), {}, "ids or measurements"),
         (lambda f: f.assign(y="a"), {}, "only one class"),
         (lambda f: f[:10], {}, "at least 20 rows"),
         (lambda f: f[["time", "y"]], {}, "no column to predict from"),

@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
 
 import skdrift
-from skdrift.river import RiverClassifier
+from skdrift.river import RiverClassifier, RiverRegressor
 
 N_LIVED, N_NEXT = 4000, 600
 ATTRIBUTES = [
@@ -133,22 +133,41 @@ def cases():
     yield "RiverClassifier-late", RiverClassifier(), as_dicts(*two[:2], 25), *two[1:]
     step = RiverClassifier(skdrift.StepPerceptron())
     yield "RiverClassifier-perceptron", step, as_dicts(*four[:2], 5), *four[1:]
+    amounts = (two[1] == "y") + np.sin(np.arange(len(two[1]))) / 10, two[2]
+    yield "DriftRegressor", skdrift.DriftRegressor(), noted, *amounts
+    yield "DriftEnsembleRegressor", skdrift.DriftEnsembleRegressor(), as_table(*two[:2]), *amounts
+    yield "RiverRegressor", RiverRegressor(), as_dicts(*two[:2], 25), *amounts
+    yield (
+        "Ledger-numbers",
+        skdrift.Ledger(skdrift.DriftRegressor(), wait=300),
+        as_table(*two[:2]),
+        *amounts,
+    )
 
 
 def probabilities(model, X):
+    """A regressor's quantiles stand for them."""
+    if hasattr(model, "predict_quantiles_one"):
+        return np.array([model.predict_quantiles_one(x, [0.1, 0.5]) for x in X])
+    if hasattr(model, "predict_quantiles"):
+        return model.predict_quantiles(X, [0.1, 0.5])
     if hasattr(model, "learn_one"):
         return np.array([list(model.predict_proba_one(x).values()) for x in X])
     return model.predict_proba(X)
+
+
+def is_right(prediction, label):
+    return abs(prediction - label) < 0.5 if isinstance(label, float) else prediction == label
 
 
 def accuracy_as_it_learns(model, X, y):
     hits = []
     for row, label in enumerate(y.tolist()):
         if hasattr(model, "learn_one"):
-            hits.append(model.predict_one(X[row]) == label)
+            hits.append(is_right(model.predict_one(X[row]), label))
             model.learn_one(X[row], label)
         else:
-            hits.append(model.predict(X[row : row + 1])[0] == label)
+            hits.append(is_right(model.predict(X[row : row + 1])[0], label))
             if hasattr(model, "advance"):
                 now = N_LIVED + row
                 model.add(X[row : row + 1], id=now, time=now).label(label, id=now, time=now)
@@ -171,10 +190,10 @@ def main(folder):
         if hasattr(model, "learn_one"):
             for row in range(N_LIVED):
                 model.predict_one(X[row + 50 * name.endswith("late")])
-                model.learn_one(X[row], str(y[row]), weights[row])
-        elif name == "Ledger":
+                model.learn_one(X[row], y[row].item(), weights[row])
+        elif name.startswith("Ledger"):
             for rows in np.arange(N_LIVED).reshape(20, -1):
-                told = rows[y[rows] != "n"]
+                told = rows[y[rows].astype(str) != "n"]
                 model.add(X.iloc[rows], id=rows, time=rows).label(y[told], id=told, time=told + 250)
                 model.advance(rows[-1] + 1)
         elif name.endswith("held"):

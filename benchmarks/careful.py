@@ -1,0 +1,79 @@
+"""The tables, against careful boosting: python -m benchmarks.careful FOLDER.
+
+The peers take ten minutes, so their saved results are used unless --peers is given.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+from sklearn.metrics import log_loss, roc_auc_score
+
+from benchmarks.boosting import careful_lightgbm, catboost, sampled_forecasts
+from benchmarks.data import DataSet, read_folder, sampled
+from benchmarks.report import DOCS, publish, table
+from skdrift import DriftEnsembleClassifier
+from skdrift.evaluate import prequential
+
+RESULTS = DOCS / "benchmarks" / "careful.csv"
+OURS = "DriftEnsembleClassifier"
+PEERS = {"careful LightGBM": careful_lightgbm, "CatBoost": catboost}
+
+
+def forecasts(model: str, data: DataSet) -> np.ndarray:
+    """Return the second class's probability in the sampled batches."""
+    if model in PEERS:
+        return sampled_forecasts(PEERS[model], data.X, data.y)
+    return sampled(
+        prequential(DriftEnsembleClassifier(), data.X, data.y, **data.late).probabilities[:, 1]
+    )
+
+
+def scores(model: str, data: DataSet, given: np.ndarray) -> dict[str, object]:
+    y = sampled(data.y)
+    loss, auc = log_loss(y, given.clip(1e-6, 1 - 1e-6)), roc_auc_score(y, given)
+    return {"model": model, "table": data.name, "log_loss": round(loss, 6), "auc": round(auc, 4)}
+
+
+def tables(results: pd.DataFrame) -> dict[str, str]:
+    """Return the Markdown for each marker."""
+    loss, auc = (
+        results.pivot(index="table", columns="model", values=v) for v in ("log_loss", "auc")
+    )
+    ratios, models = loss[OURS] / loss[[*PEERS]].min(axis=1), [OURS, *PEERS]
+    rows = [
+        [name, *(f"{loss[m][name]:.4f} ({auc[m][name]:.3f})" for m in models), f"{ratio:.3f}"]
+        for name, ratio in ratios.items()
+    ]
+    rows.append(["geometric mean", "", "", "", f"**{gmean(ratios):.3f}**"])
+    headline = (
+        f"On {len(ratios)} real tables, the ensemble's log-loss is **{gmean(ratios):.3f}** times that of "
+        f"the better of careful LightGBM and CatBoost, refitted for every batch. It is ahead on "
+        f"{(ratios < 1).sum()}, by up to {1 - ratios.min():.0%}, and behind on {(ratios > 1).sum()}, "
+        f"by up to {ratios.max() - 1:.0%}."
+    )
+    header = ["log-loss (AUC)", "the ensemble", *PEERS, "over the better peer"]
+    return {"careful": table(header, rows), "careful_headline": headline}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.careful", description=__doc__)
+    parser.add_argument("folder", type=Path, help="the folder that holds tables/")
+    parser.add_argument("--peers", action="store_true", help="run the peers again too")
+    options = parser.parse_args(arguments)
+    new = [
+        scores(model, data, forecasts(model, data))
+        for data in read_folder(options.folder)
+        if data.group == "tables"
+        for model in (OURS, *(PEERS if options.peers else ()))
+    ]
+    results = pd.concat([pd.read_csv(RESULTS), pd.DataFrame(new)])
+    results = results.drop_duplicates(["model", "table"], keep="last")
+    results.sort_values(["model", "table"]).to_csv(RESULTS, index=False)
+    publish(tables(results), write=True)
+
+
+if __name__ == "__main__":
+    main()
