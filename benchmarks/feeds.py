@@ -87,7 +87,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="the folder of real streams")
     folder = parser.parse_args().folder
     rows = [*synthetic_rows(), *real_rows(folder)]
-    publish({"feeds": table(["feed", *NAMES], rows)}, write=True)
+    publish({"feeds": table(["feed", *NAMES], rows)}, write=True, as_csv=["feeds"])
 
 
 if __name__ == "__main__":

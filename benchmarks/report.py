@@ -1,5 +1,6 @@
 """Markdown tables, and their places in the manual."""
 
+import csv
 import os
 import platform
 import re
@@ -9,6 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
+RESULTS = DOCS / "benchmarks"
 PAGES = (DOCS.parent / "README.md", *sorted(DOCS.glob("*.md")))
 # A block cannot hold another marker, so one that has lost its end swallows no prose.
 _BLOCK = re.compile(r"^<!-- begin (\w+) -->\n(?:(?!<!-- ).*\n)*<!-- end \1 -->$", re.MULTILINE)
@@ -31,12 +33,21 @@ def fill_pages(blocks: Mapping[str, str], pages: Iterable[Path] = PAGES) -> None
             page.write_text(new, encoding="utf-8")
 
 
-def publish(blocks: Mapping[str, str], *, write: bool) -> None:
-    """Print the blocks, and then write them into the manual if asked."""
+def publish(
+    blocks: Mapping[str, str], *, write: bool, as_csv: Iterable[str] = (), folder: Path = RESULTS
+) -> None:
+    """Print the blocks and, if asked, write them into the manual, or as CSV files beside it."""
     for name, text in blocks.items():
         print(f"\n{name}\n\n{text}")
-    if write:
-        fill_pages(blocks)
+    if not write:
+        return
+    inline = dict(blocks)
+    for name in inline.keys() & set(as_csv):
+        header, _, *rows = re.sub(r"[`*]", "", inline.pop(name)).strip().splitlines()
+        with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+            cells = (line[2:-2].split(" | ") for line in (header, *rows))
+            csv.writer(file, lineterminator="\n").writerows(cells)
+    fill_pages(inline)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], n_text: int = 1) -> str:

@@ -105,7 +105,7 @@ def main(arguments: list[str] | None = None) -> None:
         header = ["", *(f"{name}: {what}" for name in models for what in ("a row", "size"))]
         blocks["growth"] = table(header, rows)
     blocks["growth_versions"] = f"Measured on {hardware()}, with {versions('numpy', 'numba')}.\n"
-    publish(blocks, write=not options.only)
+    publish(blocks, write=not options.only, as_csv=["growth"])
 
 
 if __name__ == "__main__":

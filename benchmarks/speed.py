@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from benchmarks.timing import Job, interleaved
 
 _SECONDS_FOR_REPEATS = 15
 _START_UP = "start_up"
+_HEADLINE = "lightgbm", "river"  # The other races go into a CSV file.
 
 
 def run_races(races: list[Race], repeats: int) -> tuple[list[list[str]], list[list[str]]]:
@@ -77,7 +79,8 @@ def waits() -> str:
             time.sleep(0.002)
             times.append(interleaved([Job(lambda: model.predict_proba(X[:1]), 1)], 1)[0].per_row)
     return (
-        f"While the ensemble learnt 20,000 rows of 20 columns, in {duration(time.perf_counter() - start)}, "
+        f"While the ensemble learnt 20,000 rows of 20 columns, "
+        f"in {duration(time.perf_counter() - start)}, "
         f"the slowest prediction in another thread took {duration(max(times))}. `explain` takes "
         f"{duration(explaining.per_row)} for one such row."
     )
@@ -95,7 +98,7 @@ def main(arguments: list[str] | None = None) -> None:
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
 
-    times, others, blocks = [], [], {}
+    times, others, blocks = defaultdict(list), [], {}
     with threadpool_limits(1):
         for name in tqdm(options.only or names, unit="race"):
             if name == _START_UP:
@@ -104,15 +107,17 @@ def main(arguments: list[str] | None = None) -> None:
                 blocks[name] = table(header, [start_up_row(m, options.repeats) for m in models])
                 blocks["waits"] = waits()
             else:
-                new = run_races(list(RACES[name](options.folder)), options.repeats)
-                times, others = times + new[0], others + new[1]
-    if times:
-        blocks["speed"] = table(["work", "peer", "ours, a row", "peer, a row", "as fast"], times, 2)
+                timed, measured = run_races(list(RACES[name](options.folder)), options.repeats)
+                times["speed" if name in _HEADLINE else "speed_other"] += timed
+                others += measured
+    for name, rows in times.items():
+        blocks[name] = table(["work", "peer", "ours, a row", "peer, a row", "as fast"], rows, 2)
     if others:
         blocks["speed_also"] = table(["work", "peer", "measure", "ours", "peer's"], others, 3)
     used = versions("numpy", "numba", "scikit-learn", "river", "lightgbm", "vowpalwabbit")
     blocks["speed_versions"] = f"Measured on {hardware()}, with {used}.\n"
-    publish(blocks, write=options.folder is not None and not options.only)
+    is_whole = options.folder is not None and not options.only
+    publish(blocks, write=is_whole, as_csv=["speed_other", "speed_also"])
 
 
 if __name__ == "__main__":

@@ -110,6 +110,39 @@ def test_the_cache_keeps_rules_apart_and_survives_damage_and_notices_an_edit(tmp
     assert fit_in_a_new_process(tmp_path, "hebb") != [hebb]
 
 
+SERVE = """
+import os, numpy as np, skdrift
+from numba.core.event import install_recorder
+X = np.random.default_rng(0).normal(size=(300, 3))
+models = skdrift.DriftEnsembleClassifier(), skdrift.DriftRegressor(), skdrift.StepPerceptron()
+if os.getuid() == 0:  # Root may write anywhere, so it is refused as others would be.
+    import tempfile
+    def refuse(*arguments, **options): raise PermissionError
+    tempfile.TemporaryFile = refuse
+with install_recorder("numba:run_pass") as passes:
+    for model in models:
+        model.fit(X, (X[:, 0] > 0).astype(int)).predict(X)
+print(len(passes.buffer))
+"""
+
+
+@pytest.mark.slow
+def test_after_the_compile_command_a_read_only_folder_compiles_nothing(tmp_path):
+    package = copy_package(tmp_path)
+    run(tmp_path, "from skdrift._report.command.main import main; main(['compile'])")
+    for path in package.rglob("*"):
+        os.utime(path, (0, 0))  # As some image builders do.
+        path.chmod(0o555)
+    assert run(tmp_path, SERVE) == ["0"]
+    for path in package.rglob("*"):
+        path.chmod(0o755)
+
+
+def test_importing_the_package_imports_nothing_heavy():
+    script = "import sys, skdrift; print({'numba', 'sklearn', 'scipy'} & set(sys.modules))"
+    assert run(ROOT, script) == ["set()"]
+
+
 PULL = """
 import sys, pathlib, numpy as np, skdrift
 path = pathlib.Path("skdrift/_numerics.py")

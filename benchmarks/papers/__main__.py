@@ -10,6 +10,7 @@ from benchmarks.papers import exponents, figures, semicircle
 from benchmarks.report import DOCS, publish
 
 FIGURES = DOCS / "papers"
+DRAWN = *(f"figure{number}" for number in range(3, 9)), "semicircle"  # Their pictures say enough.
 EXPERIMENTS = figures.EXPERIMENTS | exponents.EXPERIMENTS | semicircle.EXPERIMENTS
 
 
@@ -41,7 +42,7 @@ def main(arguments: list[str] | None = None) -> None:
                 results[key] = next(outcomes)
                 progress.update()
             tables |= experiment.report(results, options.output / name)
-    publish(tables, write=options.output == FIGURES)
+    publish(tables, write=options.output == FIGURES, as_csv=DRAWN, folder=FIGURES)
     print(f"The figures are in {options.output}.")
 
 

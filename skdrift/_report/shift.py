@@ -115,13 +115,15 @@ def _of_numbers(old: np.ndarray, new: np.ndarray, chance: float) -> str | None:
         _differ(singles[0], singles[1], chance) or len(np.unique(singles[0])) < len(np.unique(old))
     ):
         return f"Its {_summaries(old, new)}."
-    values, counts = np.unique(old, return_counts=True)
-    usual = values[counts.argmax()]  # A column that is nearly all zeros can change its unit too.
+    # A column that is nearly all zeros can change its unit too.
+    values, counts = np.unique(singles[0], return_counts=True)
+    usual = values[counts.argmax()]
     if 2 * counts.max() > len(old):
-        if _shares_differ(new != usual, old != usual, max(np.mean(old != usual) / 2, 0.01), chance):
-            return f"It is {figure(usual)} in {_shares(new == usual, old == usual, 'values')}."
-        if _differ(singles[0][old != usual], singles[1][new != usual], chance):
-            others = _summaries(old[old != usual], new[new != usual])
+        was_other, is_other = (each != usual for each in singles)
+        if _shares_differ(is_other, was_other, max(was_other.mean() / 2, 0.01), chance):
+            return f"It is {figure(usual)} in {_shares(~is_other, ~was_other, 'values')}."
+        if _differ(singles[0][was_other], singles[1][is_other], chance):
+            others = _summaries(old[was_other], new[is_other])
             return f"Where it is not {figure(usual)}, its {others}."
     return None
 
