@@ -72,7 +72,7 @@ def main(arguments: list[str] | None = None) -> None:
     results = pd.concat([pd.read_csv(RESULTS), pd.DataFrame(new)])
     results = results.drop_duplicates(["model", "table"], keep="last")
     results.sort_values(["model", "table"]).to_csv(RESULTS, index=False)
-    publish(tables(results), write=True)
+    publish(tables(pd.read_csv(RESULTS)), write=True)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def test_results_are_kept_and_only_missing_peers_are_run(tmp_path, monkeypatch, 
     accuracy.main([*common, "--peers"])
     counts = pd.read_csv(saved)["model"].value_counts().to_dict()
     assert counts == {"no change": 4, "majority": 4, "scikit-learn SGD": 2}
-    assert "| no change | 12.5 |  |  | 12.5 |  |" in capsys.readouterr().out
+    assert re.search(r"\| no change \| 12.5 \|  \|.*\| 12.5 \|  \|", capsys.readouterr().out)
     assert [page.read_bytes() for page in report.PAGES] == manual
 
 

@@ -232,7 +232,7 @@ MANY = "x,target\n" + "".join(f"{row},a\n" for row in range(25_000))
             ["--time", "t", "--label-time", "known"],
             "before its row.* The first is row 4:",
         ),
-        ("x,target\n1,0\n2,0.5\n", [], "The label in row 3 "),
+        ("x,target\n1,0\n2,0.5\n", ["--target-kind=classes"], "The label in row 3 "),
         (PLAIN, [], "at least 20 rows"),
         (PLAIN.encode("latin-1"), [], "--encoding latin-1"),
         ("x,target\n", [], "no rows"),
@@ -271,6 +271,14 @@ def test_the_command_prints_what_it_read_and_writes_the_page(tmp_path, capsys, o
     assert "300 rows of 2 columns" in said
     assert "The concept drifts" in said
     assert "The concept drifts" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("kind", ["classes", "numbers"])
+def test_an_option_settles_a_target_of_whole_numbers(tmp_path, capsys, orders, kind):
+    orders[["size"]].assign(target=orders["size"].clip(-1, 1).round()).to_csv(tmp_path / "t.csv")
+    options = ["--target-kind", kind, "--output", str(tmp_path / "page.html")]
+    main(["report", str(tmp_path / "t.csv"), *options])
+    assert ("RMSE" in capsys.readouterr().out) == (kind == "numbers")
 
 
 def test_the_demo_takes_a_file_of_numbers_with_a_target(tmp_path, monkeypatch, capsys, orders):

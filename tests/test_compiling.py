@@ -145,6 +145,7 @@ def test_importing_the_package_imports_nothing_heavy():
 
 PULL = """
 import sys, pathlib, numpy as np, skdrift
+skdrift.HebbPerceptron
 path = pathlib.Path("skdrift/_numerics.py")
 if sys.argv[1:]:
     path.write_text(path.read_text("utf-8").replace(*sys.argv[1:]), "utf-8")
@@ -272,6 +273,16 @@ from skdrift import near
 near.kernel(far.Given(23, 29))
 """)
     assert toy("from skdrift import near; print(near.kernel(far.Given(23, 29)))") == [(82,)]
+
+
+def test_a_function_that_has_moved_is_compiled_again():
+    """Cached code names its modules, and could not be loaded without the old one."""
+
+    def in_module(name):
+        exec("def half(x): return x / 2", found := {"__name__": name})
+        return digest.digest(found["half"])
+
+    assert in_module("skdrift.here") == in_module("skdrift.here") != in_module("skdrift.there")
 
 
 def test_every_module_that_makes_code_is_in_the_digest():

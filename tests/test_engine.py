@@ -38,7 +38,7 @@ def test_it_does_not_matter_where_the_dense_part_of_a_row_ends(sparse_layout):
         rows = Rows.of(rest)._replace(dense=X[:, :n_dense])
         design = Design((Filters(),), True, (), Layout(100), sparse=sparse_layout)
         learner = Learner.new(design, standardize=True, fit_intercept=True)
-        learner.runner.learn(rows, Outcomes(y, np.ones(len(y))))
+        learner.runner.learn(rows, Outcomes(y.astype(float), np.ones(len(y))))
         return learner.forecasts(rows)
 
     whole = forecasts(100)

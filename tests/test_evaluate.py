@@ -24,9 +24,10 @@ from sklearn.base import clone
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import BernoulliNB
+from sklearn.preprocessing import StandardScaler
 
 from skdrift import HebbPerceptron, OptimalAdaptivePerceptron
 from skdrift.evaluate import compare, prequential
@@ -134,7 +135,7 @@ def test_the_progress_bar_counts_every_row(model, capsys):
         ({"X": [[1.0], [2.0], [np.inf]]}, "infinity in row 2"),
         ({"estimator": LogisticRegression()}, "no partial_fit"),
         ({"estimator": HebbPerceptron}, "instance of a classifier"),
-        ({"estimator": SGDRegressor()}, "instance of a classifier"),
+        ({"estimator": StandardScaler()}, "instance of a classifier"),
     ],
 )
 def test_bad_arguments_are_refused(change, message):
@@ -227,7 +228,7 @@ def test_a_river_model_that_cannot_do_the_job_is_refused():
     with pytest.raises(ValueError, match="binary classifier, and there are 3 classes"):
         prequential(linear_model.LogisticRegression(), *dict_rows(n_classes=3))
     with pytest.raises(TypeError, match="instance of a classifier"):
-        prequential(preprocessing.StandardScaler() | linear_model.LinearRegression(), *dict_rows())
+        prequential(preprocessing.StandardScaler(), *dict_rows())
 
 
 def test_a_river_model_that_a_gap_has_spoilt_is_warned_of():

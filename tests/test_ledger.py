@@ -14,9 +14,10 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.outcomes import simulated_fraud
 from skdrift import DriftClassifier, Ledger, OptimalAdaptivePerceptron, SlidingWindowClassifier
@@ -207,7 +208,7 @@ def test_a_bad_call_is_refused_whole(fraud, message, stop, monkeypatch):
     ("ledger", "message"),
     [
         (Ledger(LogisticRegression()), "partial_fit"),
-        (Ledger(SGDRegressor()), "must be a classifier"),
+        (Ledger(StandardScaler()), "must be a classifier"),
         (Ledger(DriftClassifier(), default=0), "needs a wait"),
         (Ledger(DriftClassifier(), wait="3D"), "plain numbers"),
         (Ledger(DriftClassifier("wrong")), "covariance"),
@@ -329,7 +330,7 @@ def test_the_report_is_not_misled_by_positives_that_come_first(fraud):
     )
     constant = log_loss(fraud["y"], np.full(len(fraud), fraud["y"].mean()))
     losses = report._findings.backtest.scores[LOG_LOSS]
-    assert losses["DriftEnsembleClassifier"] < losses["majority class"] < 1.1 * constant
+    assert losses["ours"] < losses["constant"] < 1.1 * constant
     assert "Ledger" in str(report)
 
 

@@ -102,7 +102,7 @@ def test_a_change_to_rivers_estimator_is_applied_or_warned_of():
         change(model)
         assert taught(model, X, y).error_rate_ == expected.error_rate_
 
-    for other, message in (DriftClassifier("diag"), "covariance"), (expected, "kind of classifier"):
+    for other, message in (DriftClassifier("diag"), "covariance"), (expected, "kind of estimator"):
         model = taught(RiverClassifier(), X, y)
         model.estimator = other
         with pytest.warns(UserWarning, match=f"estimator is ignored.*{message}") as caught:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, number_pool, pool, scaler, sentinels
+from skdrift._engine import changes, encoder, number_pool, pool, sentinels
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.pool import Members
-from skdrift._engine.stream import STREAM_STATS
+from skdrift._experts import scaler
 from skdrift._experts.base import Expert, Shape
 from skdrift._experts.frequencies import BASE_RATE
+from skdrift._experts.stream import STREAM_STATS
 from skdrift._experts.words import NumberWords, Words
 from skdrift._jit.arrays import (
     Floats,

@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, scaler, sentinels
+from skdrift._engine import changes, encoder, sentinels
 from skdrift._engine.design import Design, State
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.loops import FORECASTS, NO_FORECASTS
 from skdrift._engine.runner import Runner
-from skdrift._engine.stream import tilt
+from skdrift._experts import scaler
 from skdrift._experts.base import KINDS, Change, Expert, Shape
+from skdrift._experts.stream import OF_NUMBERS, tilt
 from skdrift._jit.arrays import (
     Floats,
     Integers,
@@ -262,8 +263,11 @@ class Learner:
                 design.experts, state.experts, declared.experts, strict=True
             )
         ]
+        fields = to_fields(state._replace(slot_of=state.slot_of[seen]), declared)
+        for name in () if design.numeric else OF_NUMBERS:
+            del fields["stream"][name]
         return {
-            **to_fields(state._replace(slot_of=state.slot_of[seen]), declared),
+            **fields,
             "class_shares": state.class_shares.copy(),
             "seen": seen,
             "experts": experts,

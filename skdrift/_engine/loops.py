@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._engine import scaler, sentinels
+from skdrift._engine import sentinels
 from skdrift._engine.encoder import count_levels
 from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read, terms_of
-from skdrift._engine.stream import STREAM_STATS, relative_weight
+from skdrift._experts import scaler
 from skdrift._experts.base import Row
+from skdrift._experts.stream import STREAM_STATS, relative_weight
 from skdrift._jit.arrays import Floats, Records, record_type
 from skdrift._jit.compiling import Method, step
 from skdrift._jit.routines import call

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._engine.stream import averaging_rate, tilt
 from skdrift._experts import gaussian
 from skdrift._experts.base import Row
+from skdrift._experts.stream import averaging_rate, tilt
 from skdrift._jit.arrays import Floats, Integers, blank, take
 from skdrift._jit.compiling import short_loops, step
 from skdrift._jit.simd import LANES, padded

@@ -1,8 +1,8 @@
 """The running centre and scale of a target that is a number, which no wild value can spoil."""
 
 from skdrift._engine.number_pool import Scratch
-from skdrift._engine.stream import HORIZON, averaging_rate
 from skdrift._experts.base import Row
+from skdrift._experts.stream import HORIZON, averaging_rate
 from skdrift._jit.arrays import Floats, Record
 from skdrift._jit.compiling import step
 

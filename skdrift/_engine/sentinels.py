@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from skdrift._engine.scaler import Scaler
+from skdrift._experts.scaler import Scaler
 from skdrift._jit.arrays import Floats, Records, blank_record, record_type
 from skdrift._jit.compiling import step
 

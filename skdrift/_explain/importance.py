@@ -2,17 +2,19 @@
 
 The gains of their splits credit noise, since boosting that has run for long has little else left
 to fit. So each column is swapped among recent rows, and the forecast's mean squared change is
-measured (Jansen 1999).
+measured (Jansen 1999). In place of a change's square, it is multiplied by the change at a nearby
+row, in which the trees' own roughness cancels.
 """
 
 import numpy as np
 
-from skdrift._explain.background import Parts, as_rows, owners, usual_rows
+from skdrift._explain.background import Background, Parts, as_rows, owners, usual_rows
 from skdrift._jit.arrays import Floats
 from skdrift._model import Model, summary
 
 _MAX_COLUMNS = 256  # Beyond them it would take seconds, and the gains are used.
-_N_FORECASTS, _MIN_ROWS, _MAX_ROWS = 3000, 32, 512
+_N_FORECASTS, _MIN_ROWS, _MAX_ROWS = 2000, 32, 512
+_NEARBY = 0.3  # The share of the way to another row.
 
 
 def importances(model: Model, n_columns: int) -> Floats:
@@ -29,7 +31,10 @@ def importances(model: Model, n_columns: int) -> Floats:
         return shares
     n_rows = int(np.clip(_N_FORECASTS // n_columns, _MIN_ROWS, _MAX_ROWS))
     usual = usual_rows(learner, n_rows)
-    other = usual.take(np.random.default_rng(0).permutation(n_rows))
+    rng = np.random.default_rng(0)
+    other, third = (usual.take(rng.permutation(n_rows)) for _ in range(2))
+    nearby = (1 - _NEARBY) * usual.numbers + _NEARBY * third.numbers
+    nearby = np.where(np.isnan(nearby), usual.numbers, nearby)
     of_numbers, of_levels = owners(columns.numbers)[usual.indices], owners(columns.categories)
     texts = [[None] * n_rows] * len(columns.texts)
     blank = np.nan if learner.design.numeric else 1 / learner.design.n_classes
@@ -37,14 +42,17 @@ def importances(model: Model, n_columns: int) -> Floats:
         (n_rows * bool(model.external), len(model.external), learner.design.n_classes), blank
     )
 
-    def forecasts(column: int) -> Floats:
-        numbers = np.where(of_numbers == column, other.numbers, usual.numbers)
-        levels = np.where(of_levels == column, other.levels, usual.levels)
+    def forecasts(column: int, source: Background, rest: Floats) -> Floats:
+        numbers = np.where(of_numbers == column, source.numbers, rest)
+        levels = np.where(of_levels == column, source.levels, usual.levels)
         served = model.serve(as_rows(model, Parts(usual.indices, numbers, levels, texts)), given)
         return served[:, :1] if learner.design.numeric else served
 
-    changes = np.array([forecasts(column) for column in swapped]) - forecasts(-1)
-    if changes.any():
-        squares = ((changes / np.abs(changes).max()) ** 2).sum(axis=(1, 2))
+    changes = np.array([forecasts(c, other, usual.numbers) for c in swapped])
+    changes -= forecasts(-1, usual, usual.numbers)
+    again = np.array([forecasts(c, other, nearby) - forecasts(c, usual, nearby) for c in swapped])
+    unit = np.abs(changes).max() or 1.0
+    squares = ((changes / unit) * (again / unit)).sum(axis=(1, 2)).clip(0)
+    if squares.any():
         shares[swapped] = shares[swapped].sum() * squares / squares.sum()
     return shares

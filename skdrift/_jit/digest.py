@@ -48,7 +48,7 @@ def digest(function: Any, *context: Any) -> str | None:
     reached, parts = reachable(function), [*sorted(_generators.values()), _describe(context)]
     safe = all(map(is_ours, reached))
     for one in filter(is_ours, reached):
-        text, called = _describe((one.__code__, *_inputs(one))), helpers(one)
+        text, called = _describe((one.__module__, one.__code__, *_inputs(one))), helpers(one)
         safe &= _first_seen.setdefault(one, (text, called)) == (text, called)
         safe &= not any(map(_is_our_module, _inputs(one)))
         parts += [text, str([MARKS.get(one), *map(reached.index, called)])]

@@ -20,6 +20,7 @@ _FEW_LEVELS, _MAX_LEVELS, _MIN_LEVEL_ROWS = 32, 250, 10
 _LEVEL_PRIOR = 10.0
 _N_TREES = 15, 30, 50, 80, 120, 180
 _MIN_VALIDATED = 200
+_N_BINS = 255
 
 
 class Inputs(NamedTuple):
@@ -74,7 +75,7 @@ class Trees:
         kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
         # The defaults overfit a small table or a rare class, which would flatter our model.
         careful = {"l2_regularization": 10.0, "max_features": 0.7, "early_stopping": False}
-        self.n_classes = n_classes
+        self.n_classes, self.is_level = n_classes, is_level
         self.model = kind(categorical_features=is_level, random_state=0, **careful | options)
 
     def fit(self, X: np.ndarray, y: np.ndarray, weights: Any = None, **options: Any) -> Self:
@@ -82,8 +83,10 @@ class Trees:
         if self.only is None:
             leaf = int(np.clip(len(y) // 10, 1, 20))  # Or few rows would allow no split.
             self.is_empty = np.isnan(X).all(axis=0)
+            numbers = np.flatnonzero(~self.is_level & ~self.is_empty)
+            self.edges = {column: _edges(X[:, column]) for column in numbers}
             self.model.set_params(min_samples_leaf=leaf, **options)
-            self.model.fit(np.where(self.is_empty, 0.0, X), y, sample_weight=weights)
+            self.model.fit(self._binned(X), y, sample_weight=weights)
         return self
 
     def forecast(self, X: np.ndarray) -> np.ndarray:
@@ -93,10 +96,25 @@ class Trees:
                 if not self.n_classes
                 else np.eye(self.n_classes)[[self.only] * len(X)]
             )
-        X = np.where(self.is_empty, 0.0, X)
+        X = self._binned(X)
         if not self.n_classes:
             return self.model.predict(X)
         return self.model.predict_proba(X) @ np.eye(self.n_classes)[self.model.classes_]
+
+    def _binned(self, X: np.ndarray) -> np.ndarray:
+        """scikit-learn would bin by weighted quantiles, which takes longer than the trees do."""
+        binned = X.copy()
+        for column, edges in self.edges.items():
+            binned[:, column] = edges.searchsorted(X[:, column])
+        return np.where(self.is_empty, 0.0, np.where(np.isnan(X), np.nan, binned))
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    values = np.sort(values[~np.isnan(values)])
+    distinct = np.unique(values)
+    if len(distinct) <= _N_BINS:
+        return distinct[:-1] / 2 + distinct[1:] / 2
+    return np.unique(values[np.arange(1, _N_BINS) * len(values) // _N_BINS])
 
 
 def careful_trees(inputs: Inputs, rows: np.ndarray, y: np.ndarray) -> tuple[Trees, np.ndarray]:

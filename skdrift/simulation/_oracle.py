@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skdrift._engine.stream import STREAM_STATS
 from skdrift._experts.base import Row, Shape
 from skdrift._experts.perceptron import Perceptron
 from skdrift._experts.perceptron_steps import Scratch, State, learn_step, rule_attributes
+from skdrift._experts.stream import STREAM_STATS
 from skdrift._jit.arrays import Floats, Records, allocate, blank_record, record_type
 from skdrift._jit.compiling import Kernel, step
 from skdrift.rules import Rule

@@ -10,8 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from skdrift._engine import scaler
-from skdrift._experts import gaussian
+from skdrift._experts import gaussian, scaler
 from skdrift._experts.base import Row, Shape
 from skdrift._experts.filters import covariance
 from skdrift._experts.filters.expert import Filters

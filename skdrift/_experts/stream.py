@@ -6,6 +6,19 @@ from skdrift._jit.arrays import Floats, Record, record_type
 from skdrift._jit.compiling import step
 from skdrift._targets.shares import balance, update_shares
 
+# The statistics of a target that is a number.
+OF_NUMBERS = {
+    "numeric": np.bool_,
+    "centre": float,  # Its running mean,
+    "deviation": float,  # and its mean distance from that.
+    "reach": float,  # About the greatest distance of late.
+    "usual_error": float,  # The mean size of the errors in what was served.
+    # and of the row in hand:
+    "is_passed_over": np.bool_,
+    "error": float,
+    "standardised": float,  # Its distance from the centre, in deviations.
+    "moved": float,  # How far it has moved the centre.
+}
 STREAM_STATS = record_type(
     standardize=np.bool_,
     fit_intercept=np.bool_,
@@ -21,17 +34,7 @@ STREAM_STATS = record_type(
     mean_weight=float,
     typical_weight=float,  # E[w²] / E[w].
     error_rate=float,
-    # Where the target is a number:
-    numeric=np.bool_,
-    centre=float,  # Its running mean,
-    deviation=float,  # and its mean distance from that.
-    reach=float,  # About the greatest distance of late.
-    usual_error=float,  # The mean size of the errors in what was served.
-    # and of the row in hand:
-    is_passed_over=np.bool_,
-    error=float,
-    standardised=float,  # Its distance from the centre, in deviations.
-    moved=float,  # How far it has moved the centre.
+    **OF_NUMBERS,
 )
 
 # Running statistics remember about this many rows, so an old model adapts like a young one.

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._engine.stream import HORIZON, averaging_rate
 from skdrift._experts.gaussian import squared_length
+from skdrift._experts.stream import HORIZON, averaging_rate
 from skdrift._jit.arrays import Floats, Integers, Record, allocate, blank, each, take
 from skdrift._jit.compiling import step
 
