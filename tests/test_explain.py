@@ -140,3 +140,10 @@ def test_a_column_of_noise_gets_little_importance(kind, rule):
     score = rule(X[:, 0], X[:, 1]) * np.repeat([1, -1], 2000)
     y = score + rng.normal(size=4000) if is_regressor(kind()) else rng.random(4000) < expit(score)
     assert kind().fit(X, y).feature_importances_[2] < 0.05
+
+
+def test_the_usual_rows_do_not_lean():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 15))
+    model = DriftEnsembleRegressor().fit(X, X[:, :4].sum(axis=1) + rng.normal(size=2000) / 10)
+    np.testing.assert_allclose(model.explain(X[:3]).values[:, :4], X[:3, :4], atol=0.12)

@@ -151,7 +151,7 @@ def test_a_reversed_product_is_strong_abrupt_and_dated():
         True
     ]
     assert found.shifted_columns == {}
-    assert found._findings.backtest.importances.mean(axis=0)[2] < 0.05
+    assert found._findings.backtest.shares[2] < 0.05
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,6 +8,7 @@ import itertools
 import math
 
 import numpy as np
+from scipy.stats import rankdata
 
 from skdrift._engine.design import MAX_BYTES
 from skdrift._explain.background import Background, Parts, as_rows, owners, usual_rows
@@ -19,6 +20,7 @@ from skdrift._schema.blocks import Block
 _N_VALUES, _MOST_FORECASTS = 24_000, 4000  # For one row, unless it has too many columns.
 _ALL_ORDERS = 3  # Up to this many columns, every order is walked.
 _MIN_USUAL, _MAX_USUAL, _SPARSE_USUAL = 4, 256, 8
+_N_CANDIDATES, _MOST_FOR_EACH = 1024, 16
 _CHUNK_VALUES = 2**21
 
 
@@ -57,16 +59,21 @@ def _n_forecasts(n_columns: int) -> int:
 
 
 def _background(model: Model, n_rows: int) -> Background:
-    """Choose usual rows whose forecasts are spread as those of more are."""
-    many = usual_rows(model.learner, 6 * n_rows)
+    """Choose usual rows whose forecasts and columns are spread as those of many more are."""
+    many = usual_rows(model.learner, n_rows * min(_N_CANDIDATES // n_rows, _MOST_FOR_EACH))
     if len(np.unique(many.levels, axis=0)) == 1 and not model.learner.design.layout.table:
         return many.take(np.zeros(1, np.int64))
     texts = [[None] * len(many.levels)] * len(model.columns.texts)
     rows = as_rows(model, Parts(*many, texts))
     forecasts = model.learner.forecasts(rows)[..., int(not model.settings.numeric)]
-    return many.take(
-        np.argsort(np.nan_to_num(forecasts) @ model.learner.shares(), kind="stable")[3::6]
-    )
+    order = np.argsort(np.nan_to_num(forecasts) @ model.learner.shares(), kind="stable")
+    columns = np.nan_to_num(np.hstack([many.numbers, many.levels]), nan=-np.inf)
+    ranks = rankdata(columns[:, (columns != columns[0]).any(axis=0)], axis=0) - (len(order) + 1) / 2
+    lean, chosen = np.zeros(ranks.shape[1]), []
+    for alike in np.split(order, n_rows):
+        chosen.append(alike[(ranks[alike] @ lean).argmin()])
+        lean += ranks[chosen[-1]]
+    return many.take(np.array(chosen))
 
 
 def _read(model: Model, block: Block, usual: Background) -> tuple[Parts, Background]:

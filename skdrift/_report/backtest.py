@@ -42,6 +42,7 @@ class Backtest(NamedTuple):
     bounds: np.ndarray  # Of the stretches of rows that `curves` has a value for.
     curves: dict[str, dict[str, np.ndarray]]
     importances: np.ndarray  # Our model's, for each stretch and column.
+    shares: np.ndarray  # The same over all the rows, which count as much as their forecasts vary.
 
     @property
     def loss(self) -> str:
@@ -104,6 +105,8 @@ def run_backtest(
         return measures.measure(name, given[model][rows], y[rows], history.rarest)
 
     update = plan.calendar.n_before[plan.updates].searchsorted(np.arange(len(y)), "right") - 1
+    periods = np.unique(update[first:])
+    variation = [_variation(given[OURS][update == period]) for period in periods]
     return Backtest(
         first=first,
         every=plan.every,
@@ -116,7 +119,13 @@ def run_backtest(
             for name in names[:2]
         },
         importances=np.array([importances[update[rows]].mean(axis=0) for rows in stretches]),
+        shares=np.average(importances[periods], axis=0, weights=variation),
     )
+
+
+def _variation(forecasts: np.ndarray) -> float:
+    """A model that knows nothing gives much the same to every row, and its shares are noise."""
+    return len(forecasts) * float(forecasts.var(axis=0).sum()) + 1e-300
 
 
 def _run_batch_models(
@@ -160,9 +169,8 @@ def _run_ours(
         )
 
     answers, _ = replay(model, history.data, calendar.merged(plan.updates), note_importances)
-    return answers.codes if history.numeric else np.asarray(answers.probabilities), np.array(
-        importances
-    )
+    forecasts = answers.codes if history.numeric else np.asarray(answers.probabilities)
+    return forecasts, np.array(importances)
 
 
 def _round_span(clock: np.ndarray, most: int) -> Span:

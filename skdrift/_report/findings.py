@@ -21,6 +21,7 @@ class KeyColumn(NamedTuple):
     """A column that matters."""
 
     name: str
+    share: float
     importances: np.ndarray  # For each of the back-test's stretches.
     effect: Effect | None
 
@@ -60,14 +61,15 @@ def investigate(history: History, progress: bool) -> Findings:
 
     changes = Times(np.unique(history.time.values[test.change_rows]), history.time.zone)
     importances, bounds = backtest.importances, history.stretches(12)
-    order = np.argsort(-importances.mean(axis=0), kind="stable")[:_MAX_COLUMNS]
+    order = np.argsort(-backtest.shares, kind="stable")[:_MAX_COLUMNS]
     key_columns = [
         KeyColumn(
             history.columns[index].name,
+            backtest.shares[index],
             importances[:, index],
             column_effect(history, history.columns[index], bounds),
         )
         for index in order
-        if importances[:, index].mean() >= 0.02
+        if backtest.shares[index] >= 0.02
     ]
     return Findings(history, test, changes, shifts, level, lost, backtest, key_columns, bounds)

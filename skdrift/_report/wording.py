@@ -270,7 +270,7 @@ def column_table(findings: Findings) -> TextTable:
 
 def _column_row(findings: Findings, column: KeyColumn) -> list[str]:
     history, effect = findings.history, column.effect
-    cells = [printable(column.name), f"{column.importances.mean():.0%}"]
+    cells = [printable(column.name), f"{column.share:.0%}"]
     if effect is None:
         return [*cells, "", "Its values do not fall into a few groups that can be compared."]
     pair = list(effect.pair)
