@@ -154,6 +154,31 @@ def test_a_reversed_product_is_strong_abrupt_and_dated():
     assert found._findings.backtest.shares[2] < 0.05
 
 
+CLOCKS = {
+    "id": lambda time: 5000 + np.arange(4000) + np.random.default_rng(0).integers(9, size=4000),
+    "second date": lambda time: time - pd.Timedelta("100D"),
+    "month": lambda time: time.dt.month,
+    "month's name": lambda time: time.dt.month_name(),
+}
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_a_column_that_tells_the_time_hides_no_change_and_makes_none(clock):
+    frame, noise = year()
+    frame["clock"] = CLOCKS[clock](frame["time"])
+    sign = np.where(frame["time"] < "2024-07-01", 1, -1)
+    assert drifts(frame.assign(y=3 * sign * frame["a"] * frame["b"] > noise), time="time")
+    assert not drifts(frame.assign(y=3 * frame["a"] * frame["b"] > noise), time="time")
+
+
+def test_a_season_that_comes_back_is_an_input_and_the_year_is_not():
+    frame, noise = year()
+    frame["year"], frame["month"] = np.divmod(np.arange(4000) * 24 // 4000, 12)
+    score = frame["a"] + 2 * (frame["month"] > 5)
+    assert not drifts(frame.assign(y=score > noise), time="time")
+    assert drifts(frame.assign(y=score - 2 * frame["year"] * frame["a"] > noise), time="time")
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_fixed_curve_holds_while_its_input_moves(seed):
     frame, noise = year(seed)

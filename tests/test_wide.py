@@ -81,14 +81,14 @@ def test_dicts_whose_keys_keep_coming_keep_the_trees():
 
 
 def test_a_full_window_grows_when_columns_leave(monkeypatch):
-    monkeypatch.setattr(window, "_MAX_VALUES", 2**15)
-    X, y = crossed(1500, width=400)
+    monkeypatch.setattr(window, "_MAX_VALUES", 2**16)
+    X, y = crossed(1500, width=700)
     model = DriftEnsembleClassifier().fit(X[:1200], y[:1200])
     kept = model._model.learner.state.experts[-1].window
     n_kept = kept.status[0].n_rows
     assert 256 < n_kept < 1200 < len(kept.codes)
-    column = list(model._model.columns.table.features).index((NUMBER, 401, 0))
-    latest = X[1200 - n_kept : 1200, 401].toarray().ravel()
+    column = list(model._model.columns.table.features).index((NUMBER, 701, 0))
+    latest = X[1200 - n_kept : 1200, 701].toarray().ravel()
     np.testing.assert_array_equal(kept.values[column, :n_kept], latest.astype(np.float32))
     assert model.score(X[1200:], y[1200:]) > 0.9
 

@@ -8,6 +8,8 @@ from skdrift._jit.arrays import Floats
 from skdrift._model.model import Model
 from skdrift._schema.keys import indices_of
 
+_FAINT = 0.25  # A linear score that varies less, in log-odds or deviations, says next to nothing.
+
 
 def linear_model(model: Model) -> tuple[Floats, Floats]:
     """Return the coefficients of the `input_names`, and the intercept, for each class's code."""
@@ -41,6 +43,9 @@ def importances(model: Model, keys: list[Hashable] | range) -> Floats:
             owners = columns.owners(reads)
             owners += [owners[number] for number, _ in design.sentinels]
             values = np.sqrt(_by_column(_merge_exclusive(model, values) ** 2, owners, keys))
+        if reads == "inputs" and columns.texts:  # Or noise beside a text would get all its weight.
+            unit = model.learner.stream.deviation if design.numeric else 1.0
+            weight *= min(values.sum() / (_FAINT * unit or 1.0), 1.0)
         if values.any():
             totals += values * (weight / values.sum())
     return totals / totals.sum() if totals.any() else totals + 1 / max(len(keys), 1)

@@ -2,6 +2,7 @@
 
 If it did, a model that is told each row's time beats one that is not. If only the inputs moved, the
 time adds nothing to them. Both models are cross-fitted, and their losses compared row by row.
+Neither is given a column that is itself a clock.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import logit
 
+from skdrift._report.clocks import find_clocks
 from skdrift._report.history import History
 from skdrift._report.measures import blocks_of, residuals, row_losses, standard_errors
 from skdrift._report.trees import Inputs, Trees, affordable_rows
@@ -33,6 +35,7 @@ class RuleTest(NamedTuple):
     gain: float  # The share of the loss that knowing the time saves; 0 unless it is sure.
     cost: float  # The share of the early rule's loss on later rows that their own rule saves.
     change_rows: np.ndarray
+    clocks: tuple[str, ...] = ()  # The columns that were left out.
 
     @property
     def drifts(self) -> bool:
@@ -45,6 +48,8 @@ def examine_rule(history: History, inputs: Inputs, advance: Callable[[int], Any]
     rows, weights = affordable_rows(history.y, np.ones(n_rows), inputs.n_classes)
     y, times = history.tamed[rows], stats.rankdata(history.time.values)[rows] / n_rows
     matrix, is_level = inputs.encoded(rows, y)
+    clocks = find_clocks(inputs.matrix, inputs.is_level)
+    matrix[:, clocks] = 0.0
     X, folds = matrix[rows], blocks_of(len(y)) % N_FOLDS
     # With no time; with the true one; and as if each row were early, or late.
     forecasts = np.zeros((4, len(y), inputs.n_classes) if inputs.n_classes else (4, len(y)))
@@ -79,7 +84,8 @@ def examine_rule(history: History, inputs: Inputs, advance: Callable[[int], Any]
         noticed = rows[[row]]
     elif len(noticed) == 1 and sharpness < -_STEP_PROOF:  # A slow reversal has just passed zero.
         noticed = rows[:0]
-    return RuleTest(float(gain), float(cost), noticed)
+    names = tuple(dict.fromkeys(inputs.names[j] for j in clocks))
+    return RuleTest(float(gain), float(cost), noticed, names)
 
 
 def _moving_slope(

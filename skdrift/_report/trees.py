@@ -28,6 +28,7 @@ class Inputs(NamedTuple):
 
     matrix: np.ndarray
     is_level: np.ndarray
+    names: list[str]  # Of the column behind each of the matrix's.
     wide: list[tuple[Any, Any]]  # Such a model, and its sparse rows.
     n_classes: int  # 0 for a number.
 
@@ -40,14 +41,15 @@ class Inputs(NamedTuple):
                     (make_pipeline(TfidfTransformer(), Ridge()), column.words()[0][column.codes])
                 )
                 continue
-            parts += [(part, column.kind == "category") for part in column.for_trees()]
+            parts += [(part, column) for part in column.for_trees()]
             if len(column.levels) > _FEW_LEVELS:
                 one_hot = sparse.eye(len(column.levels) + 1, format="csr")[column.codes]
                 wide.append((Ridge(_LEVEL_PRIOR), one_hot))
         matrix = np.column_stack(
             [np.empty((len(columns[0].values), 0)), *(part for part, _ in parts)]
         )
-        return cls(matrix, np.array([flag for _, flag in parts], bool), wide, n_classes)
+        is_level = np.array([column.kind == "category" for _, column in parts], bool)
+        return cls(matrix, is_level, [column.name for _, column in parts], wide, n_classes)
 
     def encoded(self, rows: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return all rows as learnt from some, whose scores are cross-fitted; and `is_level`."""

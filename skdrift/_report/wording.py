@@ -300,10 +300,15 @@ def notes(findings: Findings) -> list[str]:
         is_perfect = scores[RMSE][OURS] < 0.03 * scores[RMSE][CONSTANT]
     else:
         is_perfect = min(scores[AUC][FROZEN], scores[AUC][OURS]) > 0.995
-    if not (findings.key_columns and is_perfect):
-        return findings.history.notes
-    return [
-        *findings.history.notes,
-        f"The predictions are almost perfect. Check that {findings.key_columns[0].name!r} and the "
-        f"other columns are known before the outcome is, and drop any that is not.",
-    ]
+    found = list(findings.history.notes)
+    if clocks := findings.test.clocks:
+        found.append(
+            f"The time can be read from {_listed([*map(repr, clocks)])}, so a change along "
+            f"{'it' if len(clocks) == 1 else 'them'} counts as a change of rule."
+        )
+    if findings.key_columns and is_perfect:
+        found.append(
+            f"The predictions are almost perfect. Check that {findings.key_columns[0].name!r} and "
+            f"the other columns are known before the outcome is, and drop any that is not."
+        )
+    return found
