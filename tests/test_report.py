@@ -428,7 +428,9 @@ def test_real_data_drifts_and_a_shuffled_copy_does_not(name):
     path = Path(os.environ.get("SKDRIFT_STREAMS", "streams")) / f"{name}.csv.gz"
     if not path.exists():
         pytest.skip(f"set SKDRIFT_STREAMS to a folder that holds {name}.csv.gz")
-    frame = pd.read_csv(path).drop(columns="label_time", errors="ignore")
+    # The bank's table has the state of the economy, given which its rule holds.
+    economy = ["emp.var.rate", "cons.price.idx", "cons.conf.idx", "euribor3m", "nr.employed"]
+    frame = pd.read_csv(path).drop(columns=["label_time", *economy], errors="ignore")
     assert drifts(frame, "target", "time" if "time" in frame else None)
     frame = frame.drop(columns="time", errors="ignore")
     assert not drifts(frame.sample(5000, random_state=0), "target")
