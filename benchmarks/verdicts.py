@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 from threadpoolctl import threadpool_limits
 
 from benchmarks.report import publish, table
@@ -50,7 +50,7 @@ def make(case: Case) -> tuple[pd.DataFrame, int]:
         y = score + rng.standard_t(5, N_ROWS)
     else:
         cut = np.quantile(score + rng.logistic(size=N_ROWS), 0.95) if "rare" in case.target else 0.0
-        y = rng.random(N_ROWS) < expit(score - cut)
+        y = rng.random(N_ROWS) < special.expit(score - cut)
     shop = np.where(is_web, "web", rng.choice(["north", "south"], N_ROWS))
     dates = pd.date_range("2024-01-01", "2024-12-31", N_ROWS)
     columns = {"time": dates, "a": a, "b": b, "shop": shop, "gaps": gaps, "noise": noise, "y": y}

@@ -147,3 +147,17 @@ def test_the_usual_rows_do_not_lean():
     X = rng.normal(size=(2000, 15))
     model = DriftEnsembleRegressor().fit(X, X[:, :4].sum(axis=1) + rng.normal(size=2000) / 10)
     np.testing.assert_allclose(model.explain(X[:3]).values[:, :4], X[:3, :4], atol=0.12)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_number_and_a_noisy_template_share_the_importance(kind):
+    rng = np.random.default_rng(0)
+    a, is_good = rng.normal(size=1500), rng.random(1500) < 0.5
+    shops = rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 1500)
+    notes = np.where(is_good, "the parcel was good, from shop ", "the parcel was bad, from shop ")
+    X, y = (
+        pd.DataFrame({"a": a, "note": np.char.add(notes, shops)}),
+        2 * a + 3 * is_good + rng.normal(size=1500),
+    )
+    model = kind().fit(X, y if is_regressor(kind()) else y > 1.5)
+    assert model.feature_importances_.min() > 0.2

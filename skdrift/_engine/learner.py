@@ -225,7 +225,10 @@ class Learner:
         The trees' weight goes to other experts as far as they split on those experts' forecasts.
         """
         found, weights = {}, self.shares()
-        for expert, state, shape, stream, shares in self._each_expert():
+        of_words = [e.reads == "texts" for e in self.design.experts for _ in e.names]
+        if self.design.numeric:  # Words only correct the first forecast.
+            weights[0] += weights[np.flatnonzero(of_words)].sum()
+        for expert, state, shape, stream, shares in self._each_expert(weights):
             values = expert.importances(state, shape, stream, shares)
             if values is not None:
                 found[expert] = self._by_input(values) if expert.reads == "inputs" else values
@@ -344,8 +347,9 @@ class Learner:
         start = sum(self.design.layout.n_levels[:category])
         return slice(start, start + self.design.layout.n_levels[category])
 
-    def _each_expert(self) -> list[tuple[Expert, Any, Shape, Record, Floats]]:
-        parts = self.design.experts, self.state.experts, self.design.by_expert(self.shares())
+    def _each_expert(self, shares: Any = None) -> list[tuple[Expert, Any, Shape, Record, Floats]]:
+        shares = self.design.by_expert(self.shares() if shares is None else shares)
+        parts = self.design.experts, self.state.experts, shares
         return [
             (e, own, self.design.shape, self.stream, s) for e, own, s in zip(*parts, strict=True)
         ]

@@ -52,7 +52,7 @@ class State(NamedTuple):
     entries: Records
     counts: Floats  # Of each class, fading as those do.
     intercepts: Floats  # (2, classes)
-    gains: Floats  # What each column has lately added to the log-likelihood.
+    gains: Floats  # How much each column has lately helped.
 
 
 class Scratch(NamedTuple):
@@ -156,12 +156,17 @@ def _fade(state: State, n_rows: int) -> None:
 
 @step
 def _note_gains(state: State, parts: Floats, proba: Floats, code: int, rate: float) -> None:
-    """Average the nats by which the label would have been less likely without each column."""
+    """Average the slope of the log-likelihood as each column's part starts to be added.
+
+    Unlike the whole gain, that is positive for a telling column even if its part is too large.
+    """
     for column in range(len(parts)):
-        total = 0.0
+        total, expected = 1e-300, 0.0
         for k in range(len(proba)):
-            total += proba[k] * math.exp(min(parts[column, code] - parts[column, k], 30.0))
-        state.gains[column] += rate * (math.log(total) - state.gains[column])
+            lead = parts[column, code] - parts[column, k]
+            without = proba[k] * math.exp(min(lead, 30.0))
+            total, expected = total + without, expected + without * lead
+        state.gains[column] += rate * (expected / total - state.gains[column])
 
 
 @short_loops

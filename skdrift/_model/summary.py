@@ -46,6 +46,8 @@ def importances(model: Model, keys: list[Hashable] | range) -> Floats:
         if reads == "inputs" and columns.texts:  # Or noise beside a text would get all its weight.
             unit = model.learner.stream.deviation if design.numeric else 1.0
             weight *= min(values.sum() / (_FAINT * unit or 1.0), 1.0)
+        elif reads == "texts" and design.numeric:  # Its gains are squares, in deviations.
+            weight *= min(np.sqrt(values.sum()), 1.0)
         if values.any():
             totals += values * (weight / values.sum())
     return totals / totals.sum() if totals.any() else totals + 1 / max(len(keys), 1)
