@@ -83,7 +83,7 @@ def judge(case: Case) -> dict[tuple[str, str], bool]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.verdicts", description=__doc__)
     parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[100, 105], help="the first and the last + 1"
+        "--seeds", type=int, nargs=2, default=[200, 205], help="the first and the last + 1"
     )
     seeds = range(*parser.parse_args(arguments).seeds)
     events = *CHANGES, "level", *SHIFTS, "none"
@@ -102,7 +102,7 @@ def main(arguments: list[str] | None = None) -> None:
     ]
     publish(
         {"verdicts": table(["", "answer", *TARGETS, "all"], rows, 2)},
-        write=seeds == range(100, 105),
+        write=seeds == range(200, 205),
     )
 
 

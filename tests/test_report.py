@@ -199,6 +199,11 @@ def test_known_answers(case):
     assert said == {key: key[0] == "found" for key in said}
 
 
+@pytest.mark.parametrize("target", ["a rare class", "numbers"])
+def test_a_fixed_interaction_holds_while_one_of_its_inputs_moves(target):
+    assert not judge(Case(target, "product", "a", seed=100))["false alarm", "the rule changed"]
+
+
 def test_every_figure_is_that_of_the_rows_named():
     frame, noise = year()
     frame["a"] += np.linspace(-1.5, 1.5, 4000)

@@ -23,10 +23,11 @@ N_FOLDS = 4
 _PROOF = 3.0  # In standard errors.
 _CHANCE = 0.002
 _MIN_GAIN = 0.002
-_EARLY, _LATE = 0.1, 0.9  # As shares of the rows.
+_EARLY, _LATE, _NEAR = 0.1, 0.9, 0.02  # As shares of the rows.
 _MAX_TERMS, _MAX_CLASSES = 60, 6
+_MIN_TREND, _MAX_TRENDS = 0.07, 3
 _RAMPS = 0.2, 0.4, 0.7, 1.0  # The lengths of gradual change that a step must fit better than,
-_STEP_PROOF = 3.0  # by this many times the noise's variance.
+_STEP_PROOF, _RAMP_PROOF = 4.5, 2.0  # or worse, by this many times the noise's variance.
 
 
 class RuleTest(NamedTuple):
@@ -80,9 +81,10 @@ def examine_rule(history: History, inputs: Inputs, advance: Callable[[int], Any]
         return RuleTest(0.0, 0.0, rows[:0])
     cost = max((early - told)[later].sum() / (early[later].sum() + 1e-300), gain)
     noticed, (row, sharpness) = _noticed_changes(history), _step(early - late)
-    if not len(noticed) and sharpness > _STEP_PROOF:
+    is_dated = len(noticed) > 1 or any(abs(noticed - rows[row]) < _NEAR * n_rows)
+    if not is_dated and sharpness > _STEP_PROOF:
         noticed = rows[[row]]
-    elif len(noticed) == 1 and sharpness < -_STEP_PROOF:  # A slow reversal has just passed zero.
+    elif len(noticed) == 1 and sharpness < -_RAMP_PROOF:  # A slow reversal has just passed zero.
         noticed = rows[:0]
     names = tuple(dict.fromkeys(inputs.names[j] for j in clocks))
     return RuleTest(float(gain), float(cost), noticed, names)
@@ -99,7 +101,8 @@ def _moving_slope(
     """Return the loss that is saved by the clearest slow wave in a slope, or 0 if none is sure.
 
     Trees need many rows to see a slope that changes little by little, and this needs few. What a
-    fixed curve of each term can explain is taken out first, since the inputs may follow the time.
+    fixed curve of each term can explain is taken out first, since the inputs may follow the time;
+    and so are the interactions of those that do.
     """
     fitted = forecasts.reshape(len(y), -1)[:, -1]
     ranks = stats.rankdata(np.column_stack([fitted, X[:, ~is_level]]), axis=0, nan_policy="omit")
@@ -109,7 +112,12 @@ def _moving_slope(
     terms = np.column_stack([np.ones(len(y)), terms - terms.mean(axis=0)])
     score = logit(fitted.clip(1e-4, 1 - 1e-4)) if forecasts.ndim > 1 else stats.zscore(fitted)
     still = np.hstack([terms, terms**2, terms**3, terms * np.nan_to_num(score)[:, None]])
-    moving = np.hstack([terms * np.cos(k * np.pi * times)[:, None] for k in (1, 2)])
+    waves = np.cos(np.pi * np.outer([1, 2], times))
+    trends = np.abs(waves @ terms).max(axis=0) / (len(y) * terms.std(axis=0) + 1e-300)
+    for j in 1 + np.argsort(-trends[1:])[:_MAX_TRENDS]:
+        if trends[j] > _MIN_TREND:
+            still = np.hstack([still, terms * terms[:, [j]], terms * terms[:, [j]] ** 2])
+    moving = np.hstack([terms * wave[:, None] for wave in waves])
     errors, blocks, best = residuals(forecasts, y), blocks_of(len(y)), 0.0
     common = np.argsort(np.bincount(y))[::-1][:_MAX_CLASSES] if errors.shape[1] > 2 else [-1]
     proof = stats.t.isf(_CHANCE / (2 * moving.shape[1] * len(common)), blocks[-1])
