@@ -108,7 +108,7 @@ def main(arguments: list[str] | None = None) -> None:
     if not options.results.exists():
         parser.error(f"{options.results} has no results yet")
     tables = accuracy_tables.tables(pd.read_csv(options.results))
-    publish(tables, write=options.results == RESULTS)
+    publish(tables, write=options.results == RESULTS, as_csv=["immediate_means"])
 
 
 if __name__ == "__main__":

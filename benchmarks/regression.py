@@ -67,7 +67,9 @@ def tables(results: pd.DataFrame) -> dict[str, str]:
     for model in by["late"].dropna(axis=1, how="all").columns.drop(LEADER):
         over = {p: (by[p][model] / by[p][LEADER]).dropna() for p in ("late", "immediate")}
         wins = [f"{t}, {p} ({r:.2f})" for p in over for t, r in over[p].items() if r < 1]
-        online.append([model, "; ".join(wins), *(f"{r.median():.2f}" for r in over.values())])
+        online.append(
+            [model, "; ".join(wins) or "nowhere", *(f"{r.median():.2f}" for r in over.values())]
+        )
     header = ["median RMSE over the ensemble's", "where it is ahead", "late", "immediate"]
     return {"regression": table(["", *ratios], rows), "regression_online": table(header, online, 2)}
 

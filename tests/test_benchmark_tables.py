@@ -88,6 +88,7 @@ def test_the_manual_shows_the_saved_results():
     manual = "".join(page.read_text(encoding="utf-8") for page in report.PAGES)
     shown = re.findall(r"<!-- begin (\w+) -->\n(.*?)<!-- end \1 -->", manual, re.DOTALL)
     tables = accuracy_tables.tables(pd.read_csv(accuracy.RESULTS))
+    del tables["immediate_means"]  # It is a CSV file.
     for each in (careful, regression):
         tables |= each.tables(pd.read_csv(each.RESULTS))
     assert {(name, text.strip()) for name, text in shown if name in tables} == {
