@@ -97,13 +97,15 @@ class Design:
         """The forecasts, as a pool knows them."""
         fallbacks = [*(name for each in self.experts for name in each.fallbacks), *self.external]
         prompt = {name for expert in self.experts for name in expert.need_prompt_labels}
+        trusted = [name for expert in self.experts for name in expert.trusted]
+        trusted += 2 * list(self.external)  # As much as the boosting is.
         return Members(
             len(self.names),
             self.n_classes,
             list(map(self.names.index, fallbacks)),
             [index for index, name in enumerate(fallbacks) if name in prompt],
             self.names.index(BASE_RATE) if BASE_RATE in self.names else -1,
-            [self.names.index(name) for expert in self.experts for name in expert.trusted],
+            list(map(self.names.index, trusted)),
         )
 
     @property

@@ -16,7 +16,7 @@ from skdrift._jit.arrays import Floats, Records
 _N_RANKS, _SPREAD_STEP = 32, 0.125
 _RANK_WIDTH, _SPREAD_WIDTH = 0.12, 0.6  # The second, as that step, is in the logarithm.
 _HALF_WEIGHT_AGE = 2000.0
-_AHEAD = 1.10  # Rows that are still to come err by more than those whose targets have.
+_AHEAD = 1.05  # Rows that are still to come err by more than those whose targets have.
 _MIN_RECORDED = 10
 _NORMAL_SPREAD = np.sqrt(2 / np.pi)
 
