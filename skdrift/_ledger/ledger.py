@@ -352,7 +352,8 @@ class Ledger(BaseEstimator):
                 raise ValueError("default cannot change once the ledger is in use. Set it back.")
             return self._account
         estimator = self.estimator
-        if isinstance(estimator, type) or not hasattr(estimator, "partial_fit"):
+        can_learn = hasattr(estimator, "partial_fit") and hasattr(estimator, "predict")
+        if isinstance(estimator, type) or not can_learn:
             raise TypeError(
                 f"estimator must be a classifier or regressor with partial_fit; got {estimator!r}. "
                 f"Wrap a batch classifier in SlidingWindowClassifier."
