@@ -20,11 +20,11 @@ if not __package__:  # Run as a file.
 from benchmarks import accuracy_tables
 from benchmarks.data import DataSet, read_folder
 from benchmarks.models import MODELS, QUICK, SLOW
-from benchmarks.report import DOCS, publish
+from benchmarks.report import SAVED, keep, publish
 from benchmarks.scoring import best_runs, score
 
 KEY = ["protocol", "model", "data"]
-RESULTS = DOCS / "benchmarks" / "accuracy.csv"
+RESULTS = SAVED / "accuracy.csv"
 
 
 def measure(name: str, data: DataSet) -> pd.DataFrame:
@@ -37,16 +37,6 @@ def measure(name: str, data: DataSet) -> pd.DataFrame:
         | {"versions": versions}
         for protocol, run in best_runs(model, data).items()
     )
-
-
-def keep(new: pd.DataFrame, saved: Path) -> None:
-    """Add results to the file, in place of any for the same runs."""
-    results = pd.concat([pd.read_csv(saved), new]) if saved.exists() else new
-    saved.parent.mkdir(parents=True, exist_ok=True)
-    # Renaming is atomic, so stopping the command cannot lose hours of results.
-    draft = saved.with_suffix(".tmp")
-    results.drop_duplicates(KEY, keep="last").sort_values(KEY).to_csv(draft, index=False)
-    draft.replace(saved)
 
 
 def already_measured(saved: Path) -> set[tuple[str, str]]:
@@ -103,7 +93,7 @@ def main(arguments: list[str] | None = None) -> None:
         delayed(measure)(*task) for task in grid
     )
     for new in tqdm(runs, total=len(grid), unit="run"):
-        keep(new, options.results)
+        keep(new, options.results, KEY)
 
     if not options.results.exists():
         parser.error(f"{options.results} has no results yet")

@@ -13,11 +13,11 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from benchmarks.boosting import careful_lightgbm, catboost, sampled_forecasts
 from benchmarks.data import DataSet, read_folder, sampled
-from benchmarks.report import DOCS, publish, table
+from benchmarks.report import SAVED, keep, publish, table
 from skdrift import DriftEnsembleClassifier
 from skdrift.evaluate import prequential
 
-RESULTS = DOCS / "benchmarks" / "careful.csv"
+RESULTS = SAVED / "careful.csv"
 OURS = "DriftEnsembleClassifier"
 PEERS = {"careful LightGBM": careful_lightgbm, "CatBoost": catboost}
 
@@ -69,9 +69,7 @@ def main(arguments: list[str] | None = None) -> None:
         if data.group == "tables"
         for model in (OURS, *(PEERS if options.peers else ()))
     ]
-    results = pd.concat([pd.read_csv(RESULTS), pd.DataFrame(new)])
-    results = results.drop_duplicates(["model", "table"], keep="last")
-    results.sort_values(["model", "table"]).to_csv(RESULTS, index=False)
+    keep(pd.DataFrame(new), RESULTS, ["model", "table"])
     publish(tables(pd.read_csv(RESULTS)), write=True)
 
 

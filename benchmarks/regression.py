@@ -24,12 +24,12 @@ from benchmarks.regression_peers import (
     interval_scores,
     online_scores,
 )
-from benchmarks.report import DOCS, duration, publish, size, table
+from benchmarks.report import SAVED, duration, keep, publish, size, table
 from benchmarks.timing import Job, interleaved
 from skdrift import DriftEnsembleClassifier, DriftEnsembleRegressor, DriftRegressor
 from skdrift.evaluate import prequential
 
-RESULTS = DOCS / "benchmarks" / "regression.csv"
+RESULTS = SAVED / "regression.csv"
 LEADER, DEFAULT, CAREFUL = "DriftEnsembleRegressor", "default LightGBM", "careful LightGBM"
 
 
@@ -104,9 +104,7 @@ def main(arguments: list[str] | None = None) -> None:
             for model, run in runs.items()
             for name, X, y in data_sets
         ]
-        results = pd.concat([pd.read_csv(RESULTS), pd.DataFrame(new)])
-        results = results.drop_duplicates(["model", "table"], keep="last")
-        results.sort_values(["model", "table"]).to_csv(RESULTS, index=False, float_format="%.6g")
+        keep(pd.DataFrame(new), RESULTS, ["model", "table"], float_format="%.6g")
         publish(tables(pd.read_csv(RESULTS)) | {"regression_cost": cost()}, write=True)
 
 

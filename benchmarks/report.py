@@ -1,4 +1,4 @@
-"""Markdown tables, and their places in the manual."""
+"""Where results go: Markdown tables in the manual, and CSV files beside it."""
 
 import csv
 import os
@@ -8,9 +8,12 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 DOCS = Path(__file__).parents[1] / "docs"
-RESULTS = DOCS / "benchmarks"
+SAVED = DOCS / "benchmarks"
 PAGES = (DOCS.parent / "README.md", *sorted(DOCS.glob("*.md")))
 # A block cannot hold another marker, so one that has lost its end swallows no prose.
 _BLOCK = re.compile(r"^<!-- begin (\w+) -->\n(?:(?!<!-- ).*\n)*<!-- end \1 -->$", re.MULTILINE)
@@ -34,7 +37,7 @@ def fill_pages(blocks: Mapping[str, str], pages: Iterable[Path] = PAGES) -> None
 
 
 def publish(
-    blocks: Mapping[str, str], *, write: bool, as_csv: Iterable[str] = (), folder: Path = RESULTS
+    blocks: Mapping[str, str], *, write: bool, as_csv: Iterable[str] = (), folder: Path = SAVED
 ) -> None:
     """Print the blocks and, if asked, write them into the manual, or as CSV files beside it."""
     for name, text in blocks.items():
@@ -48,6 +51,16 @@ def publish(
             cells = (line[2:-2].split(" | ") for line in (header, *rows))
             csv.writer(file, lineterminator="\n").writerows(cells)
     fill_pages(inline)
+
+
+def keep(new: pd.DataFrame, saved: Path, key: list[str], **options: Any) -> None:
+    """Add results to a CSV file, in place of any with the same `key`. `options` go to `to_csv`."""
+    results = pd.concat([pd.read_csv(saved), new]) if saved.exists() else new
+    saved.parent.mkdir(parents=True, exist_ok=True)
+    # Renaming is atomic, so stopping the command cannot lose hours of results.
+    draft = saved.with_suffix(".tmp")
+    results.drop_duplicates(key, keep="last").sort_values(key).to_csv(draft, index=False, **options)
+    draft.replace(saved)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], n_text: int = 1) -> str:

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, QuantileTransformer
 from threadpoolctl import threadpool_limits
 
-from benchmarks.data import DataSet, known_before, read_dated, sampled_batches
+from benchmarks.data import DataSet, known_before, read_dated, sampled, sampled_batches
 from benchmarks.report import duration, publish, size, table
 from benchmarks.timing import Job, interleaved
 from skdrift import DriftClassifier, DriftEnsembleClassifier
@@ -62,7 +62,7 @@ def online(data: DataSet, model: Any) -> tuple[float, float]:
     start = time.perf_counter()
     run = prequential(model, data.X, data.y, **data.late)
     seconds, losses = time.perf_counter() - start, _losses(run.probabilities, run.classes, data.y)
-    return np.hstack([losses[batch] for batch in sampled_batches(len(losses))]).mean(), seconds
+    return sampled(losses).mean(), seconds
 
 
 def messages(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:

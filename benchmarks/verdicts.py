@@ -17,6 +17,7 @@ from skdrift._report.rule import examine_rule
 from skdrift._report.trees import Inputs
 
 N_ROWS = 4000
+PUBLISHED_SEEDS = 200, 205
 TARGETS = "classes", "a rare class", "numbers"
 # A score before a change and after it.
 RULES = {
@@ -83,7 +84,7 @@ def judge(case: Case) -> dict[tuple[str, str], bool]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.verdicts", description=__doc__)
     parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[200, 205], help="the first and the last + 1"
+        "--seeds", type=int, nargs=2, default=PUBLISHED_SEEDS, help="the first and the last + 1"
     )
     seeds = range(*parser.parse_args(arguments).seeds)
     events = *CHANGES, "level", *SHIFTS, "none"
@@ -102,7 +103,7 @@ def main(arguments: list[str] | None = None) -> None:
     ]
     publish(
         {"verdicts": table(["", "answer", *TARGETS, "all"], rows, 2)},
-        write=seeds == range(200, 205),
+        write=seeds == range(*PUBLISHED_SEEDS),
     )
 
 

@@ -225,8 +225,8 @@ class Learner:
         The trees' weight goes to other experts as far as they split on those experts' forecasts.
         """
         found, weights = {}, self.shares()
-        of_words = [e.reads == "texts" for e in self.design.experts for _ in e.names]
         if self.design.numeric:  # Words only correct the first forecast.
+            of_words = [e.reads == "texts" for e in self.design.experts for _ in e.names]
             weights[0] += weights[np.flatnonzero(of_words)].sum()
         for expert, state, shape, stream, shares in self._each_expert(weights):
             values = expert.importances(state, shape, stream, shares)
