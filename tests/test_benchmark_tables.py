@@ -48,7 +48,8 @@ def test_results_are_kept_and_only_missing_peers_are_run(tmp_path, monkeypatch, 
     accuracy.main([*common, "--peers"])
     counts = pd.read_csv(saved)["model"].value_counts().to_dict()
     assert counts == {"no change": 4, "majority": 4, "scikit-learn SGD": 2}
-    assert re.search(r"\| no change \| 12.5 \|  \|.*\| 12.5 \|  \|", capsys.readouterr().out)
+    printed = capsys.readouterr().out.replace("*", "")
+    assert "| no change | 12.5 |  | 0.400 | 12.5 |  |" in printed
     assert [page.read_bytes() for page in report.PAGES] == manual
 
 
@@ -69,6 +70,7 @@ def test_tables_mark_the_best_and_the_losses():
         f"| {ours} | **80.0** | **0.400** |",
         f"| {boosted} | 77.5 | **0.400** |",
     ]
+    assert patches not in accuracy_tables.grid_of(results, "late", "streams", "log_loss").index
     assert tables["late_losses"].splitlines()[2:] == [
         f"| a | log-loss | {boosted} | 0.200 | 0.300 |",
         f"| b | accuracy | {boosted} | 75.0 | 70.0 |",
@@ -84,11 +86,14 @@ def test_a_block_replaces_only_what_is_between_its_markers(tmp_path):
     assert page.read_text() == f"top\n<!-- begin a -->\n\n$\\alpha$\n\n<!-- end a -->\n{rest}"
 
 
-def test_the_manual_shows_the_saved_results():
+def test_the_manual_shows_the_saved_results(tmp_path):
     manual = "".join(page.read_text(encoding="utf-8") for page in report.PAGES)
     shown = re.findall(r"<!-- begin (\w+) -->\n(.*?)<!-- end \1 -->", manual, re.DOTALL)
     tables = accuracy_tables.tables(pd.read_csv(accuracy.RESULTS))
-    del tables["immediate_means"]  # It is a CSV file.
+    beside = {"immediate_means": tables.pop("immediate_means")}
+    report.publish(beside, write=True, as_csv=beside, folder=tmp_path)
+    (written,) = tmp_path.iterdir()
+    assert written.read_text("utf-8") == (report.SAVED / written.name).read_text("utf-8")
     for each in (careful, regression):
         tables |= each.tables(pd.read_csv(each.RESULTS))
     assert {(name, text.strip()) for name, text in shown if name in tables} == {

@@ -307,7 +307,7 @@ def test_a_steady_table_of_three_classes_without_a_time():
 
 
 def test_steady_concepts_raise_no_alarm():
-    frames = [customers(400, reverses=False, seed=seed) for seed in range(4)]
+    frames = [customers(400, reverses=False, seed=seed) for seed in range(10)]
     assert not any(drifts(frame, time="time") for frame in frames)
 
 
