@@ -1,4 +1,5 @@
 import copy
+import gc
 import itertools
 import math
 import pickle
@@ -103,6 +104,7 @@ def test_noise_flips_labels_and_changes_nothing_else(make):
 def test_memory_does_not_grow_with_the_rows_given(make):
     stream = make(random_state=0)
     stream.take(10)
+    gc.collect()  # This empties Python's free lists, so that earlier tests hide nothing.
     tracemalloc.start()
     try:
         for _ in range(5):

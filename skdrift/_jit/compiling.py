@@ -16,6 +16,13 @@ from skdrift._jit.steps import reduction, short_loops, step, subroutine
 __all__ = ["CompileError", "Kernel", "Method", "reduction", "short_loops", "step", "subroutine"]
 
 
+def _kind(argument: Any) -> Any:
+    """Return what decides an argument's type. numba takes ten microseconds to name an array's."""
+    if type(argument) is np.ndarray:
+        return argument.dtype, argument.ndim, argument.flags.num
+    return numba.typeof(argument)
+
+
 class Kernel:
     """A function that is compiled at its first call, and runs without the GIL."""
 
@@ -26,10 +33,8 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         if numba.config.DISABLE_JIT:
             return self._function(*arguments)
-        kinds = tuple(  # numba takes ten microseconds to name an array's type.
-            (a.dtype, a.ndim, a.flags.num) if type(a) is np.ndarray else numba.typeof(a)
-            for a in arguments
-        )
+        # Made from a generator, each tuple would stay behind in Python's free list.
+        kinds = tuple([_kind(argument) for argument in arguments])
         if kinds not in self._compiled:
             types = tuple(map(numba.typeof, arguments))
             known = self._compiled.get(types) or compiled(self._function, types, nogil=True)
