@@ -114,6 +114,18 @@ def test_bins_follow_the_edges_and_are_about_equal(trained):
     assert state.bins.columns["spread"][:3] == pytest.approx(np.sqrt(2 / np.pi), abs=0.1)
 
 
+def test_histograms_are_each_columns_sums_by_bin():
+    rng = np.random.default_rng(0)
+    binned, indices = rng.integers(9, size=(6, 200)), rng.permutation(200)[:120]
+    rows, histograms = np.zeros(120, splits.SUMS), np.ones((splits.GROUP, 9), splits.SUMS)
+    rows["gradient"], rows["hessian"] = rng.normal(size=120), rng.random(120)
+    columns = [5, 0, 3, 3]
+    splits.fill(histograms, binned, columns, indices, rows)
+    for name in "gradient", "hessian":
+        expected = [np.bincount(binned[column, indices], rows[name]) for column in columns]
+        np.testing.assert_allclose(histograms[name], expected, atol=1e-5)
+
+
 def test_the_best_cut_is_that_of_a_full_search():
     rng = np.random.default_rng(0)
     histogram = np.zeros(40, splits.SUMS)
@@ -225,7 +237,7 @@ def test_neighbours_are_found_across_the_end_of_the_ring(small_window):
     assert nearest[np.arange(512), codes].min() > 0.49  # Each row is its own first neighbour.
 
 
-@pytest.mark.parametrize("name", classes.Nonlinear.names)
+@pytest.mark.parametrize("name", classes.Nonlinear(n_units=1).names)
 def test_every_forecast_heeds_weights(name):
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(1500, 2)), np.arange(1500) % 2

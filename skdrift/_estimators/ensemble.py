@@ -12,7 +12,7 @@ from skdrift._persistence import publish
 
 
 class DriftEnsembleClassifier(PooledClassifier):
-    """Trees, neighbours and linear filters that follow a changing concept, with nothing to tune.
+    """Trees, neighbours, a network and linear filters that follow a changing concept, untuned.
 
     It is the most accurate of skdrift's classifiers, and the one for tables: columns may hold
     numbers, categories, ids, dates and free text, with gaps. Each expert is weighted by how well it
@@ -40,7 +40,7 @@ class DriftEnsembleClassifier(PooledClassifier):
     class_weight : dict or "balanced", default=None
         A weight for each label, or the inverse of each class's running share.
     random_state : int, RandomState or None, default=0
-        Seeds the trees.
+        Seeds the trees and the network.
 
     Attributes
     ----------
@@ -73,9 +73,8 @@ class DriftEnsembleClassifier(PooledClassifier):
         seed, fixed = check_seed(self.random_state)
         names = "class_weight", "delay", "categorical_features", "text_features", "estimators"
         options = {name: getattr(self, name) for name in names}
-        return check_settings(
-            (*self._linear_experts(), Nonlinear(seed)), **options, random_state=fixed
-        )
+        nonlinear = Nonlinear(seed, n_sampled=32_768, pace=256, n_units=64)
+        return check_settings((*self._linear_experts(), nonlinear), **options, random_state=fixed)
 
 
 publish("skdrift", DriftEnsembleClassifier)

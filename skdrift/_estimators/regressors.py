@@ -233,7 +233,8 @@ class DriftEnsembleRegressor(PooledRegressor):
         seed, fixed = check_seed(self.random_state)
         names = "delay", "categorical_features", "text_features", "estimators"
         options = {name: getattr(self, name) for name in names}
-        experts = NumberFilters(), Means(), NumberTrees(seed)
+        # At the classifier's pace, the trees take a spike for a new level.
+        experts = NumberFilters(), Means(), NumberTrees(seed, n_sampled=32_768)
         return check_settings(experts, numeric=True, **options, random_state=fixed)
 
 

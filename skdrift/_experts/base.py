@@ -67,8 +67,6 @@ class Expert(ABC):
     reads: ClassVar[str] = "inputs"
     #: Those of its `fallbacks` that lean on the very last rows, and mislead if labels are late.
     need_prompt_labels: ClassVar[tuple[str, ...]] = ()
-    #: The forecasts, its own or others', on which a pool that has this expert leans at first.
-    trusted: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.kind] = cls
@@ -81,6 +79,11 @@ class Expert(ABC):
     @property
     def fallbacks(self) -> Sequence[str]:
         """The forecasts that are good enough to be served alone while the pool is learning."""
+        return ()
+
+    @property
+    def trusted(self) -> Sequence[str]:
+        """The forecasts, its own or others', on which a pool with this expert leans at first."""
         return ()
 
     @abstractmethod

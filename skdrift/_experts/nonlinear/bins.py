@@ -114,12 +114,22 @@ def _bin_all(edges: Singles, values: Singles, binned: Indices) -> None:
 
 
 @step
+def bin_of(bins: Bins, window: Window, column: int, value: float) -> int:
+    """Return the bin of a value, as the window keeps it."""
+    return level_bin(value) if window.is_level[column] else _number_bin(bins.edges[column], value)
+
+
+@step
+def holds_gaps(bins: Bins, column: int, found: int) -> bool:
+    """Return whether a bin of a column of numbers is that of its gaps."""
+    return found == 0 and bins.edges[column, 0] < GAP / 4
+
+
+@step
 def add_row(bins: Bins, window: Window, values: Singles, index: int) -> None:
     """Bin the row that has just been put at `index`."""
     for j in range(len(values)):
-        found = (
-            level_bin(values[j]) if window.is_level[j] else _number_bin(bins.edges[j], values[j])
-        )
+        found = bin_of(bins, window, j, values[j])
         bins.binned[j, index] = found
         bins.columns[j].last_bin = max(bins.columns[j].last_bin, found)
 

@@ -40,7 +40,8 @@ class Scratch(NamedTuple):
     leaves: Records
     chances: Floats  # For each column, that a node tries it.
     rows: Records  # The derivatives of a node's rows, side by side.
-    histogram: Records
+    tried: Indices  # The columns that it tries, and room to fill the last group.
+    histograms: Records
     merged: Records  # The histogram of the levels' ranks.
     effects: Floats
     ranks: Indices
@@ -52,7 +53,8 @@ def declare_scratch(n_columns: int, capacity: int) -> Scratch:
         leaves=blank(N_NODES, dtype=_LEAF),
         chances=blank(n_columns),
         rows=blank(capacity, dtype=splits.SUMS),
-        histogram=blank(MAX_BINS, dtype=splits.SUMS),
+        tried=blank(n_columns + splits.GROUP, dtype=np.uint16),
+        histograms=blank(splits.GROUP, MAX_BINS, dtype=splits.SUMS),
         merged=blank(splits.N_RANKS, dtype=splits.SUMS),
         effects=blank(MAX_BINS),
         ranks=blank(MAX_BINS, dtype=np.uint8),
@@ -88,22 +90,25 @@ def _find_split(
     """Note in `leaf` its best split on some columns, and in `level_set` any levels to go right."""
     indices = sample.indices[leaf.start : leaf.stop]
     gradient, hessian, noise = _gather(sample, indices, scratch.rows)
-    for column in range(len(scratch.chances) if hessian >= 2.0 * splits.MIN_HESSIAN else 0):
-        if uniform(window.status) < scratch.chances[column]:
-            histogram, penalty = scratch.histogram[: bins.columns[column].last_bin + 1], 0.0
-            splits.fill(histogram, bins.binned[column], indices, scratch.rows)
+    n_tried = 0
+    for candidate in range(len(scratch.chances) if hessian >= 2.0 * splits.MIN_HESSIAN else 0):
+        scratch.tried[n_tried] = candidate
+        n_tried += uniform(window.status) < scratch.chances[candidate]
+    for i in range(n_tried):
+        column, place, penalty = scratch.tried[i], i % splits.GROUP, 0.0
+        if not place:
+            splits.fill(scratch.histograms, bins.binned, scratch.tried[i:], indices, scratch.rows)
+        histogram = scratch.histograms[place, : bins.columns[column].last_bin + 1]
+        if window.is_level[column]:
+            mean = gradient / (hessian + splits.L2)
+            penalty = noise * splits.rank_levels(histogram, mean, scratch.effects, scratch.ranks)
+            splits.merge_ranks(histogram, scratch.ranks, scratch.merged)
+            histogram = scratch.merged
+        gain, cut = splits.best_cut(histogram, gradient, hessian)
+        if gain - penalty > leaf.gain:
+            leaf.gain, leaf.column, leaf.cut = gain - penalty, column, cut
             if window.is_level[column]:
-                mean = gradient / (hessian + splits.L2)
-                penalty = noise * splits.rank_levels(
-                    histogram, mean, scratch.effects, scratch.ranks
-                )
-                splits.merge_ranks(histogram, scratch.ranks, scratch.merged)
-                histogram = scratch.merged
-            gain, cut = splits.best_cut(histogram, gradient, hessian)
-            if gain - penalty > leaf.gain:
-                leaf.gain, leaf.column, leaf.cut = gain - penalty, column, cut
-                if window.is_level[column]:
-                    splits.pack_right(scratch.ranks, cut, level_set)
+                splits.pack_right(scratch.ranks, cut, level_set)
 
 
 @step

@@ -21,16 +21,20 @@ from skdrift._experts.nonlinear.window import (
     n_kept,
     uniform,
 )
-from skdrift._jit.arrays import Floats, Records, blank
+from skdrift._jit.arrays import Floats, Records, blank, record_type
 from skdrift._jit.compiling import step
 
 NAMES = ("boosting", "boosting, updated")
 
 N_TREES = 128
-_INTERVAL = 128  # Rows between two trees, once the stream is `_INTERVAL` times as long as that.
-_SAMPLE = 8192
+_INTERVAL = 128  # Rows between two trees, at most.
 _HALF_WEIGHT_AGE = 24_000.0
 _GAIN_DECAY = 0.99  # At each tree.
+
+EFFORT = record_type(
+    n_sampled=np.int64,  # About the most rows that a tree is shaped on.
+    pace=np.int64,  # The interval is at most the rows kept divided by this.
+)
 
 
 class Boosting(NamedTuple):
@@ -45,6 +49,7 @@ class Boosting(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    effort: Records
     walk: trees.Walk
     weights: Singles  # Of the window's rows, less for old ones.
     norms: Singles  # One over the sum of each row's odds.
@@ -70,10 +75,11 @@ def declare(n_columns: int, scores: Any, odds: Any) -> Boosting:
     )
 
 
-def declare_scratch(n_columns: int, capacity: int) -> Scratch:
+def declare_scratch(n_columns: int, capacity: int, effort: Records) -> Scratch:
     """Declare the arrays that the steps work in."""
     by_row = blank(capacity, dtype=np.float32)
     return Scratch(
+        effort=effort,
         walk=trees.declare_walk(N_TREES),
         weights=by_row,
         norms=by_row,
@@ -102,7 +108,8 @@ def _draw_sample(size: int, total: float, start: float, scratch: Scratch) -> int
     Gusev 2019). The draw is systematic, from a random `start`. Return how many there are.
     """
     gradients, hessians, indices = scratch.gradients, scratch.hessians, scratch.indices
-    scale, n_drawn, reached = min(_SAMPLE, 2 * size) / max(total, 1e-30), 0, start
+    scale = min(scratch.effort[0].n_sampled, 2 * size) / max(total, 1e-30)
+    n_drawn, reached = 0, start
     for i in range(size):
         indices[n_drawn] = i
         reached += min(scale * (abs(gradients[i]) + hessians[i]), 1.0)
@@ -116,14 +123,15 @@ def _draw_sample(size: int, total: float, start: float, scratch: Scratch) -> int
 
 
 @step
-def take_turn(boosting: Boosting, window: Window, weights: Singles) -> int:
+def take_turn(boosting: Boosting, window: Window, scratch: Scratch) -> int:
     """Return the oldest tree, which is to be replaced, and write the weight of each row."""
     schedule, latest, half = boosting.schedule[0], index_of(window, 0), np.float32(_HALF_WEIGHT_AGE)
     schedule.n_grown += 1
-    schedule.due = window.status[0].n_rows + min(max(n_kept(window) // _INTERVAL, 2), _INTERVAL)
+    interval = min(max(n_kept(window) // scratch.effort[0].pace, 2), _INTERVAL)
+    schedule.due = window.status[0].n_rows + interval
     for i in range(n_kept(window)):
         age = np.float32(np.int32((latest - i) & (len(window.codes) - 1)))
-        weights[i] = window.weights[i] * half / (half + age)
+        scratch.weights[i] = window.weights[i] * half / (half + age)
     return (schedule.n_grown - 1) % N_TREES
 
 

@@ -107,11 +107,7 @@ def _differentiate(codes: Indices, odds: Singles, k: int, scratch: Scratch) -> f
 @subroutine
 def regrow(boosting: Boosting, scratch: Scratch, window: Window, bins: Bins) -> None:
     """Drop the oldest tree, and fit a new one to what the others get wrong."""
-    size, odds, tree = (
-        n_kept(window),
-        boosting.odds,
-        common.take_turn(boosting, window, scratch.weights),
-    )
+    size, odds, tree = n_kept(window), boosting.odds, common.take_turn(boosting, window, scratch)
     codes, scores, leaves = window.codes[:size], boosting.scores[tree], boosting.leaves[tree, :size]
     _apply(scores, -1.0, leaves, odds, scratch.factors)
     _normalise(odds, scratch.norms[:size])

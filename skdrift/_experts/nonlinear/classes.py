@@ -1,4 +1,4 @@
-"""The trees and the neighbours as an expert on classes."""
+"""The trees, the neighbours and the network as an expert on classes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from skdrift._experts.nonlinear import (
     class_forest,
     class_neighbours,
     forest,
+    network,
     window,
 )
 from skdrift._experts.nonlinear.expert import (
@@ -28,6 +29,7 @@ from skdrift._jit.arrays import Floats
 from skdrift._jit.compiling import step
 
 MAX_CLASSES = 256
+_NETWORK = NEIGHBOURS + len(class_neighbours.NAMES)
 
 
 @step
@@ -37,7 +39,10 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
     class_boosting.softmax(state.boosting, scratch.boosting.walk.leaves, proba[BOOSTING:NEIGHBOURS])
     size = measure(state, scratch)
     class_neighbours.poll(state.window, scratch.neighbours, size, proba[NEIGHBOURS:])
-    class_neighbours.compare_classes(state.window, scratch.neighbours, size, proba[-1])
+    class_neighbours.compare_classes(state.window, scratch.neighbours, size, proba[_NETWORK - 1])
+    if len(scratch.network.units):
+        parts = state.window, state.bins, scratch.values
+        network.predict(state.network, scratch.network, *parts, proba[_NETWORK])
 
 
 @step
@@ -49,6 +54,8 @@ def learn(
     leaves, boosted = scratch.boosting.walk.leaves, scratch.fresh[BOOSTING:]
     class_boosting.softmax(state.boosting, leaves, boosted)
     class_boosting.add_row(state.boosting, leaves, boosted, index, code, weight)
+    if len(scratch.network.units):
+        network.learn(state.network, scratch.network, state.window, state.bins)
 
     # No row waits for more than one tree.
     n_rows = state.window.status[0].n_rows
@@ -61,24 +68,40 @@ def learn(
 
 @dataclass(frozen=True)
 class Nonlinear(Trees):
-    """Forests, boosted trees and nearest neighbours that give each class a probability."""
+    """Forests, boosted trees, neighbours and a network, which give each class a probability."""
 
     kind = "nonlinear"
-    names = (*forest.NAMES, *boosting.NAMES, *class_neighbours.NAMES)
-    trusted = (*["calm", "boosting"] * 2, boosting.NAMES[1], *forest.NAMES[:2], forest.NAMES[3])
+
+    n_units: int = 0  # Of the network, if there is one.
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        others = *forest.NAMES, *boosting.NAMES, *class_neighbours.NAMES
+        return (*others, network.NAME) if self.n_units else others
+
+    @property
+    def trusted(self) -> tuple[str, ...]:
+        names = *["calm", "boosting"] * 2, boosting.NAMES[1], *forest.NAMES[:2], forest.NAMES[3]
+        return (*names, network.NAME, network.NAME) if self.n_units else names
 
     def suits(self, shape: Shape) -> bool:
         return shape.n_classes <= MAX_CLASSES
 
     def declare_state(self, shape: Shape) -> State:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
+        rows = window.declare(shape, self.seed, numeric=False)
         return State(
-            window.declare(shape, self.seed, numeric=False),
+            rows,
             bins.declare(n_columns, capacity),
             class_forest.declare(shape.n_classes),
             class_boosting.declare(n_columns, shape.n_classes, capacity),
             declare_averages(0),
+            network.declare(shape.is_level, shape.n_classes, self.n_units, rows.status),
         )
+
+    def declare_scratch(self, shape: Shape) -> Scratch:
+        own = network.declare_scratch(shape.is_level, shape.n_classes, self.n_units)
+        return super().declare_scratch(shape)._replace(network=own)
 
     def steps(self) -> tuple[Any, Any]:
         return predict, learn

@@ -1,14 +1,14 @@
 """The forests, the boosting and the neighbours as one expert, since they share their rows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skdrift._experts.base import Change, Expert, Row, Shape
 from skdrift._experts.nonlinear import bins, boosting, forest, neighbours, trees, units, window
 from skdrift._experts.nonlinear.state import State, with_capacity, with_columns
-from skdrift._jit.arrays import Floats, Record, blank, resize
+from skdrift._jit.arrays import Floats, Record, blank, blank_record, resize
 from skdrift._jit.compiling import step, subroutine
 
 # Where each part's forecasts start.
@@ -23,6 +23,7 @@ class Scratch(NamedTuple):
     forest: forest.Scratch
     boosting: boosting.Scratch
     neighbours: neighbours.Scratch
+    network: Any = ()  # For classes.
 
 
 @step
@@ -79,18 +80,21 @@ class Trees(Expert):
     """Forests, boosted trees and nearest neighbours of the latest rows, for either target."""
 
     seed: int = 0
+    n_sampled: int = 8192  # These two are as in the boosting's `EFFORT`.
+    pace: int = 128
 
     kind = "trees"
     reads = "table"
 
     def declare_scratch(self, shape: Shape) -> Scratch:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
+        effort = blank_record(boosting.EFFORT, n_sampled=self.n_sampled, pace=self.pace)
         return Scratch(
             values=blank(n_columns, dtype=np.float32),
             sample=blank(bins.N_SAMPLED, dtype=np.float32),
             fresh=blank(NEIGHBOURS, shape.n_classes),
             forest=forest.declare_scratch(shape.n_classes, n_columns),
-            boosting=boosting.declare_scratch(n_columns, capacity),
+            boosting=boosting.declare_scratch(n_columns, capacity, effort),
             neighbours=neighbours.declare_scratch(n_columns, shape.n_classes),
         )
 

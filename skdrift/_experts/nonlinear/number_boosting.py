@@ -76,7 +76,7 @@ def _differentiate(
 @subroutine
 def regrow(boosting: Boosting, scratch: Scratch, window: Window, bins: Bins) -> None:
     """Drop the oldest tree, and fit a new one to what the others get wrong."""
-    size, tree = n_kept(window), common.take_turn(boosting, window, scratch.weights)
+    size, tree = n_kept(window), common.take_turn(boosting, window, scratch)
     labels, fitted = window.codes[:size], boosting.odds[0, :size]
     scores, leaves = boosting.scores[tree, :, 0], boosting.leaves[tree, :size]
     for i in range(size):

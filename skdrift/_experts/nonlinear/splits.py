@@ -13,6 +13,7 @@ SUMS = record_type(gradient=np.float32, hessian=np.float32)
 
 L2 = 5.0
 N_RANKS = 32
+GROUP = 4  # Columns whose histograms are filled in one pass.
 MIN_HESSIAN = 2.0  # On each side of a split.
 _LEVEL_PRIOR = 10.0  # Added to a level's hessian, to draw rare ones to the middle.
 # If n levels do not differ, their best division still gains about 2n/π times the gradients' noise.
@@ -22,14 +23,23 @@ _FREE_LEVELS = 6
 
 
 @step
-def fill(histogram: Records, binned: Indices, indices: Indices, rows: Records) -> None:
-    """Add up, bin by bin, the `SUMS` of the rows at `indices`."""
-    for b in range(len(histogram)):
-        histogram[b].gradient = histogram[b].hessian = 0.0
+def fill(
+    histograms: Records, binned: Indices, columns: Indices, indices: Indices, rows: Records
+) -> None:
+    """Add up the `SUMS` of the rows at `indices`, bin by bin, for `GROUP` columns.
+
+    Rows in time order often share a bin, and with one column each sum would wait for the last.
+    """
+    for place in range(GROUP):
+        for b in range(histograms.shape[1]):
+            histograms[place, b].gradient = histograms[place, b].hessian = 0.0
+    of_each = binned[columns[0]], binned[columns[1]], binned[columns[2]], binned[columns[3]]
     for i in range(len(indices)):
-        sums = histogram[binned[indices[i]]]
-        sums.gradient += rows[i].gradient
-        sums.hessian += rows[i].hessian
+        index, gradient, hessian = indices[i], rows[i].gradient, rows[i].hessian
+        for place in range(GROUP):
+            sums = histograms[place, of_each[place][index]]
+            sums.gradient += gradient
+            sums.hessian += hessian
 
 
 @step

@@ -1,4 +1,4 @@
-"""What the trees and the neighbours keep, and how that follows a change of columns."""
+"""What the experts of the window keep, and how that follows a change of columns."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._experts.means import Averages
-from skdrift._experts.nonlinear import bins, boosting, forest, window
+from skdrift._experts.nonlinear import bins, boosting, forest, network, window
 from skdrift._jit.arrays import Integers, Records, allocate, take
 
 
@@ -16,6 +16,7 @@ class State(NamedTuple):
     forest: forest.Forest
     boosting: boosting.Boosting
     residuals: Averages  # For a number: the forest's and the boosting's.
+    network: Any = ()  # For classes.
 
 
 def with_columns(state: State, sources: Integers, is_level: Sequence[bool]) -> State:
@@ -40,6 +41,7 @@ def with_columns(state: State, sources: Integers, is_level: Sequence[bool]) -> S
             nodes=moved(state.boosting.nodes), gains=take(state.boosting.gains, sources)
         ),
         state.residuals,
+        state.network and network.with_columns(state.network, sources, old.is_level, is_level),
     )
 
 
