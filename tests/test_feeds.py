@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from river.preprocessing import MinMaxScaler, StandardScaler
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import log_loss
@@ -175,6 +176,40 @@ def test_river_finds_out_that_labels_are_late():
     found = late_loss(RiverClassifier(), 300)
     assert found < 1.1 * told < 0.7 * unaware
     assert late_loss(RiverClassifier(), 300, asks=2, restarts=True) == found
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler])
+def test_river_finds_that_out_behind_a_scaler_too(scaler):
+    def loss(delay, lag, **options):
+        return late_loss(scaler() | RiverClassifier(DriftClassifier(delay=delay)), lag, **options)
+
+    found = loss("auto", 300)
+    assert found < 1.1 * loss(300, 300) < 0.7 * loss(0, 300)
+    assert loss("auto", 300, asks=2, restarts=True) == found
+    assert loss("auto", 0) == loss(0, 0)
+
+
+def test_labels_that_turn_late_behind_a_scaler_are_found():
+    def loss(delay):
+        model = StandardScaler() | RiverClassifier(DriftClassifier(delay=delay))
+        for x in np.random.default_rng(1).normal(0.5, 1.1, size=(300, 2)):
+            model.predict_one(dict(enumerate(x)))
+            model.learn_one(dict(enumerate(x)), int(x.sum() > 1))
+        return late_loss(model, 300)
+
+    assert loss("auto") < 0.7 * loss(0)
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 5])
+def test_rows_that_are_only_predicted_are_not_taken_for_others(n_columns):
+    X = np.random.default_rng(0).normal(size=(6000, n_columns))
+    rows = [dict(enumerate(x)) for x in X.tolist()]
+    asked, unasked = RiverClassifier(), RiverClassifier()
+    for learnt, other in zip(rows[:3000], rows[3000:], strict=True):
+        asked.predict_one(other)
+        for model in asked, unasked:
+            model.learn_one(learnt, learnt[0] > 0)
+    assert asked.expert_weights_ == unasked.expert_weights_
 
 
 def test_river_takes_prompt_labels_for_prompt_whatever_else_is_asked():

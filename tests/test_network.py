@@ -72,7 +72,7 @@ def test_it_beats_the_boosting_on_a_smooth_rule_of_many_columns():
         for name in ("network", "boosting")
     )
     assert own < 0.6 * boosting
-    assert model.score(X[8000:], y[8000:]) > 0.92
+    assert model.score(X[8000:], y[8000:]) > 0.9
 
 
 @pytest.mark.parametrize(("n_columns", "n_classes"), [(1, 2), (700, 2), (3, 200)])

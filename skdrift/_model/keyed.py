@@ -67,7 +67,7 @@ class KeyedModel(Model):
         if settings.class_weight is not None and not isinstance(settings.class_weight, str):
             weight *= settings.class_weight.get(label, 1.0)
         due = self.columns.categories and self.n_rows % FIRST_REVIEW == 0
-        is_prompt = (self._asked is not None and self._is_asked(x)) or not self.awaited
+        is_prompt = self._is_prompt(x)
         waits = self.split.held or settings.delay not in (0, "auto")
         if is_prompt and type(x) is dict and len(x) == width and not (due or waits):
             try:
@@ -86,7 +86,7 @@ class KeyedModel(Model):
         checked = self._check(rows, weights, len(targets.classes))
         self.target.accept(targets)
         for x, row, position, weight in zip(rows, checked, targets.positions, weights, strict=True):
-            is_prompt = self._is_asked(x) or not self.awaited
+            is_prompt = self._is_prompt(x)
             self._learn_cells(row, targets.labels[position], weight, None if is_prompt else x)
         self.warn()
 
@@ -107,13 +107,20 @@ class KeyedModel(Model):
         with self.writing, self.lock:
             if self.awaited.were_late:
                 self._is_asked(None)
-            return super().export() | {"awaited": self.awaited.export()}
+            return super().export() | self.awaited.export()
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         model = super().restore(saved)
-        model.awaited = Awaited(saved["awaited"])
+        model.awaited = Awaited(saved["awaited"], saved["rescaled"])
         return model
+
+    def _is_prompt(self, x: Mapping[Any, Any]) -> bool:
+        """Return whether a row that is about to be learnt need not be sought among the awaited."""
+        if self._asked is not None and self.awaited.is_in_step:
+            self._asked = None
+            return True
+        return self._is_asked(x) or not self.awaited
 
     def _is_asked(self, x: Mapping[Any, Any] | None) -> bool:
         """Return whether `x` was the last row predicted. If another was, it is now awaited."""

@@ -37,6 +37,7 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
             "last_run": (None, 0),
             "split": {"held": [], "sizes": {}},
             "awaited": [],
+            "rescaled": None,
         }
     }
 
