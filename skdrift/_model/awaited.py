@@ -12,7 +12,7 @@ from skdrift._model.delay import NOT_LATE, Late
 from skdrift._model.rescaled import Rescaled
 
 _MAX_VALUES = 2**20  # Of all the forecasts that are kept.
-_MIN_PROMPT = 64
+_MIN_PROMPT = 64  # Rescaled rows running, after which the costly search is skipped.
 
 
 class Awaited:
@@ -31,7 +31,7 @@ class Awaited:
 
     @functools.cached_property
     def _rescaled(self) -> Rescaled:
-        return Rescaled()
+        return Rescaled()  # On demand, since most models never await a row.
 
     def __bool__(self) -> bool:
         return self._n_values > 0
@@ -52,16 +52,19 @@ class Awaited:
 
     def pop(self, x: Mapping[Any, Any], n_learnt: int) -> Late:
         """Return the oldest forecasts of a row, unless nothing has been learnt since."""
-        key: Any = _key(x)
         n_prompt = self._n_prompt if self._n_added == 1 else 0
         self._n_prompt = self._n_added = 0
-        is_rescaled = key not in self._rows
-        if is_rescaled and (key := self._rescaled.find(x)) not in self._rows:
+        own_key = _key(x)
+        key = own_key if own_key in self._rows else self._rescaled.find(x)
+        if key is None or key not in self._rows:
             return NOT_LATE
         n_then, forecasts = self._pop(key)
-        self._n_prompt = (n_prompt + 1) * (is_rescaled and n_then == n_learnt)
-        self.were_late |= n_then < n_learnt
-        return Late(n_then, forecasts[None]) if n_then < n_learnt else NOT_LATE
+        if n_then < n_learnt:
+            self.were_late = True
+            return Late(n_then, forecasts[None])
+        if key != own_key:
+            self._n_prompt = n_prompt + 1
+        return NOT_LATE
 
     def export(self) -> dict[str, Any]:
         """Return what to pickle: nothing, until a label has been late."""

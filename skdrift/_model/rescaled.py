@@ -14,7 +14,8 @@ from skdrift._jit.arrays import Floats, Integers
 
 _N_ROWS, _N_NUMBERS = 4096, 8
 _CLEAR = 0.5  # A match is clear if it is this much nearer than the next, as few are by chance.
-_MEMORIES = 50.0, 1000.0  # In rows, before and after that has shown a scaler.
+_LIKELY = 0.6  # The share of clear matches that shows a scaler.
+_SHORT_MEMORY, _LONG_MEMORY = 50.0, 1000.0  # Of that share, in rows: before it shows, and after.
 _KEPT = 0.8  # Of the distance so far, at each step.
 _LARGEST = 100.0  # A wild number would spoil the distances for long.
 
@@ -34,7 +35,7 @@ class Rescaled:
     @property
     def is_likely(self) -> bool:
         """Whether the rows that are learnt seem to be those predicted, and not just like them."""
-        return self.share_clear > 0.6
+        return self.share_clear > _LIKELY
 
     def add(self, x: Mapping[Any, Any], key: int) -> None:
         """Note a row that has been predicted."""
@@ -54,7 +55,8 @@ class Rescaled:
         distances[:] = _KEPT * np.append(distances[-1], distances[:-1]) + misses
         nearest = distances.argmin()
         is_clear = np.count_nonzero(_CLEAR * distances <= distances[nearest]) == 1
-        self.share_clear += (float(is_clear) - self.share_clear) / _MEMORIES[self.is_likely]
+        memory = _LONG_MEMORY if self.is_likely else _SHORT_MEMORY
+        self.share_clear += (float(is_clear) - self.share_clear) / memory
         return int(self.keys[nearest]) if self.is_likely else None
 
 
