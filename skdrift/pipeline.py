@@ -1,30 +1,36 @@
 """A scikit-learn pipeline that learns batch by batch."""
 
 import copy
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skdrift._kept_steps import parts, warn_if_too_few
 from skdrift._schema.arrays import expose_gaps
 from skdrift._targets.labels import list_classes
+from skdrift._text import counted
 
 __all__ = ["StreamingPipeline", "make_streaming_pipeline"]
 
 # Keyword arguments, by the name of the step and then of its method.
 _Routes = dict[str, dict[str, dict[str, Any]]]
+
+_MIN_ROWS = 100
+# With fewer rows for each level, a column is likely to have more levels than the batch showed.
+_MIN_ROWS_PER_LEVEL = 10
 
 
 def _can_stream(pipeline: "StreamingPipeline") -> bool:
@@ -66,7 +72,7 @@ class StreamingPipeline(Pipeline):
     - A stateless step, such as ``Normalizer``, is applied.
     - Any other step, such as ``OneHotEncoder``, ``ColumnTransformer`` or a plain ``Pipeline``, is
       **fitted on the first batch and then kept**. If it is fitted already it is kept as it is.
-      A warning says when that batch is too small to have fitted it.
+      A warning says when that batch is small.
 
     If a step refuses a batch, every step is left as it was. An empty batch teaches nothing, and
     gets empty predictions. All other methods are those of ``Pipeline``: `fit` starts afresh, and
@@ -76,12 +82,8 @@ class StreamingPipeline(Pipeline):
     ----------
     steps : list of (str, estimator) tuples
         Named transformers, or "passthrough", and then the final estimator.
-    transform_input : list of str, default=None
-        As in ``Pipeline``, for `fit`. `partial_fit` does not support it.
-    memory : str or joblib.Memory, default=None
-        As in ``Pipeline``, for `fit`. `partial_fit` caches nothing.
-    verbose : bool, default=False
-        As in ``Pipeline``, for `fit`.
+    transform_input, memory, verbose
+        As in ``Pipeline``, for `fit`. `partial_fit` caches nothing, and refuses `transform_input`.
 
     See Also
     --------
@@ -123,7 +125,7 @@ class StreamingPipeline(Pipeline):
         sample_weight: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
-        """Learn from one more batch, or raise and leave every step as it was.
+        """Learn from one more batch and return self, or raise and leave every step as it was.
 
         Parameters
         ----------
@@ -139,11 +141,6 @@ class StreamingPipeline(Pipeline):
         **params : dict
             More arguments for the steps, named ``step__argument`` or, with metadata routing, by
             the name under which they are requested.
-
-        Returns
-        -------
-        self : StreamingPipeline
-            This pipeline.
         """
         self._check_streamable()
         if sample_weight is not None:
@@ -175,7 +172,7 @@ class StreamingPipeline(Pipeline):
                     method = self._learning_method(name)
                     result = getattr(step, method)(X, y, **routes[name][method])
                     if n_rows is not None and method != "partial_fit":
-                        warn_if_too_few(name, step, n_rows)
+                        _warn_if_too_few(name, step, n_rows)
                     if method == "fit_transform":
                         X = result
                         continue
@@ -276,17 +273,7 @@ class StreamingPipeline(Pipeline):
 
 
 def make_streaming_pipeline(*steps: Any) -> StreamingPipeline:
-    """Build a :class:`StreamingPipeline` whose steps are named after their classes.
-
-    Parameters
-    ----------
-    *steps : estimators
-        Transformers, or "passthrough", and then the final estimator.
-
-    Returns
-    -------
-    StreamingPipeline
-        With the names that :func:`sklearn.pipeline.make_pipeline` would give.
+    """Build a :class:`StreamingPipeline` whose steps are named as by ``make_pipeline``.
 
     Examples
     --------
@@ -332,13 +319,22 @@ def _refuses_atomically(step: Any) -> bool:
     return _is_incremental(step) and step.partial_fit.__module__.startswith("skdrift.")
 
 
+def _parts(step: Any) -> Iterator[Any]:
+    """Yield the estimators that fitting `step` changes, looking inside those that fit in place."""
+    if isinstance(step, Pipeline | FeatureUnion):
+        for _, member in step.steps if isinstance(step, Pipeline) else step.transformer_list:
+            yield from _parts(member)
+    elif not isinstance(step, FrozenEstimator | str | None):
+        yield step
+
+
 def _parts_that_learn(steps: Iterable[Any]) -> Iterator[Any]:
     """Yield the estimators that change when each of `steps` learns from a batch."""
     for step in steps:
         if isinstance(step, StreamingPipeline) and _is_incremental(step):
             yield from _parts_that_learn(step._steps_that_learn().values())
         else:
-            yield from parts(step)
+            yield from _parts(step)
 
 
 def _has_learnt(step: Any) -> bool:
@@ -346,14 +342,43 @@ def _has_learnt(step: Any) -> bool:
 
     `check_is_fitted` alone would pass any stateless step, and any pipeline that ends in one.
     """
-    for part in parts(step):
-        if hasattr(part, "__sklearn_tags__") and get_tags(part).requires_fit:
-            try:
+    for part in _parts(step):
+        if hasattr(part, "__sklearn_tags__") and not _is_stateless(part):
+            with suppress(NotFittedError):
                 check_is_fitted(part)
-            except NotFittedError:
-                continue
-            return True
+                return True
     return False
+
+
+def _is_stateless(step: Any) -> bool:
+    return hasattr(step, "__sklearn_tags__") and not get_tags(step).requires_fit
+
+
+def _rows_needed(step: Any) -> Iterator[int]:
+    """Yield the smallest batch on which to keep each fitted part of `step` that has a state."""
+    for part in _parts(step):
+        learnt = {name for name in vars(part) if name.endswith("_")}
+        if isinstance(part, ColumnTransformer):
+            for _, member, _ in part.transformers_:
+                yield from _rows_needed(member)
+        elif learnt - {"n_features_in_", "feature_names_in_"} and not _is_stateless(part):
+            n_levels = max(map(len, getattr(part, "categories_", ())), default=0)
+            were_listed = not isinstance(getattr(part, "categories", "auto"), str)
+            if not were_listed:
+                yield max(_MIN_ROWS, _MIN_ROWS_PER_LEVEL * n_levels)
+            elif hasattr(part, "infrequent_categories_"):
+                yield _MIN_ROWS
+
+
+def _warn_if_too_few(name: str, step: Any, n_rows: int) -> None:
+    if n_rows < (needed := max(_rows_needed(step), default=0)):
+        warnings.warn(
+            f"Step {name!r} has no partial_fit, so it keeps for good what it has learnt from a "
+            f"first batch of {counted(n_rows, 'row')}. Fit it before it goes in the pipeline, or "
+            f"start with at least {needed:,}. skdrift's classifiers need no encoder, imputer or "
+            f"scaler.",
+            stacklevel=3,
+        )
 
 
 @contextmanager

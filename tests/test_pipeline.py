@@ -413,9 +413,10 @@ def on_shop(step):
     ("step", "n_rows", "n_levels", "message"),
     [
         (on_shop(OneHotEncoder(handle_unknown="ignore")), 1, 8, "first batch of 1 row\\."),
-        (on_shop(OneHotEncoder(handle_unknown="ignore")), 200, 182, "200 rows.* 182 levels"),
+        (on_shop(OneHotEncoder(handle_unknown="ignore")), 200, 182, "200 rows.* at least 1,820"),
         (make_union(make_pipeline(StandardScaler(), Normalizer())), 20, 2, "20 rows"),
         (RBFSampler(gamma="scale"), 5, 2, "5 rows"),
+        (on_shop(OneHotEncoder(categories=[range(8)], min_frequency=2)), 9, 8, "9 rows"),
         (SimpleImputer(), 99, 2, "99 rows"),
     ],
 )
@@ -437,7 +438,7 @@ def test_a_step_kept_from_too_few_rows_warns_once(step, n_rows, n_levels, messag
         (on_shop(OneHotEncoder(categories=[range(8)])), 1),
         (on_shop(OneHotEncoder(handle_unknown="ignore")).fit(first_batch(8, 8)[0]), 1),
         (on_shop("drop"), 1),
-        (RBFSampler(), 1),
+        (RBFSampler().fit(first_batch(1, 8)[0]), 1),
         (Normalizer(), 1),
         (StandardScaler(), 1),
     ],
