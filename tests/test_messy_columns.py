@@ -16,9 +16,9 @@ from benchmarks.feeds_columns import COLUMNS, N_LEARNT, N_ROWS
 from skdrift import DriftClassifier, DriftEnsembleClassifier
 from skdrift._report.columns import read_columns
 from skdrift._schema import cells
-from skdrift._schema.records import from_records
 from skdrift._schema.tables import read_table
 from skdrift.evaluate import prequential
+from skdrift.evaluate._records import from_records
 from skdrift.river import RiverClassifier
 from tests.support import assert_same_model, feed, reloaded
 

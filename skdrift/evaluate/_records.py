@@ -1,6 +1,7 @@
-"""A list of dicts, in the form that a scikit-learn classifier takes."""
+"""A list of dicts, in the form that a scikit-learn estimator takes."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,10 +16,9 @@ from sklearn.utils import get_tags
 
 from skdrift._estimators.compiled import CompiledEstimator, settings_of
 from skdrift._estimators.window import SlidingWindowClassifier
-from skdrift._schema.records import from_records
-from skdrift._schema.tables import Table
-
-_MAX_DENSE_COLUMNS = 1024
+from skdrift._schema.rows import MAX_NARROW
+from skdrift._schema.spelling import parse
+from skdrift._schema.tables import Table, checked_table
 
 
 def rows_for(model: Any, records: list[Mapping[Any, Any]]) -> Any:
@@ -40,6 +40,56 @@ def rows_for(model: Any, records: list[Mapping[Any, Any]]) -> Any:
     return _as_matrix(records)
 
 
+def from_records(records: Sequence[Mapping[Any, Any]], listed: Collection[Hashable]) -> Table:
+    """Read river's rows, in which an absent number is 0, and any other absent value is a gap.
+
+    A key with both text and numbers makes a column of each.
+    """
+    found: dict[Hashable, dict[int, Any]] = {}
+    for row, record in enumerate(records):
+        for key, value in record.items():
+            found.setdefault(key, {})[row] = value
+    names: list[Hashable] = []
+    lists: dict[int, list[Any]] = {}
+    numeric, rows, columns, values = (list[Any]() for _ in range(4))
+    for key, column in found.items():
+        plain = {row: v for row, v in column.items() if _is_number(v)}
+        others = {row: v for row, v in column.items() if row not in plain}
+        if key in listed or (others and _holds_text(others.values(), beside_numbers=bool(plain))):
+            plain = {} if key in listed else {r: v for r, v in plain.items() if v == v}
+            lists[len(names)] = [None if r in plain else column.get(r) for r in range(len(records))]
+            names.append(key)
+        elif others:
+            absent = 0.0 if any(v == v for v in plain.values()) else None
+            lists[len(names)], plain = [column.get(r, absent) for r in range(len(records))], {}
+            names.append(key)
+        if plain:
+            rows.extend(plain)
+            values.extend(plain.values())
+            columns.extend([len(numeric)] * len(plain))
+            numeric.append(len(names))
+            names.append(key)
+    shape = len(records), len(numeric)
+    matrix = sparse.csr_array((np.array(values, np.float64), (rows, columns)), shape=shape)
+    return checked_table(_dense_unless_wide(matrix), numeric, lists, names)
+
+
+def _is_number(value: Any) -> bool:
+    # numpy counts its durations among the integers.
+    return (
+        isinstance(value, int | float | np.floating | np.integer)
+        and type(value) is not np.timedelta64
+    )
+
+
+def _holds_text(values: Iterable[Any], *, beside_numbers: bool) -> bool:
+    """Return whether any of the strings is more than a word for a gap, or one of the numbers."""
+    strings = [value for value in values if isinstance(value, str)]
+    if beside_numbers:
+        strings = [text for text in strings if not isinstance(parse(text), float)]
+    return Table(np.empty((len(strings), 0)), (), {0: strings}, False).kind(0) is not None
+
+
 def _makes_a_frame(table: Table) -> bool:
     """Only a frame has a model record its columns' names, or can be passed to one inside it."""
     names = table.names or ()
@@ -57,6 +107,9 @@ def _as_frame(table: Table) -> Any:
 def _as_matrix(records: list[Mapping[Any, Any]]) -> Any:
     """Give each key, and each value of a key that holds strings, a column; absent means 0."""
     with config_context(transform_output="default"):
-        matrix = DictVectorizer(sort=False).fit_transform(records)
-    mostly_zero = matrix.shape[1] > _MAX_DENSE_COLUMNS and 2 * matrix.nnz < np.prod(matrix.shape)
-    return matrix if mostly_zero else matrix.toarray()
+        return _dense_unless_wide(DictVectorizer(sort=False).fit_transform(records))
+
+
+def _dense_unless_wide(matrix: Any) -> Any:
+    mostly_zero = 2 * matrix.nnz < math.prod(matrix.shape)
+    return matrix if mostly_zero and matrix.shape[1] > MAX_NARROW else matrix.toarray()
