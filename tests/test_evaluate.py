@@ -221,7 +221,7 @@ def test_rivers_wrappers_are_scored(model):
     rows, y = dict_rows()
     expected = river_by_hand(model, zip(rows, y, strict=True))
     assert prequential(model, rows, y).predictions[10:].tolist() == expected[10:]
-    assert compare([model], [(rows, y)], progress=False).rows[0]["accuracy"] > 0.3
+    assert compare(model, [(rows, y)], progress=False).rows[0]["accuracy"] > 0.3
 
 
 def test_a_river_model_that_cannot_do_the_job_is_refused():

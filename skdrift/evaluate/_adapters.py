@@ -5,7 +5,6 @@ import copy
 import inspect
 import math
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -54,7 +53,7 @@ class Answers:
         return self.codes if self.codes.dtype.kind == "f" else classes[self.codes]
 
 
-class Adapter(ABC):
+class Adapter:
     """A model, the rows that it is run on, and its answers so far."""
 
     def __init__(self, model: Any, data: Data) -> None:
@@ -67,17 +66,15 @@ class Adapter(ABC):
         equal = np.full((n_rows, n_classes), 1 / n_classes)
         self.answers = Answers(np.zeros(n_rows, dtype=np.int64), equal)
 
-    @abstractmethod
     def learn(self, rows: Selection, refit: bool) -> None:
         """Take in rows whose labels have just arrived; `refit` says that a refit is due."""
 
     def advance(self, now: Any) -> None:
         """Take note that every label from before `now` has been given."""
-        return
 
-    @abstractmethod
     def predict(self, rows: Selection) -> None:
         """Record the model's answers for these rows."""
+        raise NotImplementedError
 
 
 class ScikitLearnAdapter(Adapter):
@@ -93,9 +90,6 @@ class ScikitLearnAdapter(Adapter):
             self.answers.probabilities = None
             if hasattr(model, "decision_function"):
                 self.answers.decisions = np.zeros((len(self.y), len(data.classes)))
-
-    def learn(self, rows: Selection, refit: bool) -> None:
-        """Do nothing."""
 
     def predict(self, rows: Selection) -> None:
         if not self.ready:

@@ -13,15 +13,9 @@ from skdrift._ledger.ledger import Ledger
 from skdrift._schema.times import read_times
 from skdrift.evaluate._adapters import encode_for
 from skdrift.evaluate._backtest_result import BacktestResult
-from skdrift.evaluate._calendar import (
-    Calendar,
-    label_arrivals,
-    make_calendar,
-    read_period,
-    unlearnable_class,
-)
+from skdrift.evaluate._calendar import label_arrivals, make_calendar, read_period, unlearnable_class
 from skdrift.evaluate._inputs import count_rows, indexable, split_columns
-from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
+from skdrift.evaluate._jobs import named_models, run_jobs
 from skdrift.evaluate._replay import replay
 from skdrift.evaluate._scoring import read_scoring
 
@@ -104,7 +98,7 @@ def backtest(
     >>> result.scores["online"]["accuracy"] > result.scores["weekly"]["accuracy"] + 0.1
     True
     """
-    models = named_models([estimators] if is_one_model(estimators) else estimators)
+    models = named_models(estimators)
     if not models:
         raise ValueError("estimators is empty, so there is nothing to test.")
     X, columns = split_columns(indexable(X), y=y, time=time, label_time=label_time)
@@ -116,18 +110,29 @@ def backtest(
     if len(classes) < 2 and not data.numeric:
         raise ValueError(f"y must hold at least two classes; got {classes.tolist()}.")
     scorers = read_scoring(scoring, classes, numeric=data.numeric)
-    calendar, timing = _calendar(columns, codes, delay, every, refit_every)
+
+    times = read_times("time", columns["time"])
+    if len(gaps := np.flatnonzero(np.isnan(times.values))):
+        raise ValueError(
+            f"time is missing in {len(gaps):,} of the rows, the first of them row {gaps[0]}. "
+            f"Fill it in, or drop those rows."
+        )
+    arrival = label_arrivals(times, columns.get("label_time"), delay).copy()
+    arrival[codes < 0] = None
+    calendar = make_calendar(times, arrival, read_period("every", every, times))
+    if refit_every is not None:
+        calendar = calendar.refitting(read_period("refit_every", refit_every, times))
     takes_silence = all(isinstance(m, Ledger) and m.default is not None for m in models.values())
     if not calendar.n_known[-1]:
         message = "No label arrives before the last period starts, so nothing is learnt."
         warnings.warn(f"{message} Check `every`, and `delay` or `label_time`.", stacklevel=2)
-    elif not takes_silence and (problem := unlearnable_class(data, timing[1])):
+    elif not takes_silence and (problem := unlearnable_class(data, arrival)):
         warnings.warn(problem, stacklevel=2)
 
     with tqdm(total=n_rows * len(models), unit="row", disable=not progress) as bar:
         # A worker cannot reach the bar, which then moves as each model finishes.
         advance = bar.update if effective_n_jobs(n_jobs) == 1 else None
-        data, runs = data._replace(timing=timing), {}
+        data, runs = data._replace(timing=(times.values, arrival)), {}
         jobs = (
             (f"estimator {name!r}", (copy.deepcopy(model), data, calendar, advance))
             for name, model in models.items()
@@ -136,25 +141,3 @@ def backtest(
             runs[name] = run
             bar.update(0 if advance else n_rows)
     return BacktestResult(runs, classes, codes, calendar, scorers, data.numeric)
-
-
-def _calendar(
-    columns: dict[str, Any],
-    codes: np.ndarray,
-    delay: Any,
-    every: Any,
-    refit_every: Any,
-) -> tuple[Calendar, tuple[np.ndarray, np.ndarray]]:
-    """Return the calendar, and the time of each row and of its label."""
-    time = read_times("time", columns["time"])
-    if len(gaps := np.flatnonzero(np.isnan(time.values))):
-        raise ValueError(
-            f"time is missing in {len(gaps):,} of the rows, the first of them row {gaps[0]}. "
-            f"Fill it in, or drop those rows."
-        )
-    arrival = label_arrivals(time, columns.get("label_time"), delay).copy()
-    arrival[codes < 0] = None
-    calendar = make_calendar(time, arrival, read_period("every", every, time))
-    if refit_every is not None:
-        calendar = calendar.refitting(read_period("refit_every", refit_every, time))
-    return calendar, (time.values, arrival)

@@ -69,12 +69,9 @@ class BacktestResult:
         return {model: [self._scores(model, rows) for rows in self._rows] for model in self.scores}
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return the scores by period, as a pandas frame with a row for each period and model.
+        """Return the scores as a pandas frame, with a row for each period and model.
 
-        Returns
-        -------
-        pandas.DataFrame
-            "period", "estimator", "rows" (how many were scored), and a column for each scorer.
+        Its columns are "period", "estimator", "rows" (how many were scored), and each scorer.
         """
         import pandas as pd
 
@@ -86,19 +83,9 @@ class BacktestResult:
         )
 
     def plot(self, scoring: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot each model's score by date.
+        """Plot each model's score by date, on `ax` or a new figure, and return the axes.
 
-        Parameters
-        ----------
-        scoring : str, default=None
-            The name of one of the back-test's scorers; by default, the first.
-        ax : matplotlib.axes.Axes, default=None
-            Where to draw; by default, on a new figure.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-            The axes, to go on drawing with.
+        `scoring` names one of the back-test's scorers; by default, the first.
         """
         scoring = next(iter(self._scorers)) if scoring is None else scoring
         if scoring not in self._scorers:

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from skdrift._text import format_table
 from skdrift.evaluate._adapters import are_regressors
 from skdrift.evaluate._inputs import is_endless
-from skdrift.evaluate._jobs import is_one_model, named_models, run_jobs
+from skdrift.evaluate._jobs import named_models, run_jobs
 from skdrift.evaluate._prequential import PrequentialResult, prequential
 
 if TYPE_CHECKING:
@@ -66,16 +66,14 @@ def compare(
 
     Parameters
     ----------
-    estimators : dict or list
+    estimators : dict, list or estimator
         The classifiers, or the regressors, by name. In a list, they are named after their class.
     streams : dict or list
         The streams by name, each an ``(X, y)`` pair or a river dataset. Those in a list are
         numbered.
     n_jobs : int, default=None
         The number of joblib workers. Any joblib backend will do, Dask's included.
-    batch_size : int, default=1
-        As for :func:`prequential`.
-    delay : int, default=0
+    batch_size, delay : int
         As for :func:`prequential`.
     progress : bool, default=True
         Whether to show a progress bar.
@@ -99,10 +97,6 @@ def compare(
     >>> [(row["estimator"], round(row["accuracy"], 1)) for row in table.rows]
     [('optimal', 0.8), ('Hebb', 0.6)]
     """
-    if is_one_model(estimators):
-        raise TypeError(
-            "estimators must be a dict or a list; for one classifier, pass [estimator]."
-        )
     if is_endless(streams):
         raise ValueError("This stream has no end. Pass a part of it, as streams=[stream.take(n)].")
     models = named_models(estimators)
@@ -115,14 +109,12 @@ def compare(
         for s, m in grid
     )
     runs = zip(grid, run_jobs(_timed_run, jobs, n_jobs), strict=True)
-    comparison = Comparison({}, [])
+    results, rows = {}, []
     for key, (result, seconds) in tqdm(runs, total=len(grid), unit="run", disable=not progress):
         scores = {name: getattr(result, name) for name in names}
-        comparison.results[key] = result
-        comparison.rows.append(
-            {"stream": key[0], "estimator": key[1], **scores, "seconds": seconds}
-        )
-    return comparison
+        results[key] = result
+        rows.append({"stream": key[0], "estimator": key[1], **scores, "seconds": seconds})
+    return Comparison(results, rows)
 
 
 def _as_arguments(name: Any, stream: Any) -> tuple[Any, Any]:

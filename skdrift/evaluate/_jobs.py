@@ -8,13 +8,11 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 
-def is_one_model(estimators: Any) -> bool:
-    """Return whether this is a model, though it may be iterable as river's ensembles are."""
-    return any(hasattr(estimators, name) for name in ("fit", "partial_fit", "learn_one", "predict"))
-
-
-def named_models(estimators: Mapping[Any, Any] | Iterable[Any]) -> dict[Any, Any]:
-    """Return models by name; those in a list are named after their class."""
+def named_models(estimators: Any) -> dict[Any, Any]:
+    """Return models by name; one alone, or those in a list, are named after their class."""
+    # Asked first, since pipelines and river's ensembles are iterable too.
+    if any(hasattr(estimators, name) for name in ("fit", "partial_fit", "learn_one", "predict")):
+        estimators = [estimators]
     if isinstance(estimators, Mapping):
         return dict(estimators)
     named, counts = {}, Counter[str]()

@@ -83,15 +83,7 @@ class PrequentialResult:
     def rolling_error(self, window: int = 100) -> np.ndarray:
         """Return, for each row, the share of mistakes, or mean error, in the latest `window` rows.
 
-        Parameters
-        ----------
-        window : int, default=100
-            The number of rows. The first values average over the fewer rows that there are.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The rolling error.
+        The first values average over the fewer rows that there are.
         """
         check_integer("window", window, 1)
         totals = np.nancumsum([self._errors, ~np.isnan(self._errors)], axis=1)
