@@ -113,14 +113,9 @@ class IntervalTracker(MemoryClassifier[_Box]):
                 f"Only binary classification is supported. An interval has an inside and an "
                 f"outside, and the labels make {len(classes)} classes, starting {classes[:3]}."
             )
-        positive: int | None
-        if self.pos_label is None:
-            positive = len(classes) - 1 if classes else None
-        elif self.pos_label in classes:
-            positive = classes.index(self.pos_label)
-        elif len(classes) < 2:
-            positive = None
-        else:
+        label = classes[-1] if self.pos_label is None and classes else self.pos_label
+        positive = classes.index(label) if label in classes else None
+        if positive is None and len(classes) == 2:
             raise ValueError(f"pos_label must be one of {classes}; got {self.pos_label!r}.")
         if self._slide(batch) or positive != self._positive:
             self._positive, self._memo = positive, []

@@ -54,36 +54,14 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
     _memo: list[Hypothesis]  # Empty until the hypothesis is needed.
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the class of each row: the most probable, where there are probabilities.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predicted labels.
-        """
+        """Return the class of each row: the most probable, where there are probabilities."""
         now = self._view()
         rows = now._check_query(X)
         return now.classes_[now._predict_codes(now._hypothesis(), rows) if rows.shape[0] else []]
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the probability of each class for each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
+        """Return the probabilities of each row, with a column for each entry of ``classes_``."""
         now = self._view()
         rows = now._check_query(X)
         if not rows.shape[0]:
@@ -234,9 +212,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
         rows = self._check_more_rows(X, to_learn=False)
-        return _as_stored(
-            rows.copy() if sparse.issparse(rows) else rows, sparse.issparse(self._rows)
-        )
+        return _as_stored(rows, sparse.issparse(self._rows))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Share the window, and copy the hypothesis, which may have taken long to fit."""
@@ -275,12 +251,12 @@ def _stacked(older: Stored, newer: Stored) -> Stored:
 
 
 def _as_stored(rows: Stored, is_sparse: bool) -> Stored:
-    """Give rows the one layout and type in which a hypothesis sees them. They may be changed."""
+    """Give rows the one layout and type in which a hypothesis sees them."""
     if isinstance(rows, StoredFrame):
         return rows
     if not is_sparse:
         return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=float)
-    rows = sparse.csr_array(rows, dtype=float)
+    rows = sparse.csr_array(rows, dtype=float, copy=True)
     rows.eliminate_zeros()
     if max(rows.nnz, *rows.shape) < 2**31:  # Many estimators refuse wider indices.
         rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)

@@ -1,6 +1,8 @@
 """Any batch classifier, refitted on a window of the latest rows."""
 
+import itertools
 import warnings
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -170,7 +172,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
                 f"sample_weight is {batch.targets.weights[weighted[0]]} in row {weighted[0]}, but "
                 f"{type(self.estimator).__name__} takes no weights, so each must be 0 or 1."
             )
-        template = _seeded_clone(self.estimator)
+        template = seeded_clone(self.estimator, itertools.repeat(0))
         if self._slide(batch):
             self._template = template
         if batch.whole:
@@ -221,13 +223,11 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         return len(self._codes) - self._n_waiting
 
 
-def _seeded_clone(estimator: Any) -> Any:
-    seeds = {
-        name: 0
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    return clone(estimator).set_params(**seeds)
+def seeded_clone(estimator: Any, seeds: Iterator[int]) -> Any:
+    """Return a clone in which each ``random_state`` of None is the next of the seeds."""
+    parameters = estimator.get_params().items()
+    unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
+    return clone(estimator).set_params(**dict(zip(unset, seeds, strict=False)))
 
 
 def _weight_parameter(estimator: Any) -> str | None:

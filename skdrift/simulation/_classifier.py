@@ -1,11 +1,12 @@
 """A classifier as a student: how it is taught, and how its error is measured."""
 
+import itertools
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from skdrift._estimators.base import OnlineClassifier
+from skdrift._estimators.window import seeded_clone
 from skdrift._jit.arrays import Floats
 from skdrift.simulation._teacher import Teacher, hyperplane_error
 
@@ -16,19 +17,12 @@ class ClassifierStudent:
     """A fresh copy of a classifier, reached through its public interface alone."""
 
     def __init__(
-        self,
-        classifier: Any,
-        teacher: Teacher,
-        batch_size: int,
-        n_test: int,
-        rng: np.random.Generator,
+        self, model: Any, teacher: Teacher, batch_size: int, n_test: int, rng: np.random.Generator
     ) -> None:
         self._teacher = teacher
-        self._model = _seeded(clone(classifier), rng)
+        self._model = seeded_clone(model, itertools.count(int(rng.integers(2**31))))
         self._test_rows = rng.standard_normal((n_test, teacher.n_features))
-        any_cut = (
-            isinstance(classifier, OnlineClassifier) and getattr(classifier, "delay", 0) != "auto"
-        )
+        any_cut = isinstance(model, OnlineClassifier) and getattr(model, "delay", 0) != "auto"
         if any_cut and not teacher.flight:
             batch_size = teacher.block_rows  # These give one model however the rows are cut.
         self._batch_size = batch_size
@@ -69,11 +63,3 @@ class ClassifierStudent:
     def _weights(self) -> Floats | None:
         weights = np.ravel(getattr(self._model, "coef_", ())).astype(np.float64)
         return weights if len(weights) == self._teacher.n_features else None
-
-
-def _seeded(model: Any, rng: np.random.Generator) -> Any:
-    """Give a seed to each part of a model that takes one and has none."""
-    seed = int(rng.integers(2**31))
-    parameters = model.get_params().items()
-    unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
-    return model.set_params(**{name: seed + place for place, name in enumerate(unset)})

@@ -79,16 +79,8 @@ def _loop_for(modulation: Callable[..., float], names: tuple[str, ...]) -> Kerne
 
     def run(stretch: tuple[Floats, ...], stream: Records, state: State, scratch: Scratch) -> None:
         z = np.zeros(len(stretch[0]) + 1)  # The intercept's input stays 0.
-        row = Row(
-            stream[0],
-            z,
-            np.zeros(0, np.int64),
-            np.zeros(0),
-            np.zeros(0, np.int64),
-            False,
-            False,
-            False,
-        )
+        no_indices, no_values = np.zeros(0, np.int64), np.zeros(0)
+        row = Row(stream[0], z, no_indices, no_values, no_indices, False, False, False)
         each_row(stretch, row, state, scratch, np.zeros((1, 2)))
 
     return Kernel(run)

@@ -62,17 +62,9 @@ class SimulationResult:
         return self._theory_options() is not None
 
     def theory(self, alpha: ArrayLike | None = None) -> Floats:
-        """Compute the learning curve of the same setting in the limit of many features.
+        """Return the :func:`~skdrift.theory.learning_curve` of the same setting.
 
-        Parameters
-        ----------
-        alpha : array-like, default=None
-            The times; by default, those of the simulation.
-
-        Returns
-        -------
-        ndarray
-            The result of :func:`skdrift.theory.learning_curve`.
+        It is the limit of many features, at the times `alpha`: by default, the simulation's.
         """
         options = self._theory_options()
         if options is None:
