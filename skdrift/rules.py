@@ -161,10 +161,8 @@ class Rosenblatt(_FixedRate):
 
     Parameters
     ----------
-    learning_rate : float, default=1.0
-        η.
-    weight_decay : float, default=0.0
-        Ω: each row shrinks J by the factor 1 − Ω/N.
+    learning_rate, weight_decay
+        η and Ω, as in :class:`Hebb`.
     """
 
     def modulation(self, stability: float, lam: float, noise: float, norm: float) -> float:
@@ -221,10 +219,8 @@ class Thermal(_FixedRate):
 
     Parameters
     ----------
-    learning_rate : float, default=1.0
-        η.
-    weight_decay : float, default=0.0
-        Ω: each row shrinks J by the factor 1 − Ω/N.
+    learning_rate, weight_decay
+        η and Ω, as in :class:`Hebb`.
     temperature : float, default=1.0
         T, in the units of J·S.
     """

@@ -25,18 +25,12 @@ class Asymptotics(NamedTuple):
 
     Attributes
     ----------
-    beta : float
-        The learning exponent: without drift, e ≈ ``learning_constant`` · α^(−β).
-    learning_constant : float
-        The constant in that law.
-    random_delta : float
-        The drift exponent: under slow random drift, e ≈ ``random_constant`` · D^(1/δ).
-    random_constant : float
-        The constant in that law.
-    adversarial_delta : float
-        The drift exponent under slow adversarial drift.
-    adversarial_constant : float
-        The constant in that law.
+    beta, learning_constant : float
+        The learning exponent β and the constant c: without drift, e ≈ c · α^(−β).
+    random_delta, random_constant : float
+        The drift exponent δ and the constant c: under slow random drift, e ≈ c · D^(1/δ).
+    adversarial_delta, adversarial_constant : float
+        The same under slow adversarial drift.
     """
 
     beta: float

@@ -13,15 +13,7 @@ from skdrift.theory._quadrature import Array
 def error_from_overlap(overlap: ArrayLike) -> Array:
     """Convert the overlap to the generalisation error: e = arccos(ρ) / π.
 
-    Parameters
-    ----------
-    overlap : float or array-like
-        ρ, the cosine between the student and the teacher, in [−1, 1].
-
-    Returns
-    -------
-    float or ndarray
-        The error.
+    `overlap` is a number or an array, in [−1, 1]: the cosine between the student and the teacher.
 
     Examples
     --------
@@ -35,15 +27,7 @@ def error_from_overlap(overlap: ArrayLike) -> Array:
 def overlap_from_error(error: ArrayLike) -> Array:
     """Convert the generalisation error to the overlap: ρ = cos(πe).
 
-    Parameters
-    ----------
-    error : float or array-like
-        e, in [0, 1].
-
-    Returns
-    -------
-    float or ndarray
-        The overlap.
+    `error` is a number or an array, in [0, 1].
 
     Examples
     --------
@@ -57,15 +41,7 @@ def overlap_from_error(error: ArrayLike) -> Array:
 def lambda_from_error(error: ArrayLike) -> Array:
     """Convert the generalisation error to the λ that rules are given: λ = tan(πe).
 
-    Parameters
-    ----------
-    error : float or array-like
-        e, in [0, 1/2].
-
-    Returns
-    -------
-    float or ndarray
-        λ, which is infinite at an error of 1/2.
+    `error` is a number or an array, in [0, 1/2]. λ is infinite at an error of 1/2.
 
     Examples
     --------
@@ -81,15 +57,7 @@ def lambda_from_error(error: ArrayLike) -> Array:
 def error_from_lambda(lam: ArrayLike) -> Array:
     """Convert λ to the generalisation error: e = arctan(λ) / π.
 
-    Parameters
-    ----------
-    lam : float or array-like
-        λ ≥ 0.
-
-    Returns
-    -------
-    float or ndarray
-        The error.
+    `lam` is a number or an array, at least 0.
 
     Examples
     --------
@@ -103,15 +71,7 @@ def error_from_lambda(lam: ArrayLike) -> Array:
 def lambda_from_overlap(overlap: ArrayLike) -> Array:
     """Convert the overlap to the λ that rules are given: λ = √(1 − ρ²) / ρ.
 
-    Parameters
-    ----------
-    overlap : float or array-like
-        ρ, in [0, 1].
-
-    Returns
-    -------
-    float or ndarray
-        λ, which is infinite at an overlap of 0.
+    `overlap` is a number or an array, in [0, 1]. λ is infinite at an overlap of 0.
 
     Examples
     --------
@@ -125,15 +85,7 @@ def lambda_from_overlap(overlap: ArrayLike) -> Array:
 def overlap_from_lambda(lam: ArrayLike) -> Array:
     """Convert λ to the overlap: ρ = 1 / √(1 + λ²).
 
-    Parameters
-    ----------
-    lam : float or array-like
-        λ ≥ 0.
-
-    Returns
-    -------
-    float or ndarray
-        The overlap.
+    `lam` is a number or an array, at least 0.
 
     Examples
     --------

@@ -97,12 +97,8 @@ def fastest_drift(
 
     Parameters
     ----------
-    error : float
-        The stationary error that can be tolerated, against the clean labels, in [1e-6, 1/2).
-    kind : {RandomDrift, AdversarialDrift, SwitchingDrift}, default=RandomDrift
-        The class of the drift.
-    noise : float, default=0.0
-        The probability that a label is flipped, in [0, 1/2).
+    error, kind, noise
+        As in :func:`implied_drift`. Here `error` is the most that can be tolerated.
 
     Returns
     -------
