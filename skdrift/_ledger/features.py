@@ -46,10 +46,10 @@ class Form:
         if self.container == ITEMS:
             return self, [np.fromiter(map(copy.copy, to_array(X, exact=True)), object)]
         check_names(X, self.names, "Ledger")
-        if (width := read_table(X).n_columns) != self.width:
+        table = read_table(X) if self.layout is None else self.layout.read_table(X)
+        if (width := table.n_columns) != self.width:
             raise ValueError(f"X has {width} features, but Ledger is expecting {self.width}.")
         if self.layout is None:
-            table = read_table(X)
             if table.lists:
                 raise ValueError("X must hold only numbers, since the first rows were sparse.")
             matrix = sparse.csr_array(table.matrix)
@@ -57,7 +57,7 @@ class Form:
             return self, [
                 np.fromiter(map(np.array, rows), object, matrix.shape[0]) for rows in parts
             ]
-        stored = self.layout.convert(X, self.layout.read_table(X))
+        stored = self.layout.convert(X, table)
         return replace(self, layout=replace(stored, values=[])), stored.values
 
     def restore(self, arrays: list[np.ndarray]) -> Any:
@@ -68,10 +68,10 @@ class Form:
             starts = np.cumsum([0, *map(len, arrays[0])], dtype=np.int32)
             entries = *map(np.concatenate, arrays), starts
             return sparse.csr_array(entries, shape=(len(arrays[0]), self.width))
-        # A column that was empty at first has NaN for those gaps, whatever it holds since.
         arrays = [a if a.dtype == object else a.astype(float) for a in arrays]
         if self.container == DENSE:
             return np.column_stack(arrays)
+        # A column that was empty at first has NaN for those gaps, whatever it holds since.
         values = [
             array if column.is_numeric else np.where(array != array, np.array(None), array)
             for column, array in zip(self.layout.columns, arrays, strict=True)

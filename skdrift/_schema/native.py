@@ -1,6 +1,5 @@
 """The dtype of a pandas, polars or pyarrow column as plain values, and columns built from it."""
 
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -51,16 +50,11 @@ def _pandas_dtype(series: nw.Series[Any]) -> str | None:
     return name
 
 
-def to_frame(library: str, columns: dict[Hashable, tuple[Column, np.ndarray, Any]]) -> Any:
-    """Return a frame, given each column's description, its values, and its levels or None."""
-    module = nw.Implementation.from_string(library).to_native_namespace()
-    series = {}
-    for name, (column, values, levels) in columns.items():
-        if levels is not None:
-            series[name] = _category(module, values, levels, ordered=column.order is not None)
-        else:
-            series[name] = (_numbers if column.is_numeric else _objects)(module, column, values)
-    return module.table(series) if library == "pyarrow" else module.DataFrame(series)
+def to_series(module: Any, column: Column, values: np.ndarray, levels: list[Any] | None) -> Any:
+    """Return a column of the library `module`, which is a category if it has levels."""
+    if levels is not None:
+        return _category(module, values, levels, ordered=column.order is not None)
+    return (_numbers if column.is_numeric else _objects)(module, column, values)
 
 
 def _category(module: Any, values: np.ndarray, levels: list[Any], *, ordered: bool) -> Any:

@@ -12,7 +12,7 @@ from scipy import sparse
 from skdrift._schema import cells
 from skdrift._schema.cells import Kind
 from skdrift._schema.names import column_names
-from skdrift._schema.native import Column, describe, to_frame
+from skdrift._schema.native import Column, describe, to_series
 from skdrift._schema.tables import Table, read_table
 
 _EXACT_INTEGERS = 2**53
@@ -112,11 +112,12 @@ class StoredFrame:
 
         A value outside them becomes a further level, so that the others keep their codes.
         """
-        columns = {}
+        module = nw.Implementation.from_string(library).to_native_namespace()
+        series = {}
         for j, (column, values) in enumerate(zip(self.columns, self.values, strict=True)):
             own = _extended(levels[j], values) if j in levels else None
-            columns[self.names[j]] = column, values, own
-        return to_frame(library, columns)
+            series[self.names[j]] = to_series(module, column, values, own)
+        return module.table(series) if library == "pyarrow" else module.DataFrame(series)
 
     def to_state(self) -> dict[str, Any]:
         """Return plain values and arrays, for a pickle."""
