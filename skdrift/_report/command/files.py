@@ -101,6 +101,8 @@ def read_csv(lines: list[str], separator: str, target: str, notes: list[str]) ->
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    # Not DuckDB's reader, which numbers records and not lines. Told to accept short rows, it also
+    # drops all that follows an unclosed quote, and says nothing.
     csv.field_size_limit(2**31 - 1)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 

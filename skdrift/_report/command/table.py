@@ -34,19 +34,14 @@ class LoadedFile(NamedTuple):
     def describe(self, target_kind: str = "auto") -> str:
         """Return the number of rows, each column's kind, and any classes with their counts."""
         target, table = self.roles["target"], read_table(self.frame)
-        frame, numeric = (
-            self.frame.dropna(subset=target),
-            is_numeric(self.frame[target], target_kind)[0],
-        )
+        numeric, _ = is_numeric(self.frame[target], target_kind)
+        frame = self.frame.dropna(subset=target)
         frame = frame if numeric else frame.astype({target: "string"})
         role_of = {name: role.replace("_", " ") for role, name in self.roles.items()}
         columns = []
         for position, (name, column) in enumerate(frame.items()):
-            kind = (
-                cells.Kind(cells.TEXT, declared=True)
-                if name == target and not numeric
-                else table.kind(position)
-            )
+            is_classes = name == target and not numeric
+            kind = cells.Kind(cells.TEXT, declared=True) if is_classes else table.kind(position)
             role, gaps = role_of.get(name, ""), f"{column.isna().sum():,}"
             columns.append([printable(name), *_in_words(kind, column.dropna()), role, gaps])
         counts = frame[target].value_counts()
