@@ -47,12 +47,7 @@ def rolling_error(
     change_points : iterable of int, default=None
         Rows at which the concept is known to change, which are dashed in grey.
     ax : matplotlib.axes.Axes, default=None
-        Where to draw; by default, on a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes, to go on drawing with.
+        Where to draw; by default, on a new figure. The axes are returned.
 
     Examples
     --------
@@ -92,12 +87,7 @@ def learning_curves(
     results : SimulationResult or dict
         A result of :func:`skdrift.simulation.simulate`, or a dict from name to result.
     ax : matplotlib.axes.Axes, default=None
-        Where to draw; by default, on a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes, to go on drawing with.
+        Where to draw; by default, on a new figure. The axes are returned.
 
     Examples
     --------
@@ -152,12 +142,7 @@ def modulation(
     limit : float, default=2.0
         The stability Δ runs from `-limit` to `limit`. It is negative on a mistake.
     ax : matplotlib.axes.Axes, default=None
-        Where to draw; by default, on a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes, to go on drawing with.
+        Where to draw; by default, on a new figure. The axes are returned.
 
     Examples
     --------
