@@ -11,7 +11,7 @@ import importlib
 import inspect
 from typing import Any
 
-FORMAT = 3
+FORMAT = 4
 
 
 def stamp(state: dict[str, Any]) -> dict[str, Any]:

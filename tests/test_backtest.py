@@ -85,7 +85,7 @@ def test_every_kind_of_model_follows_the_hand_written_loop(orders, models, resul
     X, y = frame[list("abc")], frame["y"]
     arrived = frame.sort_values(["label_time", "time"], kind="stable")["label_time"]
     expected = {name: np.full(N_ROWS, 0.5) for name in models}
-    batch = None
+    batch, ours = None, DriftClassifier(delay=0)
     for number, day in enumerate(pd.date_range("2024-03-01", frame["time"].max())):
         known, rows = arrived.index[arrived < day], frame["time"].dt.floor("D") == day
         expected["frozen"][rows] = models["frozen"].predict_proba(X[rows])[:, 1]
@@ -94,9 +94,9 @@ def test_every_kind_of_model_follows_the_hand_written_loop(orders, models, resul
         if batch is not None:
             expected["batch"][rows] = batch.predict_proba(X[rows])[:, 1]
         if len(known):
-            ours = DriftClassifier(delay=0).partial_fit(
-                X.loc[known], y[known], classes=["no", "yes"]
-            )
+            latest = known[~known.isin(arrived.index[arrived < day - pd.Timedelta("1D")])]
+            latest = frame.loc[latest, "time"].sort_values(kind="stable").index
+            ours.partial_fit(X.loc[latest], y[latest], classes=["no", "yes"])
             expected["ours"][rows] = ours.predict_proba(X[rows])[:, 1]
     for name in ("ours", "batch", "frozen"):
         assert_allclose(result.probabilities[name][:, 1], expected[name])

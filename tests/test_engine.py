@@ -15,17 +15,28 @@ from skdrift._experts.filters import Filters
 from skdrift._schema.rows import Layout, Rows
 from tests.support import linear_rows
 
-LAYERS = ["_jit", "_schema", "_targets", "_experts", "_engine", "_model", "_estimators"]
-LAYERS += ["_ledger", "evaluate"]
+PACKAGE = Path(skdrift.__file__).parent
+LAYERS = """
+    _numerics _parameters _persistence _text _plotting drift rules _jit _schema _targets streams
+    theory _experts _engine _model _explain _estimators _ledger river pipeline simulation
+    _evaluation _compile _report evaluate plot __init__ __main__
+""".split()  # noqa: SIM905
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-1])
-def test_a_layer_imports_none_of_those_above_it(layer):
+def test_a_layer_imports_none_of_those_above_it():
+    for path in PACKAGE.rglob("*.py"):
+        assert not imported_from_above(path), path
+
+
+def imported_from_above(path):
+    layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
     above = {f"skdrift.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :]}
-    for path in (Path(skdrift.__file__).parent / layer).rglob("*.py"):
-        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        assert not above & {".".join(module.split(".")[:2]) for module in modules}, path
+    found = set()
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            found |= {".".join(f"{prefix}{each.name}".split(".")[:2]) for each in node.names}
+    return found & above
 
 
 @pytest.mark.parametrize("sparse_layout", [False, True])

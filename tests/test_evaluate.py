@@ -53,7 +53,7 @@ def by_hand(model, X, y, batch_size, delay):
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(("batch_size", "delay"), [(1, 0), (7, 0), (1, 5), (10, 25), (500, 500)])
 def test_the_protocol_is_the_hand_written_one(model, n_classes, batch_size, delay, monkeypatch):
-    monkeypatch.setattr("skdrift.evaluate._compiled._CHUNK_ROWS", 40)
+    monkeypatch.setattr("skdrift._evaluation.compiled._CHUNK_ROWS", 40)
     X, y = linear_rows(120, n_classes=n_classes)
     y = np.array(list("dcba"))[y]
     result = prequential(model, X, y, batch_size, delay)

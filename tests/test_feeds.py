@@ -104,7 +104,7 @@ def test_the_same_customers_count_every_day_that_they_have_new_outcomes():
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, sparse.csr_array])
-def test_a_call_that_is_held_back_survives_a_pickle_and_a_change_to_its_array(container):
+def test_half_of_a_batch_survives_a_pickle_and_a_change_to_its_array(container):
     X, y = feeds.fixed_rule(0, 1000)
     expected, model = clone(LINEAR), clone(LINEAR)
     for rows in feeds.by_class(y, None):
@@ -115,7 +115,7 @@ def test_a_call_that_is_held_back_survives_a_pickle_and_a_change_to_its_array(co
     assert_same_model(model, expected)
     assert rows_learnt(model) == len(y)
     model.partial_fit(container(X[y == 0][:50] + 1), [0] * 50)
-    assert (rows_learnt(model), model.n_samples_seen_) == (len(y), len(y) + 50)
+    assert (rows_learnt(model), model.n_samples_seen_) == (len(y) + 50, len(y) + 50)
     assert rows_learnt(model.set_params(delay=0).partial_fit(container(X[:1]), [1])) == len(y) + 51
 
 

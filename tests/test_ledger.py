@@ -56,7 +56,7 @@ def state(ledger):
 
 
 def test_each_copy_learns_what_a_hand_written_loop_would(fraud):
-    held, prompt = DriftClassifier(), DriftClassifier()
+    held, prompt = DriftClassifier(delay=0), DriftClassifier(delay=0)
     in_time = fraud["label_time"] <= fraud["time"] + WAIT
     y, due = fraud["y"] * in_time, fraud["time"] + WAIT
     for model, times, order in (
@@ -67,7 +67,8 @@ def test_each_copy_learns_what_a_hand_written_loop_would(fraud):
             rows = order[times.between(now - 5, now, inclusive="left")].sort_values().index
             if len(rows):
                 model.partial_fit(fraud.loc[rows, ["a", "b", "shop"]], y[rows], classes=[0, 1])
-    (own_held, first), (own_prompt, second) = (ledger := run(new(), fraud)).estimators_
+    ledger = run(new().set_params(estimator__delay=0), fraud)
+    (own_held, first), (own_prompt, second) = ledger.estimators_
     assert own_held.expert_weights_ == held.expert_weights_
     assert own_prompt.expert_weights_ == prompt.expert_weights_
     X = fraud[["a", "b", "shop"]][-50:]
@@ -116,7 +117,8 @@ def test_the_frame_has_what_was_served(fraud):
 
 def test_every_label_that_cannot_be_learnt_is_counted_once_and_shown():
     ids = ["told", "silent", "slow", "held up", "disputed"]
-    ledger = new().add(np.eye(5), id=ids, time=0).add(np.eye(5)[:1], id=["young"], time=25)
+    ledger = new().set_params(estimator__delay=0).add(np.eye(5), id=ids, time=0)
+    ledger.add(np.eye(5)[:1], id=["young"], time=25)
     for _ in range(2):
         ledger.label(1, id=["told", "disputed", "slow", "stranger"], time=[20, 3, 21, 4])
         ledger.label([0], id=["disputed"], time=[9]).advance(30).label(1, id="held up", time=5)
@@ -126,7 +128,7 @@ def test_every_label_that_cannot_be_learnt_is_counted_once_and_shown():
         **{"disputed": "contradicted", "young": "pending", "stranger": "no row"},
     }
     assert ledger.counts_ == {"expired": 0, **frame["state"].value_counts()}
-    expected = DriftClassifier().partial_fit(np.eye(5), [1, 0, 0, 0, 1], classes=[0, 1])
+    expected = DriftClassifier(delay=0).partial_fit(np.eye(5), [1, 0, 0, 0, 1], classes=[0, 1])
     assert_same_model(ledger.estimators_[0][0], expected)
 
 
@@ -247,7 +249,7 @@ def test_stored_frames_teach_what_the_frames_themselves_would(library):
         pd.DataFrame(rows).astype({"items": "category"}).assign(late=[None] * 150 + ["u", "v"] * 75)
     )
     frame = frame if library is pd.DataFrame else frame.astype({"items": int})
-    ledger, expected = Ledger(DriftClassifier(), wait=0), DriftClassifier()
+    ledger, expected = Ledger(DriftClassifier(delay=0), wait=0), DriftClassifier(delay=0)
     for start in range(0, 300, 50):
         part, labels = (
             library(frame[start : start + 50].reset_index(drop=True)),

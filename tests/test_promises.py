@@ -282,6 +282,7 @@ BAD_PARAMETERS = {
     "weight_decay": [-1],
     "rule": ["unheard of", skdrift.rules.Optimal],
     "covariance": ["dense", None],
+    "time": [1.5, ["day"], True],
     "delay": [-1, 2.5, "late", True],
     "categorical_features": ["shop", 3],
     "text_features": ["note", 3],

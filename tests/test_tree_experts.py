@@ -61,12 +61,12 @@ def distances_to(state, values, rows):
 
 
 def assert_window_agrees_with_trees(state):
-    size = min(state.window.status[0].n_rows, len(state.window.codes))
+    size = min(state.window.status[0].n_rows, len(state.window.targets))
     boosting = state.boosting
     leaves = leaves_of(boosting.nodes, state.window.values[:, :size], boosting.level_sets)
     np.testing.assert_array_equal(boosting.leaves[:, :size], leaves)
     scores = at_leaves(boosting.scores, leaves).sum(axis=0)
-    np.testing.assert_allclose(np.log(boosting.odds[:, :size].T), scores, atol=1e-4)
+    np.testing.assert_allclose(np.log(boosting.totals[:, :size].T), scores, atol=1e-4)
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_the_window_holds_the_latest_rows(small_window):
     places = np.arange(1300 - 512, 1300) % 512
     expected = np.nan_to_num(X[-512:].T, nan=window.GAP).astype(np.float32)
     np.testing.assert_array_equal(kept.values[:, places], expected)
-    np.testing.assert_array_equal(kept.codes[places], pd.factorize(y)[0][-512:])
+    np.testing.assert_array_equal(kept.targets[places], pd.factorize(y)[0][-512:])
 
 
 @pytest.mark.parametrize("n_rows", [0, 3, 4, 7, 8, 21])
@@ -188,7 +188,7 @@ def test_boosting_is_the_softmax_of_its_leaves(numeric, name, field):
 def test_a_forest_is_the_mean_of_its_leaves(numeric, place):
     model, X, values = numeric
     trees = state_of(model).forest
-    shares = at_leaves(trees.updated if place % 2 else trees.shares, leaves_of(trees.nodes, values))
+    shares = at_leaves(trees.updated if place % 2 else trees.fitted, leaves_of(trees.nodes, values))
     found = forecast_of(model, X, forest.NAMES[place])
     np.testing.assert_allclose(found, shares[place // 2 :: 2].mean(axis=0), atol=1e-6)
 
@@ -202,8 +202,8 @@ def test_a_new_tree_of_the_forest_fits_its_rows():
         model.partial_fit(X[n_rows : n_rows + 1], y[n_rows : n_rows + 1])
         n_rows += 1
     kept, tree = state_of(model).window, [n_grown % forest.N_TREES]
-    shares = at_leaves(trees.shares[tree], leaves_of(trees.nodes[tree], kept.values[:, :n_rows]))
-    assert (shares[0].argmax(axis=1) == kept.codes[:n_rows]).mean() > 0.97
+    shares = at_leaves(trees.fitted[tree], leaves_of(trees.nodes[tree], kept.values[:, :n_rows]))
+    assert (shares[0].argmax(axis=1) == kept.targets[:n_rows]).mean() > 0.97
 
 
 @pytest.mark.parametrize("place", range(4))
@@ -213,7 +213,9 @@ def test_neighbours_are_those_of_a_full_search(numeric, place):
     rows = slice(600 - span, 600)
     nearest = distances_to(state, values, rows).argsort(axis=1)[:, :16]
     votes = decay ** np.arange(16) * state.window.weights[rows][nearest]
-    totals = np.einsum("ij,ijk->ik", votes, np.eye(3)[state.window.codes[rows][nearest]]) + 0.05 / 3
+    totals = (
+        np.einsum("ij,ijk->ik", votes, np.eye(3)[state.window.targets[rows][nearest]]) + 0.05 / 3
+    )
     expected = totals / totals.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(forecast_of(model, X, neighbours.NAMES[place]), expected, rtol=1e-6)
 
@@ -223,7 +225,7 @@ def test_classes_are_compared_by_their_nearest_rows(numeric):
     state = state_of(model)
     distances = distances_to(state, values, slice(600))
     margin = 0.05 * np.sort(distances)[:, [15]]
-    by_class = np.where(state.window.codes[:600] == np.c_[:3], distances[:, None], np.inf)
+    by_class = np.where(state.window.targets[:600] == np.c_[:3], distances[:, None], np.inf)
     odds = state.window.weights[by_class.argmin(axis=2)] / (by_class.min(axis=2) + margin) ** 4
     found = forecast_of(model, X, "nearest of each class")
     np.testing.assert_allclose(found, odds / odds.sum(axis=1, keepdims=True), rtol=1e-3)

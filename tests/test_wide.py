@@ -86,7 +86,7 @@ def test_a_full_window_grows_when_columns_leave(monkeypatch):
     model = DriftEnsembleClassifier().fit(X[:1200], y[:1200])
     kept = model._model.learner.state.experts[-1].window
     n_kept = kept.status[0].n_rows
-    assert 256 < n_kept < 1200 < len(kept.codes)
+    assert 256 < n_kept < 1200 < len(kept.targets)
     column = list(model._model.columns.table.features).index((NUMBER, 701, 0))
     latest = X[1200 - n_kept : 1200, 701].toarray().ravel()
     np.testing.assert_array_equal(kept.values[column, :n_kept], latest.astype(np.float32))

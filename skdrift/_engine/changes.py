@@ -56,10 +56,10 @@ class Detector(NamedTuple):
     counts: Floats  # Of each class, fading.
 
 
-def declare(n_forecasts: int, n_classes: int) -> Detector:
+def declare(n_forecasts: int, n_outputs: int) -> Detector:
     """Declare a detector that has seen nothing."""
     changes, tests = blank(MAX_CHANGES, dtype=np.int64), blank_record(_TEST, n_forecasts)
-    return Detector(blank_record(_SUMMARY), changes, tests, blank(n_classes))
+    return Detector(blank_record(_SUMMARY), changes, tests, blank(n_outputs))
 
 
 def change_points(detector: Detector) -> Integers:
@@ -117,7 +117,7 @@ def learn(
 
 @short_loops
 def learn_number(
-    detector: Detector, scratch: tuple[()], row: Row, proba: Floats, label: float, weight: float
+    detector: Detector, scratch: tuple[()], row: Row, forecasts: Floats, label: float, weight: float
 ) -> None:
     """Weigh a number as evidence of a change. `gain` counts the rows in a usual error."""
     summary, tests, stream = detector.summary[0], detector.tests, row.stream
@@ -125,7 +125,7 @@ def learn_number(
     for e in range(len(tests)):
         least = min(least, tests[e].error) if tests[e].gain else least
     for e in range(len(tests)):
-        test, error = tests[e], abs(label - proba[e, 0])
+        test, error = tests[e], abs(label - forecasts[e, 0])
         if not error <= _ABSURD * stream.reach or row.outdated:
             continue
         if test.evidence < _HINT:

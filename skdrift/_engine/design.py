@@ -60,7 +60,7 @@ class Design:
     external: tuple[str, ...]  # The names of the user's own estimators, whose forecasts are given.
     layout: Layout
     numeric: bool = False  # Whether targets are numbers, whose forecast is a mean and a spread.
-    n_classes: int = 2  # The length of a forecast.
+    n_outputs: int = 2  # The length of a forecast.
     sparse: bool = False
     # In the sparse layout an input gets a slot when it is first learnt, and room is made as needed:
     n_slots: int = BLANK_SLOT + 1
@@ -80,12 +80,17 @@ class Design:
         is_level = tuple(kind == LEVEL for kind, _, _ in self.layout.table)
         dense = self.n_inputs + 1
         width, length = (self.n_slots, self.row_length) if self.sparse else (dense, dense)
-        return Shape(width, self.n_classes, self.sparse, length, is_level, self.layout.n_texts)
+        return Shape(width, self.n_outputs, self.sparse, length, is_level, self.layout.n_texts)
 
     @functools.cached_property
     def names(self) -> list[str]:
         """The name of each forecast."""
         return [*(name for expert in self.experts for name in expert.names), *self.external]
+
+    @property
+    def forecast_shape(self) -> tuple[int, int]:
+        """The shape of all the experts' forecasts of one row."""
+        return len(self.names), self.n_outputs
 
     @property
     def pool(self) -> Any:
@@ -101,7 +106,7 @@ class Design:
         trusted += 2 * list(self.external)  # As much as the boosting is.
         return Members(
             len(self.names),
-            self.n_classes,
+            self.n_outputs,
             list(map(self.names.index, fallbacks)),
             [index for index, name in enumerate(fallbacks) if name in prompt],
             self.names.index(BASE_RATE) if BASE_RATE in self.names else -1,
@@ -149,7 +154,7 @@ class Design:
         shape, n_forecasts = self.shape, len(self.names)
         mixing = Mixing(
             self.pool.declare(self.members),
-            changes.declare(n_forecasts, self.n_classes),
+            changes.declare(n_forecasts, self.n_outputs),
         )
         return State(
             stream=blank_record(
@@ -161,12 +166,12 @@ class Design:
                 tilts=self.members.base >= 0,
                 numeric=self.numeric,
             ),
-            class_shares=blank(self.n_classes),
-            class_weights=blank(self.n_classes, fill=1.0),
+            class_shares=blank(self.n_outputs),
+            class_weights=blank(self.n_outputs, fill=1.0),
             slot_of=blank(self.n_inputs * self.sparse, dtype=np.int64),
             scaler=scaler.declare(shape.width - 1),
             suspects=sentinels.declare(self.layout.n_numbers * (self.pooled and not self.sparse)),
-            encoder=encoder.declare(self.layout, self.n_classes),
+            encoder=encoder.declare(self.layout, self.n_outputs),
             mixing=mixing if self.pooled else (),
             experts=tuple(expert.declare_state(shape) for expert in self.experts),
         )
@@ -186,6 +191,6 @@ class Design:
             if not self.can_be_sparse:
                 advice = "Use covariance='auto' or 'diag', or fewer columns"
             raise ValueError(
-                f"A model of {self.n_inputs:,} features and {self.n_classes:,} classes would take "
+                f"A model of {self.n_inputs:,} features and {self.n_outputs:,} classes would take "
                 f"{size / 2**30:,.1f} GiB, and the limit is {MAX_BYTES // 2**30} GiB. {advice}."
             )

@@ -47,10 +47,10 @@ class Plan(NamedTuple):
     offsets: Integers  # Where each category's levels start.
 
 
-def declare(layout: Layout, n_classes: int) -> Encoder:
+def declare(layout: Layout, n_outputs: int) -> Encoder:
     """Declare the counts of an encoder."""
     n_levels = sum(layout.n_levels)
-    return Encoder(blank(n_levels, n_classes), blank(n_levels, dtype=np.int64), blank(n_classes))
+    return Encoder(blank(n_levels, n_outputs), blank(n_levels, dtype=np.int64), blank(n_outputs))
 
 
 def plan(layout: Layout) -> Plan:
@@ -77,13 +77,13 @@ def faded_counts(encoder: Encoder, levels: slice, n_rows: int) -> Floats:
 @step
 def _level_value(encoder: Encoder, feature: Record, index: int, stream: Record) -> float:
     """Return a TARGET or a SHARE, for the level at `index`, or an unseen one if that is −1."""
-    n_classes, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
+    n_outputs, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
     code = int(feature.detail)
-    for k in range(n_classes):
+    for k in range(n_outputs):
         total += encoder.totals[k]
     if index >= 0:
         fade = math.exp((encoder.stamps[index] - stream.n_rows) / _MEMORY)
-        for k in range(n_classes):
+        for k in range(n_outputs):
             count += fade * encoder.counts[index, k]
         hits = fade * encoder.counts[index, code]
     if feature.kind == SHARE:
@@ -91,7 +91,7 @@ def _level_value(encoder: Encoder, feature: Record, index: int, stream: Record) 
     if stream.numeric:
         noise = min(stream.usual_error / (stream.deviation + 1e-300), 1.0) ** 2
         return hits / (count + _NUMBER_PRIOR_ROWS[0] + noise * _NUMBER_PRIOR_ROWS[1])
-    rate = (encoder.totals[code] + 1.0) / (total + n_classes)
+    rate = (encoder.totals[code] + 1.0) / (total + n_outputs)
     misses = max(count - hits, 0.0)
     return math.log(
         (1.0 + hits / (_PRIOR_ROWS * rate)) / (1.0 + misses / (_PRIOR_ROWS * (1.0 - rate)))

@@ -90,15 +90,15 @@ class Learner:
         return Runner(self.design, self.state, self._make_room, self._add_sentinels)
 
     def forecasts(self, rows: Rows) -> Floats:
-        """Return the experts' ``proba[row, forecast, class]``."""
-        proba = np.empty((len(rows.dense), len(self.design.names), self.design.n_classes))
-        self.runner.predict(rows, NO_FORECASTS, proba.reshape(len(proba), -1), FORECASTS)
-        return proba
+        """Return the experts' ``forecasts[row, forecast, class]``."""
+        forecasts = np.empty((len(rows.dense), *self.design.forecast_shape))
+        self.runner.predict(rows, NO_FORECASTS, forecasts.reshape(len(forecasts), -1), FORECASTS)
+        return forecasts
 
     def grow_classes(self, n_classes: int) -> None:
         """Make room for `n_classes` classes, keeping what is known of the earlier ones."""
-        while self.design.n_classes < n_classes:
-            self._change(self.design.changed(n_classes=self.design.n_classes + 1), self.state)
+        while self.design.n_outputs < n_classes:
+            self._change(self.design.changed(n_outputs=self.design.n_outputs + 1), self.state)
 
     def rearrange(self, layout: Layout, moves: Moves) -> None:
         """Take another layout."""
@@ -206,7 +206,7 @@ class Learner:
         centre, scale = scaler.affine_map(self.state.scaler, self.stream)
         intercepts = weights[:, 0] - (weights[:, 1:] * (centre / scale)).sum(axis=1)
         classes = self.stream, self.state.class_shares, self.state.class_weights
-        tilts = np.log([tilt(*classes, code) for code in range(self.design.n_classes)])
+        tilts = np.log([tilt(*classes, code) for code in range(self.design.n_outputs)])
         intercepts += np.diff(tilts) if len(weights) == 1 else tilts - tilts.mean()
         return self._by_input(weights[:, 1:] / scale), intercepts
 
@@ -288,7 +288,7 @@ class Learner:
             external=saved["external"],
             layout=Layout(**saved["layout"]),
             numeric=bool(saved["stream"].get("numeric", [False])[0]),
-            n_classes=len(saved["class_shares"]),
+            n_outputs=len(saved["class_shares"]),
             sparse=bool(saved["stream"]["sparse"][0]),
             n_slots=int(saved["stream"]["n_slots"][0]),
         )

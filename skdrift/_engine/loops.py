@@ -1,7 +1,7 @@
 """The two loops over rows: one predicts, and one learns.
 
 Each returns how many rows it did, which is fewer than all if a sparse row needs more room.
-Learning also stops after a row at which sentinels are found, and then the count is negated.
+Learning also stops after a row at which sentinels are found, and sets `found_sentinels`.
 """
 
 import math
@@ -15,7 +15,7 @@ from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read, terms_of
 from skdrift._experts import scaler
 from skdrift._experts.base import Row
 from skdrift._experts.stream import STREAM_STATS, relative_weight
-from skdrift._jit.arrays import Floats, Records, record_type
+from skdrift._jit.arrays import Floats, Integers, Records, record_type
 from skdrift._jit.compiling import Method, step
 from skdrift._jit.routines import call
 from skdrift._schema.rows import NO_FLOATS, NO_INTEGERS, Rows
@@ -47,14 +47,15 @@ class Arrays(NamedTuple):
     inputs: Inputs
     scaler: scaler.Scaler
     suspects: Records
+    found_sentinels: Integers  # One flag.
     z: Floats
-    experts: Records  # Each one's rows of `proba`.
+    experts: Records  # Each one's rows of `forecasts`.
     summaries: Records  # Which forecasts are columns of the table.
     # The routines of each expert, and then those of the pool and the detector, if there are any.
     predicts: Records
     learns: Records
     admits: Records  # For numbers, the one routine that sees a target before any other does.
-    proba: Floats  # (forecasts, classes): the experts', and then the external ones.
+    forecasts: Floats  # (forecasts, classes): the experts', and then the external ones.
     served: Floats
 
 
@@ -67,11 +68,12 @@ class Outcomes(NamedTuple):
     # `forecasts` are all of those, and the pool judges the experts by them.
     forecast_at: int = PROMPT
     forecasts: Floats = NO_FORECASTS  # (rows, forecasts, classes). Otherwise, the external ones.
+    judges: bool = True  # If not, the labels are late and the pool's weights stay as they are.
 
     def take(self, start: int, stop: int) -> "Outcomes":
         rows = slice(start, stop)
-        return Outcomes(
-            self.labels[rows], self.weights[rows], self.forecast_at, self.forecasts[rows]
+        return self._replace(
+            labels=self.labels[rows], weights=self.weights[rows], forecasts=self.forecasts[rows]
         )
 
 
@@ -83,21 +85,21 @@ def _copy(source: Floats, target: Floats) -> None:
 
 @step
 def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> None:
-    """Fill `proba` from the end with ``given[i]``, and then ask the experts.
+    """Fill `forecasts` from the end with ``given[i]``, and then ask the experts.
 
     Unless `of_all`, only those are asked that need their own forecast in order to learn.
     """
-    flat, experts = arrays.proba.reshape(-1), arrays.experts
+    flat, experts = arrays.forecasts.reshape(-1), arrays.experts
     if len(given):
         _copy(given[i].reshape(-1), flat[len(flat) - given[i].size :])
     for e in range(len(experts)):
         for s in range(len(arrays.summaries) if e == len(experts) - 1 else 0):  # The trees' turn.
             summary = arrays.summaries[s]
-            p = arrays.proba[summary.forecast, summary.code]
+            p = arrays.forecasts[summary.forecast, summary.code]
             log_odds = math.log(abs(p + 1e-9) / abs(1.0 - p + 1e-9))
             row.table[summary.column] = p if row.stream.numeric else log_odds
         if of_all or experts[e].learns_from_forecast:
-            call(arrays.predicts[e], (row, arrays.proba[experts[e].start : experts[e].stop]))
+            call(arrays.predicts[e], (row, arrays.forecasts[experts[e].start : experts[e].stop]))
 
 
 def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: int) -> int:
@@ -114,25 +116,26 @@ def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: 
         scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
         _forecast(arrays, row, external, i, True)
         if pools:
-            call(arrays.predicts[-1], (row, arrays.proba))
-        _copy(arrays.proba.reshape(-1) if output == FORECASTS else arrays.served, out[i])
+            call(arrays.predicts[-1], (row, arrays.forecasts))
+        _copy(arrays.forecasts.reshape(-1) if output == FORECASTS else arrays.served, out[i])
     return len(out)
 
 
 @step
-def _update(arrays: Arrays, row: Row, judged: Floats, label: float, weight: float) -> None:
+def _update(
+    arrays: Arrays, row: Row, for_pool: Row, judged: Floats, label: float, weight: float
+) -> None:
     """Let the experts learn a row, and then the pool, from `judged`, and the detector."""
-    experts, proba = arrays.experts, arrays.proba
-    if row.late:
-        # The detector wants fresh forecasts, but takes late ones rather than have more made.
-        for e in range(len(experts)):
-            if not experts[e].learns_from_forecast:
-                for forecast in range(experts[e].start, experts[e].stop):
-                    _copy(judged[forecast], proba[forecast])
+    experts, forecasts = arrays.experts, arrays.forecasts
+    # The detector wants fresh forecasts, but takes late ones rather than have more made.
+    for e in range(len(experts) if row.late else 0):
+        if not experts[e].learns_from_forecast:
+            for forecast in range(experts[e].start, experts[e].stop):
+                _copy(judged[forecast], forecasts[forecast])
     for e in range(len(arrays.learns)):
-        own = judged if e == len(experts) else proba
-        own = proba[experts[e].start : experts[e].stop] if e < len(experts) else own
-        call(arrays.learns[e], (row, own, label, weight))
+        own = judged if e == len(experts) else forecasts
+        own = forecasts[experts[e].start : experts[e].stop] if e < len(experts) else own
+        call(arrays.learns[e], (for_pool if e == len(experts) else row, own, label, weight))
 
 
 def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicted: bool) -> int:
@@ -141,7 +144,7 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
     If `predicted`, the one row is the last that was predicted, and its forecasts are at hand.
     """
     stream, inputs, writes = arrays.stream[0], arrays.inputs, len(out) > 0
-    late = outcomes.forecast_at != PROMPT
+    late, judges = outcomes.forecast_at != PROMPT, outcomes.judges
     pooled, n_slots = len(arrays.predicts) > len(arrays.experts), len(arrays.scaler.mean) + 1
     serves = writes or (pooled and not late)
     for i in range(len(outcomes.weights)):
@@ -155,16 +158,16 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
         outdated = late and outcomes.forecast_at < stream.last_change
         z, (start, stop) = arrays.z[: length + 1], terms_of(rows, i)
         terms = rows.terms[start:stop]
-        row = Row(stream, z, inputs.slots, inputs.table, terms, False, late, outdated)
+        row = Row(stream, z, inputs.slots, inputs.table, terms, False, late or not judges, outdated)
         if not predicted:
             scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
             _forecast(arrays, row, outcomes.forecasts, i, serves)
             if pooled and serves:
-                call(arrays.predicts[-1], (row, arrays.proba))
+                call(arrays.predicts[-1], (row, arrays.forecasts))
             if writes:
                 _copy(arrays.served, out[i])
         if learns:
-            label, judged = outcomes.labels[i], outcomes.forecasts[i] if late else arrays.proba
+            label, judged = outcomes.labels[i], outcomes.forecasts[i] if late else arrays.forecasts
             code, given = 0 if stream.numeric else int(label), outcomes.weights[i]
             weight = relative_weight(stream, arrays.class_shares, arrays.class_weights, code, given)
             if late:
@@ -178,13 +181,16 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
                 arrays.suspects, arrays.scaler, x, stream.n_rows
             )
             scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
-            _update(arrays, row, judged, label, weight)
+            is_ignored = outdated or not judges
+            for_pool = Row(stream, z, inputs.slots, inputs.table, terms, False, late, is_ignored)
+            _update(arrays, row, for_pool, judged, label, weight)
             stream.n_rows += 1
             if rows.levels.shape[1]:
                 offsets = inputs.plan.offsets
                 count_levels(inputs.encoder, offsets, rows.levels[i], stream, code, weight)
             if found:
-                return -(i + 1)
+                arrays.found_sentinels[0] = True
+                return i + 1
     return len(outcomes.weights)
 
 

@@ -85,20 +85,20 @@ def distrust(pool: Pool, forecasts: slice) -> None:
 
 
 @step
-def _bounded(row: Row, proba: Floats, forecast: int, part: int) -> float:
+def _bounded(row: Row, forecasts: Floats, forecast: int, part: int) -> float:
     """Return part of a forecast, or a neutral value if it is missing or absurd."""
-    value, stream = proba[forecast, part], row.stream
+    value, stream = forecasts[forecast, part], row.stream
     neutral = stream.usual_error if part == SPREAD else stream.centre
     return value if abs(value - neutral) <= _MAX_ERROR * stream.reach else neutral
 
 
 @step
-def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
-    """Write the mean and the spread to serve, given the experts' ``proba[forecast, part]``."""
+def predict(pool: Pool, scratch: Scratch, row: Row, forecasts: Floats) -> None:
+    """Write the mean and the spread to serve, given the experts' ``forecasts[forecast, part]``."""
     for part in range(2):
-        first, total = _bounded(row, proba, 0, part), 0.0
-        for e in range(1, len(proba)):  # Differences keep a large offset from being rounded.
-            total += pool.weights[part, e] * (_bounded(row, proba, e, part) - first)
+        first, total = _bounded(row, forecasts, 0, part), 0.0
+        for e in range(1, len(forecasts)):  # Differences keep a large offset from being rounded.
+            total += pool.weights[part, e] * (_bounded(row, forecasts, e, part) - first)
         scratch.served[part] = first + total
     scratch.served[SPREAD] = max(scratch.served[SPREAD], _MIN_SPREAD * row.stream.usual_error)
 
@@ -131,9 +131,9 @@ def _descend(weights: Floats, products: Floats, slopes: Floats) -> None:
 
 @step
 def learn(
-    pool: Pool, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+    pool: Pool, scratch: Scratch, row: Row, forecasts: Floats, label: float, weight: float
 ) -> None:
-    """Learn the target of the row that has just been predicted from `proba`."""
+    """Learn the target of the row that has just been predicted from `forecasts`."""
     stream, errors = row.stream, scratch.vector
     if row.outdated:  # It would learn to distrust experts that have since come round.
         return
@@ -146,7 +146,7 @@ def learn(
     for part in range(2):
         wanted, least = stream.error if part == SPREAD else label, _MAX_ERROR
         for e in range(len(errors)):
-            error = (_bounded(row, proba, e, part) - wanted) * unit
+            error = (_bounded(row, forecasts, e, part) - wanted) * unit
             errors[e] = min(max(error, -_MAX_ERROR), _MAX_ERROR)
             least = min(least, abs(errors[e]))
         share = weight * _MAX_SQUARE / max(least * least, _MAX_SQUARE)

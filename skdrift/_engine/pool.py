@@ -37,6 +37,7 @@ _DECAY = 1e-5  # Toward the prior, at each row.
 _SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
 _SHARED_LATE = 2e-4
 _ERROR_MEMORY = 500.0
+_BIAS_RATE = 0.02
 
 
 class Pool(NamedTuple):
@@ -44,6 +45,7 @@ class Pool(NamedTuple):
     reduction: Floats  # Of their covariance.
     average: Floats  # The weights of the last average: the fallbacks', and then the pool's.
     residuals: Floats  # Of late forecasts, summed for each class, fading.
+    biases: Floats  # Added to each class's score, if there are trees.
     products: Floats  # Fading sums of each residual times those before it, and times itself.
 
 
@@ -66,7 +68,7 @@ class Members(NamedTuple):
     """The forecasts that a pool is given."""
 
     n_forecasts: int
-    n_classes: int
+    n_outputs: int
     fallbacks: list[int]
     prompt: list[int]  # The indices, among those, of any that are no use when labels are late.
     base: int  # Which forecast is the base rate, or −1. A model with no intercept has none.
@@ -87,6 +89,7 @@ def declare(members: Members) -> Pool:
         reduction=blank(gaussian.packed_size(n_forecasts)),
         average=start / start.sum(),
         residuals=blank(n_classes),
+        biases=blank(n_classes * bool(trusted)),
         products=blank(2),
     )
 
@@ -145,7 +148,7 @@ def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
     base = scratch.base[0]
     sharpening = -(pool.offsets[base] + 1.0 / n_forecasts) if base >= 0 else 0.0
     for k in range(n_classes):
-        pooled[k] = 0.0
+        pooled[k] = pool.biases[k] if len(pool.biases) else 0.0
         for e in range(n_forecasts if k else 0):
             scratch.logs[k, e] = math.log((proba[e, k] + floor) / (proba[e, 0] + floor))
             pooled[k] += (pool.offsets[e] + 1.0 / n_forecasts) * scratch.logs[k, e]
@@ -245,6 +248,8 @@ def learn(
     prior = _PRIOR_VARIANCE * (max(len(served) - 2, 1) if stream.sparse else 1)
     prior = min(prior, _MAX_SPARSE_VARIANCE)
     _learn_weights(pool, scratch, len(proba), prior, code, weight * (_LATE_STEP if late else 1.0))
+    for k in range(len(pool.biases)):
+        pool.biases[k] += _BIAS_RATE * min(weight, _LATE_WEIGHT) * ((k == code) - scratch.pooled[k])
     for i in range(len(scratch.prompt) if late else 0):
         average[scratch.prompt[i]] = 0.0
     # What is said of a class at its first row was never served, and would slight the base rate.

@@ -43,7 +43,7 @@ class Runner:
         # For one dense row, the arrays are made once and filled in place.
         n_values = design.layout.n_numbers * (not design.sparse)
         n_categories = len(design.layout.n_levels)
-        packed, out = np.zeros(n_values + n_categories), np.zeros((1, design.n_classes))
+        packed, out = np.zeros(n_values + n_categories), np.zeros((1, design.n_outputs))
         row = Rows(packed[None, :n_values], packed[None, n_values:].view(np.int64))
         outcome = Outcomes(np.zeros(1), np.zeros(1))
         self._pack = partial(struct.Struct(f"{n_values}d{n_categories}q").pack_into, packed.data, 0)
@@ -55,7 +55,10 @@ class Runner:
         arrays, routines = _assemble(design, state)
         self._predicts, bound = PREDICT.bind(arrays, row, NO_FORECASTS, out, SERVED)
         self._learns, also_bound = LEARN.bind(arrays, row, outcome, out, False)
-        self.last_forecasts = arrays.proba  # The experts', of the last row that a loop was given.
+        self.last_forecasts = (
+            arrays.forecasts
+        )  # The experts', of the last row that a loop was given.
+        self._found_sentinels: Any = arrays.found_sentinels.data
         self._keep_alive = bound, also_bound, routines
         self._predict_one = self._predicts, row, NO_FORECASTS, out, SERVED
         self._learn_one = [(self._learns, row, outcome, NO_OUT, known) for known in (False, True)]
@@ -76,18 +79,17 @@ class Runner:
     def learn(self, rows: Rows, outcomes: Outcomes, out: Floats = NO_OUT) -> None:
         """Run the learn loop. The outcomes' arrays must be contiguous, of float64."""
         self._predicted, n_rows = None, len(rows.dense)
-        if n_rows == 1 and (n_done := LEARN.call(self._learns, rows, outcomes, out, False)):
-            if n_done < 0:
-                self._add_sentinels()
+        if n_rows == 1 and LEARN.call(self._learns, rows, outcomes, out, False):
+            if self._found_sentinels[0]:
+                self._take_sentinels()
             return
         runner, start, size = self, 0, self._chunk_size(rows)
         while start < n_rows:
             stop = min(start + size, n_rows)
             own = outcomes if stop - start == n_rows else outcomes.take(start, stop)
-            n_done = LEARN.call(runner._learns, rows.take(start, stop), own, out[start:stop], False)
-            start += abs(n_done)
-            if n_done < 0:
-                runner = self._add_sentinels()
+            start += LEARN.call(runner._learns, rows.take(start, stop), own, out[start:stop], False)
+            if runner._found_sentinels[0]:
+                runner = runner._take_sentinels()
             elif start < stop:
                 runner = self._make_room(rows.n_entries(start))
 
@@ -117,9 +119,14 @@ class Runner:
                 self._pack(*values)
         except _NOT_NUMBERS:
             return False
-        if LEARN.call(*self._learn_one[repeats]) < 0:
-            self._add_sentinels()
+        LEARN.call(*self._learn_one[repeats])
+        if self._found_sentinels[0]:
+            self._take_sentinels()
         return True
+
+    def _take_sentinels(self) -> "Runner":
+        self._found_sentinels[0] = 0
+        return self._add_sentinels()
 
     def _chunk_size(self, rows: Rows) -> int:
         n_rows, n_dense = rows.dense.shape
@@ -128,10 +135,10 @@ class Runner:
         return max(self._chunk_values // (1 + length + len(rows.terms) // (n_rows or 1)), 1)
 
 
-def bindings(design: Design, state: State, proba: Floats) -> tuple[list[list[Any]], Floats]:
+def bindings(design: Design, state: State, forecasts: Floats) -> tuple[list[list[Any]], Floats]:
     """Return the routines that predict, learn and admit, with their arrays; and what is served."""
     shared = {name: getattr(state, name) for name in ("class_shares", "class_weights", "scaler")}
-    shared["forecasts"], served, shape = proba, proba[0], design.shape
+    shared["forecasts"], served, shape = forecasts, forecasts[0], design.shape
 
     def scratch_for(declared: Any) -> Any:
         names = shared.keys() & getattr(declared, "_fields", ())
@@ -156,12 +163,12 @@ def bindings(design: Design, state: State, proba: Floats) -> tuple[list[list[Any
 def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
     """Return the loops' arrays, and the routines that those point to."""
     shape, layout = design.shape, design.layout
-    proba = allocate(blank(len(design.names), design.n_classes))
+    forecasts = allocate(blank(len(design.names), design.n_outputs))
     experts = np.zeros(len(design.experts), loops.EXPERT)
     experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
     experts["start"][1:] = experts["stop"][:-1]
     experts["learns_from_forecast"] = [expert.learns_from_forecast for expert in design.experts]
-    bound, served = bindings(design, state, proba)
+    bound, served = bindings(design, state, forecasts)
     routines = [Routines(each, *given) for each, given in zip(bound, loops.EXAMPLES, strict=True)]
     inputs = Inputs(
         encoder=state.encoder,
@@ -179,13 +186,14 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
         inputs=inputs,
         scaler=state.scaler,
         suspects=state.suspects,
+        found_sentinels=np.zeros(1, np.int64),
         z=np.zeros(shape.row_length),
         experts=experts,
         summaries=np.array(design.summaries, loops.SUMMARY),
         predicts=routines[0].records,
         learns=routines[1].records,
         admits=routines[2].records,
-        proba=proba,
+        forecasts=forecasts,
         served=served,
     )
     return arrays, routines

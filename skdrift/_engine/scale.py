@@ -29,7 +29,7 @@ def _start(stream: Record, label: float) -> None:
 
 @step
 def admit(
-    state: tuple[()], pool: Scratch, row: Row, proba: Floats, label: float, weight: float
+    state: tuple[()], pool: Scratch, row: Row, forecasts: Floats, label: float, weight: float
 ) -> None:
     """Describe a target in the stream's record, or have the row passed over.
 

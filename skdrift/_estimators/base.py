@@ -26,7 +26,7 @@ class OnlineEstimator(BaseEstimator, metaclass=ABCMeta):
     _named_by_position = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Forget everything, then learn the rows once, in order unless they are sorted by `y`.
+        """Forget everything, then learn the rows once, in order of time.
 
         Parameters
         ----------
@@ -131,22 +131,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):
         return self
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy of :meth:`predict`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-        y : array-like of shape (n_samples,)
-            Their labels, of which none may be missing.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Their weights.
-
-        Returns
-        -------
-        float
-            The weighted share of the rows that are predicted correctly.
-        """
+        """Return the accuracy of :meth:`predict`, weighted if there are weights."""
         labels = to_array(y)
         if labels.dtype == object:  # scikit-learn would only fail to sort a gap.
             for label in dict.fromkeys(labels.flat):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from skdrift._estimators.base import OnlineClassifier
 from skdrift._estimators.compiled import CompiledEstimator
 from skdrift._jit.arrays import Floats
+from skdrift._model import Batch
 from skdrift._targets.labels import TO_REGRESSOR, Targets
 from skdrift._targets.numbers import look_measured
 
@@ -25,64 +26,23 @@ class CompiledClassifier(OnlineClassifier, CompiledEstimator):
     _sorted: tuple[int, Any] = (0, None)  # How many batches running, and from which label.
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the most probable class of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predicted labels.
-        """
+        """Return the most probable class of each row."""
         with self._fitted_model().lock:  # The classes must not grow between these two lines.
             best = self.predict_proba(X).argmax(1)
             return self.classes_.take(best)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return the probability of each class for each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
+        """Return the probability of each class for each row, in the order of ``classes_``."""
         return self._predict(X, scores=False)
 
     def predict_log_proba(self, X: ArrayLike) -> Floats:
-        """Return the logarithm of :meth:`predict_proba`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
+        """Return the logarithm of :meth:`predict_proba`."""
         return np.log(self.predict_proba(X))
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return scores that rank the classes as their probabilities do.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes, one score a row, which is positive for ``classes_[1]``.
+        With two classes there is one score a row, which is positive for ``classes_[1]``.
         """
         scores = self._predict(X, scores=True)
         return scores[:, 0] if scores.shape[1] == 1 else scores
@@ -107,8 +67,8 @@ class CompiledClassifier(OnlineClassifier, CompiledEstimator):
     def _accept(self, targets: Targets) -> None:
         self.classes_ = targets.classes
 
-    def _review(self, targets: Targets, *, whole: bool) -> None:
-        labels, n_rows = targets.labels, len(targets.weights)
+    def _review(self, batch: Batch, *, whole: bool) -> None:
+        targets, labels, n_rows = batch.targets, batch.targets.labels, batch.block.n_rows
         if whole:
             self.__dict__.pop("_sorted", None)
             named = set(self.class_weight) if isinstance(self.class_weight, Mapping) else None
@@ -127,7 +87,7 @@ class CompiledClassifier(OnlineClassifier, CompiledEstimator):
     def _warn_of_sorted_batches(self, targets: Targets) -> None:
         """A long run of labels goes on into the next batch, whereas sorted ones start over."""
         count, before = self._sorted
-        if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.delay.is_auto:
+        if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.is_auto:
             return
         self.__dict__.pop("_sorted", None)
         if targets.is_sorted:

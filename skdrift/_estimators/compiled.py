@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from skdrift._estimators.base import OnlineEstimator, check_whole
-from skdrift._jit.arrays import Floats
+from skdrift._jit.arrays import Floats, Integers
 from skdrift._model import Batch, Settings, calls
 from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
@@ -50,21 +50,22 @@ class CompiledEstimator(OnlineEstimator):
         with self._fitted_model().lock:
             model = self._model
             unnamed = not (scores or self._other_names or "feature_names_in_" in self.__dict__)
-            if unnamed and (proba := model.predict_row(X)) is not None:
-                return proba
+            if unnamed and (served := model.predict_row(X)) is not None:
+                return served
             return model.predict(check_query(model, self._read(model, X)), X, scores=scores)
 
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
         if whole or "_model" not in self.__dict__:
             model, batch = self._start(X, y, classes, sample_weight, whole=whole)
-            old, n_columns = self.__dict__.get("_model"), len(model.columns.numbers)
-            if old is not None:  # It goes on predicting until the new one is ready.
-                calls.learn(model, batch, whole=whole)
+            n_columns = len(model.columns.numbers)
+            call = calls.prepare(model, batch, X, whole=whole)
+            if (old := self.__dict__.get("_model")) is not None:
+                calls.learn(model, call)  # The old one goes on predicting meanwhile.
                 model.lock, model.writing = old.lock, old.writing
             with model.writing, model.lock:
                 self._install(model, batch, X, n_columns)
                 if old is None:
-                    calls.learn(model, batch, whole=whole)
+                    calls.learn(model, call)
         else:
             with self._model.writing, self._model.lock:
                 model = self._model
@@ -72,8 +73,10 @@ class CompiledEstimator(OnlineEstimator):
                     return
             with self._model.learning():
                 model, batch = self._model, self._go_on(X, y, classes, sample_weight)
-                calls.learn(model, batch)
-        self._review(batch.targets, whole=whole)
+                call = calls.prepare(model, batch, X)
+                self._accept(batch.targets)
+                calls.learn(model, call)
+        self._review(batch, whole=whole)
         model.warn()
 
     def _start(
@@ -84,7 +87,7 @@ class CompiledEstimator(OnlineEstimator):
         model = PositionalModel.new(settings, table)
         feature_names(X)  # Refuses names of mixed types.
         table = model.read(X) if settings.declared else table
-        batch = check_batch(model, table, y, sample_weight, classes, X=X, whole=whole)
+        batch = check_batch(model, table, y, sample_weight, classes)
         if whole:
             check_whole(batch.targets, table.n_columns)
         return model, batch
@@ -98,7 +101,7 @@ class CompiledEstimator(OnlineEstimator):
     def _accept(self, targets: Targets) -> None:
         """Take note of checked targets, before they are learnt."""
 
-    def _review(self, targets: Targets, *, whole: bool) -> None:
+    def _review(self, batch: Batch, *, whole: bool) -> None:
         """Warn of anything odd about targets that have been learnt."""
 
     def _is_routine(self, classes: Any) -> bool:
@@ -107,16 +110,14 @@ class CompiledEstimator(OnlineEstimator):
         return not named and are_same(self._checked, parameters(self))
 
     def _go_on(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Batch:
-        """Check a later batch, and accept its classes."""
+        """Check a later batch."""
         model = self._model
         if not are_same(self._checked, parameters(self)):
             model.configure(self._settings())
             self._checked = parameters(self)
         elif model.settings.class_weight is not None:  # A dict can change in place.
             check_class_weight(model.settings.class_weight)
-        batch = check_batch(model, self._read(model, X), y, sample_weight, classes, X=X)
-        self._accept(batch.targets)
-        return batch
+        return check_batch(model, self._read(model, X), y, sample_weight, classes)
 
     def __getstate__(self) -> dict[str, Any]:
         if "_model" not in self.__dict__:
@@ -144,6 +145,7 @@ def accept_batch(
     if "_model" in vars(estimator):
         declared = getattr(estimator._model.target, "declared", False)
         batch = estimator._go_on(X, y, classes, sample_weight)
+        estimator._accept(batch.targets)
     else:
         declared = False
         model, batch = estimator._start(X, y, classes, sample_weight, whole=False)
@@ -152,6 +154,14 @@ def accept_batch(
     batch = batch._replace(targets=batch.targets._replace(declared=declared))
     estimator._model.target.accept(batch.targets)
     return estimator._model, batch
+
+
+def await_labels(estimator: CompiledEstimator, X: Any, ids: Integers) -> None:
+    """Have a fitted estimator keep its experts' forecasts of rows, until it learns these ids."""
+    with estimator._model.writing, estimator._model.lock:
+        model = estimator._model
+        if model.is_auto:
+            model.await_labels(check_query(model, estimator._read(model, X)), ids)
 
 
 def parameters(estimator: Any) -> tuple[Any, ...]:

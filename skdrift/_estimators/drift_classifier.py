@@ -1,15 +1,17 @@
 """The linear classifier to use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from skdrift._estimators.docstrings import documented
 from skdrift._estimators.linear import LinearClassifier
 from skdrift._estimators.pooled import PooledClassifier
-from skdrift._model.settings import Settings, check_settings
+from skdrift._model.settings import Settings
 from skdrift._parameters import check_option
 from skdrift._persistence import publish
 
 
+@documented
 class DriftClassifier(PooledClassifier, LinearClassifier):
     """A linear classifier that follows a changing concept, with nothing to tune.
 
@@ -22,37 +24,17 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
 
     Parameters
     ----------
-    covariance : {"auto", "full", "diag"}, default="auto"
-        Whether the filters track how the weights co-vary. "full" is much better on correlated
-        columns, and costs their number squared. "auto" is full up to 160 inputs, while
-        ``n_classes * (n_inputs + 1) ** 2`` is at most 2²⁰, and beyond that diagonal, with a
-        low-rank part for the strongest correlations. On wide sparse rows it is only diagonal.
-    standardize : bool, default=True
-        Whether to standardise each row by the statistics of earlier rows. If False, the columns
-        should already have a scale of about 1.
-    fit_intercept : bool, default=True
-        Whether to learn an intercept. If False, columns are scaled but not centred.
-    class_weight : dict or "balanced", default=None
-        A weight for each label, or the inverse of each class's running share.
-    delay : "auto" or int, default="auto"
-        How many rows are predicted before the first of them is learnt; a rough figure is enough.
-        "auto" takes it from the size of each call, so the same calls, and not merely the same
-        rows, give the same model. It also mends calls that are sorted by label or repeat others.
-    categorical_features : "from_dtype" or list of str or int, default="from_dtype"
-        Category dtypes are always categories, and so are strings that are not free text. This names
-        more such columns, for example integer ids, by name or by position.
-    text_features : "auto" or list of str or int, default="auto"
-        The columns of free text, whose words are learnt. "auto" takes those that hold sentences, or
-        many different phrases. A list, of names or positions, means just those.
+    {covariance}
+    {linear}
+    {class_weight}
+    {timing}
+    {categories}
+    {texts}
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels seen or declared, sorted.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (n_features,)
-        The column names, if the first batch had them.
+    {classes}
+    {columns}
 
     Notes
     -----
@@ -80,6 +62,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         *,
+        time: Hashable = "auto",
         delay: int | str = "auto",
         categorical_features: str | Sequence[Any] = "from_dtype",
         text_features: str | Sequence[Any] = "auto",
@@ -88,6 +71,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.time = time
         self.delay = delay
         self.categorical_features = categorical_features
         self.text_features = text_features
@@ -103,11 +87,7 @@ class DriftClassifier(PooledClassifier, LinearClassifier):
     def _settings(self) -> Settings:
         check_option("covariance", self.covariance, ("auto", "full", "diag"))
         experts = self._linear_experts(self.covariance, bool(self.fit_intercept))
-        names = "covariance", "standardize", "fit_intercept", "class_weight", "delay"
-        options = {
-            name: getattr(self, name) for name in (*names, "categorical_features", "text_features")
-        }
-        return check_settings(experts, **options)
+        return self._settings_with(experts, DriftClassifier)
 
 
 publish("skdrift", DriftClassifier)

@@ -1,6 +1,5 @@
 """What the linear estimators have in common: coefficients and, for classes, estimates of noise."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -23,19 +22,8 @@ class LinearEstimator(CompiledEstimator):
         a row for each.
 
         There is a column for each of ``coef_names_``, which for numeric X are its own columns.
-        For any other X, scikit-learn's feature selectors go by ``feature_importances_`` instead.
         """
-        weights = self._linear_model()[0]
-        if weights.shape[-1] != self.n_features_in_:
-            # Selectors take any `coef_` to be as wide as X, and no tag can say otherwise.
-            # Only where there is none do they turn to `feature_importances_`.
-            caller = sys._getframe(1).f_globals.get("__name__", "")
-            if caller.startswith("sklearn.feature_selection."):
-                raise AttributeError(
-                    "coef_ cannot rank the columns of X, since a category or a date has several "
-                    'coefficients. Use importance_getter="feature_importances_".'
-                )
-        return weights
+        return self._linear_model()[0]
 
     @property
     def coef_names_(self) -> np.ndarray:

@@ -61,7 +61,7 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the probabilities of each row, with a column for each entry of ``classes_``."""
+        """Return the probability of each class for each row, in the order of ``classes_``."""
         now = self._view()
         rows = now._check_query(X)
         if not rows.shape[0]:

@@ -1,13 +1,13 @@
 """The perceptrons of Vicente, Kinouchi & Caticha (1998): one rule each, in a shared expert."""
 
-import inspect
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from skdrift import rules
 from skdrift._engine.design import Design
 from skdrift._engine.learner import Learner
+from skdrift._estimators.docstrings import documented
 from skdrift._estimators.linear import LinearClassifier
 from skdrift._experts.perceptron import Perceptron, check_rule
 from skdrift._jit.compiling import CompileError
@@ -16,50 +16,6 @@ from skdrift._numerics import MAX_ORDER
 from skdrift._parameters import check_integer, check_number
 from skdrift._persistence import publish
 from skdrift._schema.rows import Layout
-
-Class = TypeVar("Class", bound=type)
-
-_SECTIONS = {
-    "adaptive": """\
-omega : float, default=2.0
-    ω: the running error remembers about ``n_features / omega`` rows, and at least 20.
-order : int, default=3
-    The highest power kept in the series for λ = tan(πe), from 1 to 15.
-noise : float or "auto", default=0.0
-    The probability, below 0.5, that a label is flipped. "auto" estimates it from the mistakes
-    on confident rows.""",
-    "fixed": """\
-learning_rate : float, default=1.0
-    η. The weights start at 0, so it sets their scale and does not change the predictions.
-weight_decay : float, default=0.0
-    Ω: each row shrinks the weights by the factor ``1 - weight_decay / n_features``.""",
-    "common": """\
-standardize : bool, default=True
-    Whether to standardise each row by the statistics of earlier rows. If False, the columns
-    should already have a scale of about 1.
-fit_intercept : bool, default=True
-    Whether to learn an intercept. If False, columns are scaled but not centred.
-class_weight : dict or "balanced", default=None
-    A weight for each label, or the inverse of each class's running share.
-categorical_features : "from_dtype" or list of str or int, default="from_dtype"
-    Strings and category dtypes are always categories. This names more such columns, for example
-    integer ids, by name or by position.
-
-Attributes
-----------
-classes_ : ndarray of shape (n_classes,)
-    The labels seen or declared, sorted.
-n_features_in_ : int
-    The number of columns.
-feature_names_in_ : ndarray of shape (n_features,)
-    The column names, if the first batch had them.""",
-}
-
-
-def _documented(cls: Class) -> Class:
-    """Fill a docstring's placeholders with the sections that the perceptrons share."""
-    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").format(**_SECTIONS)
-    return cls
 
 
 class _Perceptron(LinearClassifier):
@@ -147,7 +103,7 @@ class _FixedRatePerceptron(_Perceptron):
         return Perceptron(self._RULE(self.learning_rate, self.weight_decay))
 
 
-@_documented
+@documented
 class OptimalAdaptivePerceptron(_AdaptivePerceptron):
     """The perceptron whose step lowers the error fastest, given its own recent error.
 
@@ -161,7 +117,7 @@ class OptimalAdaptivePerceptron(_AdaptivePerceptron):
     Parameters
     ----------
     {adaptive}
-    {common}
+    {perceptron}
 
     Examples
     --------
@@ -177,7 +133,7 @@ class OptimalAdaptivePerceptron(_AdaptivePerceptron):
     _RULE = rules.Optimal()
 
 
-@_documented
+@documented
 class StepPerceptron(_AdaptivePerceptron):
     """The best adaptive perceptron that knows whether it was right, but not by how much.
 
@@ -187,13 +143,13 @@ class StepPerceptron(_AdaptivePerceptron):
     Parameters
     ----------
     {adaptive}
-    {common}
+    {perceptron}
     """
 
     _RULE = rules.Step()
 
 
-@_documented
+@documented
 class SymmetricWeightPerceptron(_AdaptivePerceptron):
     """The best adaptive perceptron that weighs a row by its distance from the boundary alone.
 
@@ -203,13 +159,13 @@ class SymmetricWeightPerceptron(_AdaptivePerceptron):
     Parameters
     ----------
     {adaptive}
-    {common}
+    {perceptron}
     """
 
     _RULE = rules.SymmetricWeight()
 
 
-@_documented
+@documented
 class AnnealedHebbPerceptron(_AdaptivePerceptron):
     """The best adaptive perceptron that treats all rows alike.
 
@@ -219,13 +175,13 @@ class AnnealedHebbPerceptron(_AdaptivePerceptron):
     Parameters
     ----------
     {adaptive}
-    {common}
+    {perceptron}
     """
 
     _RULE = rules.AnnealedHebb()
 
 
-@_documented
+@documented
 class ModulatedPerceptron(_AdaptivePerceptron):
     """A perceptron with any rule of :mod:`skdrift.rules`, or your own, at compiled speed.
 
@@ -234,7 +190,7 @@ class ModulatedPerceptron(_AdaptivePerceptron):
     rule : Rule or str, default="optimal"
         A :class:`~skdrift.rules.Rule`, or a name that :func:`~skdrift.rules.resolve` knows.
     {adaptive}
-    {common}
+    {perceptron}
 
     Examples
     --------
@@ -273,7 +229,7 @@ class ModulatedPerceptron(_AdaptivePerceptron):
         return rules.resolve(self.rule)
 
 
-@_documented
+@documented
 class HebbPerceptron(_FixedRatePerceptron):
     """The sum of the signed rows: a baseline that cannot tell when it is wrong.
 
@@ -282,13 +238,13 @@ class HebbPerceptron(_FixedRatePerceptron):
     Parameters
     ----------
     {fixed}
-    {common}
+    {perceptron}
     """
 
     _RULE = rules.Hebb
 
 
-@_documented
+@documented
 class RosenblattPerceptron(_FixedRatePerceptron):
     """The classical perceptron, which adds each row that it gets wrong.
 
@@ -297,7 +253,7 @@ class RosenblattPerceptron(_FixedRatePerceptron):
     Parameters
     ----------
     {fixed}
-    {common}
+    {perceptron}
     """
 
     _RULE = rules.Rosenblatt

@@ -1,9 +1,11 @@
 """What the estimators that pool several experts have in common."""
 
+import inspect
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import is_regressor
 
 from skdrift._estimators.classifier import CompiledClassifier
 from skdrift._estimators.compiled import CompiledEstimator
@@ -15,6 +17,7 @@ from skdrift._explain.importance import importances
 from skdrift._explain.shapley import contributions
 from skdrift._jit.arrays import Floats
 from skdrift._model.reading import check_query
+from skdrift._model.settings import Settings, check_settings
 
 
 class PooledEstimator(CompiledEstimator):
@@ -42,20 +45,10 @@ class PooledEstimator(CompiledEstimator):
             return importances(model, self.n_features_in_)
 
     def explain(self, X: ArrayLike) -> Explanation:
-        """Return what each column added to each row's forecast. The model does not change.
+        """Return what each column adds to each forecast: a :class:`~skdrift.evaluate.Explanation`.
 
         These are Shapley values against usual rows, and add up exactly. What your own `estimators`
-        add is left in the base values.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ~skdrift.evaluate.Explanation
-            The contributions, which can be plotted.
+        add is left in the base values. The model does not change.
         """
         with self._fitted_model().lock:
             model, n_columns = self._model, self.n_features_in_
@@ -67,6 +60,11 @@ class PooledEstimator(CompiledEstimator):
             if model.settings.numeric:
                 return Explanation(values[..., 0], base[:, 0], names)
             return Explanation(values, base, names, model.target.listed)
+
+    def _settings_with(self, experts: tuple[Expert, ...], public: type) -> Settings:
+        """Check the parameters of the `public` class, which a user's subclass may add to."""
+        options = {name: getattr(self, name) for name in inspect.signature(public).parameters}
+        return check_settings(experts, numeric=is_regressor(self), **options)
 
 
 class PooledClassifier(CompiledClassifier, PooledEstimator):

@@ -1,19 +1,20 @@
 """The regressors."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from skdrift._estimators.docstrings import documented
 from skdrift._estimators.linear import LinearEstimator
 from skdrift._estimators.pooled import PooledEstimator
 from skdrift._experts.filters.numbers import NumberFilters
 from skdrift._experts.means import Means
 from skdrift._experts.nonlinear.numbers import NumberTrees
 from skdrift._jit.arrays import Floats
-from skdrift._model.settings import Settings, check_seed, check_settings
+from skdrift._model.settings import Settings, check_seed
 from skdrift._parameters import check_option
 from skdrift._persistence import publish
 from skdrift._targets.labels import check_weights
@@ -27,38 +28,15 @@ class PooledRegressor(RegressorMixin, PooledEstimator):
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Learn more rows, in order.
+        """Learn more rows, as :meth:`fit` does. A refused batch changes nothing.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows, oldest first. NaN and None mean missing.
-        y : array-like of shape (n_samples,)
-            Their targets, in any unit. None may be missing or infinite.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights, of which only the ratios matter. Weight 0 skips a row.
-
-        Returns
-        -------
-        self
-            The regressor, which is unchanged if the batch is refused.
+        The targets may have any unit, and none may be missing or infinite.
         """
         self._learn(X, y, None, sample_weight, whole=False)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Return the expected target of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The means.
-        """
+        """Return the expected target of each row."""
         return self._predict(X, scores=False)[:, 0].copy()
 
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
@@ -83,22 +61,7 @@ class PooledRegressor(RegressorMixin, PooledEstimator):
             return self._model.quantiles(self._predict(X, scores=False), levels)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the R² of :meth:`predict`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-        y : array-like of shape (n_samples,)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Their weights.
-
-        Returns
-        -------
-        float
-            1 for no error, and 0 for that of the targets' own mean.
-        """
+        """Return the R² of :meth:`predict`: 1 for no error, and 0 for that of the mean."""
         y = read_numbers(y)
         weights = None if sample_weight is None else check_weights(sample_weight, len(y))
         return super().score(X, y, sample_weight=weights)
@@ -107,6 +70,7 @@ class PooledRegressor(RegressorMixin, PooledEstimator):
         return "_model" in self.__dict__ and self._model.n_rows > 0
 
 
+@documented
 class DriftRegressor(PooledRegressor, LinearEstimator):
     """A linear regressor that follows a changing concept, with quantiles and nothing to tune.
 
@@ -117,30 +81,15 @@ class DriftRegressor(PooledRegressor, LinearEstimator):
 
     Parameters
     ----------
-    covariance : {"auto", "full", "diag"}, default="auto"
-        Whether the filters track how the weights co-vary, as for :class:`DriftClassifier`.
-    standardize : bool, default=True
-        Whether to standardise each row by the statistics of earlier rows. If False, the columns
-        should already have a scale of about 1.
-    fit_intercept : bool, default=True
-        Whether to learn an intercept. If False, columns are scaled but not centred.
-    delay : "auto" or int, default="auto"
-        How many rows are predicted before the first of them is learnt; a rough figure is enough.
-        "auto" takes it from the size of each call, so the same calls, and not merely the same
-        rows, give the same model. It also mends calls that are sorted by target or repeat others.
-    categorical_features : "from_dtype" or list of str or int, default="from_dtype"
-        Category dtypes are always categories, and so are strings that are not free text. This names
-        more such columns, for example integer ids, by name or by position.
-    text_features : "auto" or list of str or int, default="auto"
-        The columns of free text, whose words are learnt. "auto" takes those that hold sentences, or
-        many different phrases. A list, of names or positions, means just those.
+    {covariance}
+    {linear}
+    {timing}
+    {categories}
+    {texts}
 
     Attributes
     ----------
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (n_features,)
-        The column names, if the first batch had them.
+    {columns}
 
     Examples
     --------
@@ -160,6 +109,7 @@ class DriftRegressor(PooledRegressor, LinearEstimator):
         standardize: bool = True,
         fit_intercept: bool = True,
         *,
+        time: Hashable = "auto",
         delay: int | str = "auto",
         categorical_features: str | Sequence[Any] = "from_dtype",
         text_features: str | Sequence[Any] = "auto",
@@ -167,6 +117,7 @@ class DriftRegressor(PooledRegressor, LinearEstimator):
         self.covariance = covariance
         self.standardize = standardize
         self.fit_intercept = fit_intercept
+        self.time = time
         self.delay = delay
         self.categorical_features = categorical_features
         self.text_features = text_features
@@ -174,11 +125,10 @@ class DriftRegressor(PooledRegressor, LinearEstimator):
     def _settings(self) -> Settings:
         check_option("covariance", self.covariance, ("auto", "full", "diag"))
         experts = NumberFilters(self.covariance), *[Means()] * bool(self.fit_intercept)
-        names = "covariance", "standardize", "fit_intercept", "delay", "categorical_features"
-        options = {name: getattr(self, name) for name in (*names, "text_features")}
-        return check_settings(experts, numeric=True, **options)
+        return self._settings_with(experts, DriftRegressor)
 
 
+@documented
 class DriftEnsembleRegressor(PooledRegressor):
     """Trees, neighbours and linear filters that follow a changing number, with nothing to tune.
 
@@ -190,39 +140,28 @@ class DriftEnsembleRegressor(PooledRegressor):
 
     Parameters
     ----------
-    delay : "auto" or int, default="auto"
-        How many rows are predicted before the first of them is learnt; a rough figure is enough.
-        "auto" takes it from the size of each call, so the same calls, and not merely the same
-        rows, give the same model. It also mends calls that are sorted by target or repeat others.
-    categorical_features : "from_dtype" or list of str or int, default="from_dtype"
-        Category dtypes are always categories, and so are strings that are not free text. This names
-        more such columns, for example integer ids, by name or by position.
-    text_features : "auto" or list of str or int, default="auto"
-        The columns of free text, whose words are learnt. "auto" takes those that hold sentences, or
-        many different phrases. A list, of names or positions, means just those.
-    estimators : list of (str, regressor), default=None
-        Your own regressors, as further experts. A clone of one with `partial_fit` learns along,
-        and a :class:`~sklearn.frozen.FrozenEstimator` is only asked. Each is given X as it comes.
-    random_state : int, RandomState or None, default=0
-        Seeds the trees.
+    {timing}
+    {categories}
+    {texts}
+    {experts}
+    {seed}
 
     Attributes
     ----------
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (n_features,)
-        The column names, if the first batch had them.
+    {columns}
     """
 
     def __init__(
         self,
         *,
+        time: Hashable = "auto",
         delay: int | str = "auto",
         categorical_features: str | Sequence[Any] = "from_dtype",
         text_features: str | Sequence[Any] = "auto",
         estimators: Sequence[tuple[str, Any]] | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
+        self.time = time
         self.delay = delay
         self.categorical_features = categorical_features
         self.text_features = text_features
@@ -230,12 +169,9 @@ class DriftEnsembleRegressor(PooledRegressor):
         self.random_state = random_state
 
     def _settings(self) -> Settings:
-        seed, fixed = check_seed(self.random_state)
-        names = "delay", "categorical_features", "text_features", "estimators"
-        options = {name: getattr(self, name) for name in names}
         # At the classifier's pace, the trees take a spike for a new level.
-        experts = NumberFilters(), Means(), NumberTrees(seed, n_sampled=32_768)
-        return check_settings(experts, numeric=True, **options, random_state=fixed)
+        trees = NumberTrees(check_seed(self.random_state), n_sampled=32_768)
+        return self._settings_with((NumberFilters(), Means(), trees), DriftEnsembleRegressor)
 
 
 publish("skdrift", DriftEnsembleRegressor, DriftRegressor)

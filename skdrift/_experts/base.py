@@ -13,7 +13,7 @@ class Shape(NamedTuple):
     """The sizes on which arrays depend."""
 
     width: int  # How many weights a linear score has: the intercept's, and one for each input.
-    n_classes: int  # The length of a forecast: at least 2 classes, or a mean and a spread.
+    n_outputs: int  # The length of a forecast: at least 2 classes, or a mean and a spread.
     sparse: bool
     row_length: int  # The most entries that `Row.z` can have: `width`, unless rows are sparse.
     is_level: tuple[bool, ...]  # For each column of `Row.table`, whether it holds levels' codes.
@@ -22,7 +22,7 @@ class Shape(NamedTuple):
     @property
     def n_heads(self) -> int:
         """How many linear scores tell the classes apart: one each, or one for two."""
-        return 1 if self.n_classes == 2 else self.n_classes
+        return 1 if self.n_outputs == 2 else self.n_outputs
 
 
 class Row(NamedTuple):
@@ -101,10 +101,10 @@ class Expert(ABC):
     def steps(self) -> tuple[Callable[..., None], Callable[..., None]]:
         """Return the two steps. Classes are coded 0, 1, ... in order of appearance.
 
-        ``predict(state, scratch, row, proba)`` fills ``proba[forecast, class]``, and leaves the
-        state alone. ``learn(state, scratch, row, proba, label, weight)`` learns the row, whose
-        weight is about 1 for a typical row. State and scratch are passed by reference: read their
-        fields by name, and do not unpack them.
+        ``predict(state, scratch, row, forecasts)`` fills ``forecasts[forecast, output]``, and
+        leaves the state alone. ``learn(state, scratch, row, forecasts, label, weight)`` learns the
+        row, whose weight is about 1 for a typical row. State and scratch are passed by reference:
+        read their fields by name, and do not unpack them.
         """
 
     def suits(self, shape: Shape) -> bool:

@@ -56,7 +56,7 @@ class Frequencies(Expert):
         return (BASE_RATE,) * self.base_rate
 
     def declare_state(self, shape: Shape) -> State:
-        return State(blank(len(self.names), shape.n_classes, fill=1.0))
+        return State(blank(len(self.names), shape.n_outputs, fill=1.0))
 
     def steps(self) -> tuple[Any, Any]:
         return predict, learn

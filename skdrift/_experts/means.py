@@ -35,17 +35,17 @@ def average(
 
 
 @short_loops
-def predict(state: Averages, scratch: tuple[()], row: Row, proba: Floats) -> None:
-    for i in range(len(proba)):
-        proba[i, 0] = state.means[i, 0] if state.n_rows[i] else row.stream.centre
-        proba[i, 1] = state.means[i, 1]
+def predict(state: Averages, scratch: tuple[()], row: Row, forecasts: Floats) -> None:
+    for i in range(len(forecasts)):
+        forecasts[i, 0] = state.means[i, 0] if state.n_rows[i] else row.stream.centre
+        forecasts[i, 1] = state.means[i, 1]
 
 
 @short_loops
 def learn(
-    state: Averages, scratch: tuple[()], row: Row, proba: Floats, label: float, weight: float
+    state: Averages, scratch: tuple[()], row: Row, forecasts: Floats, label: float, weight: float
 ) -> None:
-    for i in range(len(proba)):
+    for i in range(len(forecasts)):
         average(state, i, _MEMORIES[i], label, row.stream.error, weight)
 
 

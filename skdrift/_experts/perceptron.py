@@ -50,7 +50,7 @@ class Perceptron(Expert):
 
     def configure(self, state: State, shape: Shape) -> None:
         if self.noise is not None:
-            state.heads["noise"] = self.noise * 2 / shape.n_classes
+            state.heads["noise"] = self.noise * 2 / shape.n_outputs
 
     def grow(self, state: State, change: Change) -> State:
         directions, heads = state
@@ -60,7 +60,7 @@ class Perceptron(Expert):
             directions = directions * np.append(1.0, change.gain)
             directions[:, 0] += (state.directions[:, 1:] * change.shift).sum(axis=1)
             directions = np.insert(directions, 1, 0.0, axis=1)
-        if change.new.n_classes > change.old.n_classes:
+        if change.new.n_outputs > change.old.n_outputs:
             if len(heads) == 1:
                 directions, heads = np.vstack([-directions, directions]), heads.repeat(2)
             noise = heads["noise"].mean()
@@ -76,7 +76,7 @@ class Perceptron(Expert):
     def report(self, state: State, shape: Shape, stream: Record) -> dict[str, float]:
         return {
             # A wrong label misleads two of the heads.
-            "noise": float(state.heads["noise"].mean() * shape.n_classes / 2),
+            "noise": float(state.heads["noise"].mean() * shape.n_outputs / 2),
             "lambda": float(np.mean([steps.head_lambda(h, self.order) for h in state.heads])),
         }
 

@@ -99,14 +99,14 @@ def _absorb_value(scaler: Scaler, j: int, value: float) -> None:
     median = max(min(mean, previous), min(max(mean, previous), value))
     mean = median if number == 3.0 else mean
     mean = value if number == 1.0 else mean
-    unit = 1.0 / spread
-    z = _clip((value - mean) * unit, CLIP)
 
     # One value far out is wild, but two running suggest that the column has moved: forget faster.
     moved = (min(abs(value - mean), abs(previous - mean)) > CLIP * spread) & (number > 9.0)
     count = min(max(count, number), HORIZON) * (0.95 if moved else 1.0)
-    rate = (1.0 if (number >= 3.0) & (resolution > 0.0) else 0.0) / max(count, 1.0)
-    ratio = deviation * unit
+    inverse = 1.0 / (spread * max(count, 1.0))  # Divisions take most of the time, so there is one.
+    unit = inverse * max(count, 1.0)
+    rate = inverse * spread if (number >= 3.0) & (resolution > 0.0) else 0.0
+    z, ratio = _clip((value - mean) * unit, CLIP), deviation * unit
     change = abs(value - previous) if number > 1.0 else 0.0
     finest = min(change, resolution)
 

@@ -187,7 +187,7 @@ def learn(
 
 
 @short_loops
-def predict_number(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+def predict_number(state: State, scratch: Scratch, row: Row, forecasts: Floats) -> None:
     """The slow and the fast weights forecast the mean, and an entry's `count` the spread."""
     _weigh_terms(state, scratch, row, state.counts[0])
     slow, fast, spread, stream = 0.0, 0.0, 0.0, row.stream
@@ -199,16 +199,16 @@ def predict_number(state: State, scratch: Scratch, row: Row, proba: Floats) -> N
         scratch.parts[row.terms[j] >> COLUMN_SHIFT, 0] += value * entry.slow
         slow, fast = slow + value * entry.slow, fast + value * entry.fast
         spread += value * entry.count
-    for forecast in range(len(proba)):
-        proba[forecast, 0] = scratch.forecasts[0, 0] + stream.deviation * (
+    for forecast in range(len(forecasts)):
+        forecasts[forecast, 0] = scratch.forecasts[0, 0] + stream.deviation * (
             fast if forecast else slow
         )
-        proba[forecast, 1] = max(stream.usual_error + stream.deviation * spread, 0.0)
+        forecasts[forecast, 1] = max(stream.usual_error + stream.deviation * spread, 0.0)
 
 
 @short_loops
 def learn_number(
-    state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+    state: State, scratch: Scratch, row: Row, forecasts: Floats, label: float, weight: float
 ) -> None:
     variance, length, unit = 0.0, 0.0, 1.0 / (row.stream.deviation + 1e-300)
     for j in range(len(row.terms)):
@@ -216,9 +216,9 @@ def learn_number(
         variance += square / (1.0 / _NUMBER_PRIOR + state.entries[scratch.places[j]].precision)
         length += square
     curvature = weight / (1.0 + weight * variance)
-    slow = min(max((label - proba[SLOW, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
-    fast = min(max((label - proba[FAST, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
-    spread = min(max((row.stream.error - proba[SLOW, 1]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
+    slow = min(max((label - forecasts[SLOW, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
+    fast = min(max((label - forecasts[FAST, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
+    spread = min(max((row.stream.error - forecasts[SLOW, 1]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
     for j in range(len(row.terms)):
         entry, value = state.entries[scratch.places[j]], scratch.values[j]
         gain = curvature * value / (1.0 / _NUMBER_PRIOR + entry.precision)
@@ -248,8 +248,8 @@ class Words(Expert):
     def declare_state(self, shape: Shape) -> State:
         return State(
             entries=blank(_SIZE, dtype=_ENTRY),
-            counts=blank(shape.n_classes, fill=0.1),
-            intercepts=blank(2, shape.n_classes),
+            counts=blank(shape.n_outputs, fill=0.1),
+            intercepts=blank(2, shape.n_outputs),
             gains=blank(shape.n_texts),
         )
 
@@ -258,9 +258,9 @@ class Words(Expert):
             places=blank(MAX_TERMS * shape.n_texts, dtype=np.int64),
             values=blank(MAX_TERMS * shape.n_texts),
             norms=blank(shape.n_texts),
-            parts=blank(shape.n_texts, shape.n_classes),
-            scores=blank(len(NAMES), shape.n_classes),
-            inverse_shares=blank(shape.n_classes),
+            parts=blank(shape.n_texts, shape.n_outputs),
+            scores=blank(len(NAMES), shape.n_outputs),
+            inverse_shares=blank(shape.n_outputs),
             forecasts=blank(0, 0),
         )
 

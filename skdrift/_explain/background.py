@@ -69,7 +69,7 @@ def usual_rows(learner: Learner, n_rows: int) -> Background:
         codes[:] = rng.permutation(totals.searchsorted(shares * totals[-1]))
     if layout.table:
         kept = learner.state.experts[-1].window
-        ages = (shares * min(kept.status[0].n_rows, len(kept.codes), _RECENT)).astype(np.int64)
+        ages = (shares * min(kept.status[0].n_rows, len(kept.targets), _RECENT)).astype(np.int64)
         for (kind, source, _), values in zip(layout.table, window.recall(kept, ages), strict=True):
             if kind == NUMBER:
                 numbers[:, indices.searchsorted(source)] = values

@@ -37,9 +37,9 @@ def importances(model: Model, n_columns: int) -> Floats:
     nearby = np.where(np.isnan(nearby), usual.numbers, nearby)
     of_numbers, of_levels = owners(columns.numbers)[usual.indices], owners(columns.categories)
     texts = [[None] * n_rows] * len(columns.texts)
-    blank = np.nan if learner.design.numeric else 1 / learner.design.n_classes
+    blank = np.nan if learner.design.numeric else 1 / learner.design.n_outputs
     given = np.full(
-        (n_rows * bool(model.external), len(model.external), learner.design.n_classes), blank
+        (n_rows * bool(model.external), len(model.external), learner.design.n_outputs), blank
     )
 
     def forecasts(column: int, source: Background, rest: Floats) -> Floats:

@@ -12,9 +12,11 @@ from skdrift._ledger.book import DEFAULTED, LABELLED, NONE, REMEMBERED_WAITS, Bo
 from skdrift._ledger.features import Features
 from skdrift._ledger.learners import HELD, PROMPT, Learners
 from skdrift._ledger.wait import N_DELAYS, usual_wait
-from skdrift._targets.labels import check_targets, sort_classes
+from skdrift._model.external import adds_classes
+from skdrift._targets.labels import DatedLabels, check_targets, sort_classes
 
 _FLOOR = 1e-6
+_SETTLED = 4  # Rows added, for each that is pending.
 
 
 @dataclass
@@ -49,6 +51,11 @@ class Account:
         return len(self.classes) > 1
 
     @property
+    def is_settled(self) -> bool:
+        """Whether most rows have been learnt. Until then, forecasts say little of later ones."""
+        return self.book.n_added > _SETTLED * len(self.features.slots)
+
+    @property
     def influences(self) -> tuple[float, float]:
         """The share of a change in each learner's forecast that reaches what is served."""
         if self.learners.are_fitted[HELD]:
@@ -65,26 +72,28 @@ class Account:
         return labels, codes, np.zeros(len(codes))
 
     def forecast(self, X: Any, n_rows: int) -> tuple[Floats, float]:
-        """Return each learner's ``proba[row, learner, code]``, and the prompt one's weight.
+        """Return each learner's ``forecasts[row, learner, code]``, and the prompt one's weight.
 
         Until the held learner has had a row, the other may have seen nothing but the quickest
         class. With a default that is sure, and the share of rows reported so far stands in for it.
         """
-        proba = self.learners.forecast(X, n_rows, self.labels)
+        forecasts = self.learners.forecast(X, n_rows, self.labels)
         if self.learners.are_fitted[HELD]:
-            return proba, self.learners.weight
+            return forecasts, self.learners.weight
         if self.has_default:
             counts = np.array(self.tallies, float)
             counts[0] = max(self.book.n_added - counts[1:].sum(), 1)
-            proba[:, PROMPT] = counts / counts.sum()
-        return proba, 1.0
+            forecasts[:, PROMPT] = counts / counts.sum()
+        return forecasts, 1.0
 
-    def mix(self, proba: Floats, weights: Any) -> Floats:
-        """Return what is served, as ``proba[row, class]``, given both learners' by code."""
-        proba = np.pad(proba, [(0, 0), (0, 0), (0, len(self.labels) - proba.shape[2])])
-        proba = np.nan_to_num(proba)[..., [self.labels.index(c) for c in self.classes.tolist()]]
+    def mix(self, forecasts: Floats, weights: Any) -> Floats:
+        """Return what is served, as ``forecasts[row, class]``, given both learners' by code."""
+        forecasts = np.pad(forecasts, [(0, 0), (0, 0), (0, len(self.labels) - forecasts.shape[2])])
+        forecasts = np.nan_to_num(forecasts)[
+            ..., [self.labels.index(c) for c in self.classes.tolist()]
+        ]
         weights = np.reshape(weights, (-1, 1))
-        mixed = (1 - weights) * proba[:, HELD] + weights * proba[:, PROMPT]
+        mixed = (1 - weights) * forecasts[:, HELD] + weights * forecasts[:, PROMPT]
         mixed[~mixed.any(axis=1)] = 1.0  # Neither has anything to say.
         return mixed / mixed.sum(axis=1, keepdims=True)
 
@@ -112,7 +121,7 @@ class Account:
         if len(known_codes | set(range(self.has_default))) < self.learners.min_classes:
             return
         times = np.append(records["label_time"][arrived], records["time"][silent] + (wait or 0.0))
-        self._teach_prompt(self._in_order(due, times))
+        self._teach_prompt(self._in_order(due, times), np.sort(times))
         known = ripe if self.has_default else ripe[is_told & (records["label_time"][ripe] < now)]
         settled = np.append(known, arrived[records["is_mature"][arrived]])
         self._teach_held(self._in_order(settled, records["time"][settled]))
@@ -148,12 +157,16 @@ class Account:
     def _groups(self, labels: Floats) -> Integers:
         return labels.astype(np.int64)
 
-    def _teach_prompt(self, slots: Integers) -> None:
-        if len(slots := slots[~self.book.records["in_prompt"][slots]]):
+    def _teach_prompt(self, slots: Integers, arrivals: Floats) -> None:
+        """Its time is that of the labels. By the rows' own, the quick class would come last."""
+        is_new = ~self.book.records["in_prompt"][slots]
+        if len(slots := slots[is_new]):
+            pairs = np.column_stack([arrivals[is_new], self.book.records["time"][slots]])
+            ranks = np.unique(pairs, axis=0, return_inverse=True)[1].ravel().astype(float)
             codes, before = self._outcomes(slots), self.tallies
             self.tallies = (before + np.bincount(codes, minlength=len(before))).tolist()
             try:
-                self._teach(PROMPT, slots, codes)
+                self._teach(PROMPT, slots, codes, ranks)
             except BaseException:
                 self.tallies = before
                 raise
@@ -163,21 +176,27 @@ class Account:
         records = self.book.records
         if len(slots := slots[records["features"][slots] != NONE]):
             codes = self._outcomes(slots)
-            self._teach(HELD, slots, codes)
+            self._teach(HELD, slots, codes, records["time"][slots])
             self.features.slots.remove(records["features"][slots].astype(np.int64))
             records["features"][slots] = NONE
             self._judge(slots, codes)
 
     def _judge(self, slots: Integers, codes: Integers) -> None:
         foreseen = codes < self.book.n_outputs
-        given = self.book.records["proba"][slots[foreseen], :, codes[foreseen]]
+        given = self.book.records["forecasts"][slots[foreseen], :, codes[foreseen]]
         self.learners.judge(given, lambda mixed: np.log(mixed + _FLOOR).sum(axis=0))
 
-    def _teach(self, which: int, slots: Integers, codes: Integers) -> None:
-        X, classes = self.features.take(self.book.records["features"][slots]), self.classes
-        positions = np.zeros(len(self.labels), np.int64)
+    def _teach(self, which: int, slots: Integers, codes: Integers, times: Floats) -> None:
+        records, (y, classes) = self.book.records, self._targets(slots, codes)
+        if adds_classes(self.learners.both[which].estimator):
+            y = DatedLabels.of(y, times, records["number"][slots])
+        self.learners.learn(which, self.features.take(records["features"][slots]), y, classes)
+
+    def _targets(self, slots: Integers, codes: Integers) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return some rows' outcomes, and all the classes."""
+        classes, positions = self.classes, np.zeros(len(self.labels), np.int64)
         positions[[self.labels.index(label) for label in classes.tolist()]] = range(len(classes))
-        self.learners.learn(which, X, classes[positions[codes]], classes)
+        return classes[positions[codes]], classes
 
     def export(self) -> dict[str, Any]:
         """Return a copy of the whole, as plain values, arrays and the two estimators."""

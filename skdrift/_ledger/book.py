@@ -66,7 +66,7 @@ class Book:
         slots = self.find(ids)
         if len(new := np.flatnonzero(slots == NONE)):
             own = np.fromiter((ids[i] for i in new.tolist()), object, len(new))
-            blank = {"id": own, "proba": np.full((1, 2, self.n_outputs), np.nan), **_BLANK}
+            blank = {"id": own, "forecasts": np.full((1, 2, self.n_outputs), np.nan), **_BLANK}
             slots[new] = self.records.add(len(new), blank)
             self.slot_of.update(zip(own.tolist(), slots[new].tolist(), strict=True))
             self.ages.push(times[new], slots[new])
@@ -74,15 +74,17 @@ class Book:
             np.maximum.at(self.records["latest"], slots, times)
         return slots
 
-    def add_rows(self, slots: Integers, times: Floats, features: Integers, proba: Floats) -> None:
+    def add_rows(
+        self, slots: Integers, times: Floats, features: Integers, forecasts: Floats
+    ) -> None:
         """Give records their rows, and both learners' forecasts of them."""
         records = self.records
-        if (n_new := proba.shape[2] - self.n_outputs) > 0:
-            records.arrays["proba"] = np.pad(records["proba"], [(0, 0), (0, 0), (0, n_new)])
+        if (n_new := forecasts.shape[2] - self.n_outputs) > 0:
+            records.arrays["forecasts"] = np.pad(records["forecasts"], [(0, 0), (0, 0), (0, n_new)])
             self.n_outputs += n_new
         records["time"][slots], records["features"][slots] = times, features
         records["number"][slots] = self.n_added + np.arange(len(slots))
-        records["proba"][slots] = proba
+        records["forecasts"][slots] = forecasts
         self.n_added += len(slots)
         self.move(slots, PENDING)
         self.rows.push(times, slots)

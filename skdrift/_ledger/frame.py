@@ -18,12 +18,12 @@ def to_frame(account: Account, clock: Clock) -> Any:
     states, codes, weights = (book.look_up(name, slots) for name in ("state", "label", "weight"))
     forecasts: Any = np.full(len(slots), np.nan)
     if (served := ~np.isnan(weights)).any():
-        proba = account.mix(book.records["proba"][slots[served]], weights[served])
-        if proba.ndim == 1 or proba.shape[1] == 2:
-            forecasts[served] = proba if proba.ndim == 1 else proba[:, 1]
+        mixed = account.mix(book.records["forecasts"][slots[served]], weights[served])
+        if mixed.ndim == 1 or mixed.shape[1] == 2:
+            forecasts[served] = mixed if mixed.ndim == 1 else mixed[:, 1]
         else:
             forecasts = forecasts.astype(object)
-            forecasts[served] = np.fromiter(proba, object, len(proba))
+            forecasts[served] = np.fromiter(mixed, object, len(mixed))
 
     def times(name: str) -> Any:
         column = pd.Series(clock.as_times(book.look_up(name, slots)).values)

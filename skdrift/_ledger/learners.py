@@ -12,9 +12,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from skdrift._estimators.compiled import CompiledEstimator
-from skdrift._jit.arrays import Floats
-from skdrift._model.calls import distinct_rows
+from skdrift._estimators.compiled import CompiledEstimator, await_labels
+from skdrift._jit.arrays import Floats, Integers
 from skdrift._model.external import External, adds_classes, is_fitted, predicts_numbers
 
 HELD, PROMPT = range(2)
@@ -61,8 +60,13 @@ class Learners:
         External("estimator", trial, False).learn(X, y, weights, classes)
 
     def learn(self, which: int, X: Any, y: np.ndarray, classes: np.ndarray | None) -> None:
-        with distinct_rows():
-            self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
+        self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
+
+    def await_labels(self, X: Any, ids: Integers) -> None:
+        """Have our own estimators keep what their experts say of rows that are being added."""
+        for each in self.both:
+            if each.fitted and isinstance(each.estimator, CompiledEstimator):
+                await_labels(each.estimator, X, ids)
 
     def forecast(self, X: Any, n_rows: int, labels: list[Any]) -> Floats:
         """Return ``proba[row, learner, label]``, with NaN where a learner has nothing to say."""

@@ -108,14 +108,16 @@ class Ledger(BaseEstimator):
             _refuse_early(ids, book.look_up("label_time", slots[rows]), times, clock)
             X = X if len(rows) == n_rows else take_rows(X, rows)
             account.learners.try_rows(X, len(rows))
-            proba, weight = account.forecast(X, len(rows))
+            forecasts, weight = account.forecast(X, len(rows))
 
             self._account, self._clock, account.wait = account, clock, wait
             features = account.features.add(form, [array[rows] for array in arrays])
             slots = book.enter(ids, times)
-            book.add_rows(slots, times, features, proba)
+            book.add_rows(slots, times, features, forecasts)
             book.records["weight"][slots] = weight if account.is_informed else np.nan
             book.match(slots, account.deadline)
+            if account.is_settled:
+                account.learners.await_labels(X, book.records["number"][slots])
         return self
 
     def label(self, y: Any, *, id: Any, time: Any) -> Self:
@@ -188,71 +190,25 @@ class Ledger(BaseEstimator):
 
     @available_if(lambda self: not self._is_numeric)
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return the probability of each class for each row. Nothing is kept.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            One column for each entry of ``classes_``.
-        """
+        """Return the probability of each of ``classes_`` for each row. Nothing is kept."""
         return self._serve(X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the most probable class of each row, or its expected number.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predicted labels.
-        """
+        """Return the most probable class of each row, or its expected number."""
         with self._guard.lock:
             served = self._serve(X)
             return served if self._is_numeric else self.classes_[served.argmax(axis=1)]
 
     @available_if(lambda self: self.estimator.predict_quantiles)
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
-        """Return quantiles of each row's outcome, as the regressor does.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-        quantiles : array-like of shape (n_quantiles,)
-            Levels from 0 to 1.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_quantiles)
-            A column for each level.
-        """
+        """Return quantiles of each row's outcome, as the regressor does."""
         with self._guard.lock:
             account: Any = self._fitted()
             return account.quantiles(X, check_levels(quantiles))
 
     @available_if(lambda self: self.estimator.explain)
     def explain(self, X: ArrayLike) -> Explanation:
-        """Return what each column added to each row's forecast, as the estimator does.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ~skdrift.evaluate.Explanation
-            The contributions, which add up to what the ledger serves.
-        """
+        """Return what each column added to what is served for each row, as the estimator does."""
         with self._guard.lock:
             served, account = self._serve(X), self._fitted()
             classes = None if self._is_numeric else self.classes_

@@ -43,8 +43,8 @@ class NumberAccount(Account):
             means = share * means + (1 - share) * self.labels[0]
         return means, self.learners.weight if self.learners.are_fitted[HELD] else 1.0
 
-    def mix(self, proba: Floats, weights: Any) -> Floats:
-        means = np.nan_to_num(proba[..., 0])
+    def mix(self, forecasts: Floats, weights: Any) -> Floats:
+        means = np.nan_to_num(forecasts[..., 0])
         return (1 - weights) * means[:, HELD] + weights * means[:, PROMPT]
 
     def quantiles(self, X: Any, levels: Floats) -> Floats:
@@ -65,12 +65,11 @@ class NumberAccount(Account):
     def _groups(self, labels: Floats) -> Integers:
         return halves(labels)
 
-    def _teach(self, which: int, slots: Integers, codes: Integers) -> None:
-        X = self.features.take(self.book.records["features"][slots])
-        self.learners.learn(which, X, self._amounts(slots), None)
+    def _targets(self, slots: Integers, codes: Integers) -> tuple[np.ndarray, None]:
+        return self._amounts(slots), None
 
     def _judge(self, slots: Integers, codes: Integers) -> None:
-        errors = self.book.records["proba"][slots, :, 0] - self._amounts(slots)[:, None]
+        errors = self.book.records["forecasts"][slots, :, 0] - self._amounts(slots)[:, None]
         self.learners.judge(errors, _normal_log_likelihoods)
 
 

@@ -1,93 +1,78 @@
-"""Dicts that have been predicted, whose labels may come late although no delay was given."""
+"""Forecasts that have been served and await their labels, by which the pool is to be judged."""
 
-import copy
-import functools
-import zlib
-from collections import OrderedDict
-from collections.abc import Mapping
 from typing import Any
 
-from skdrift._jit.arrays import Floats
-from skdrift._model.delay import NOT_LATE, Late
-from skdrift._model.rescaled import Rescaled
+import numpy as np
 
-_MAX_VALUES = 2**20  # Of all the forecasts that are kept.
-_MIN_PROMPT = 64  # Rescaled rows running, after which the costly search is skipped.
+from skdrift._jit.arrays import Floats, Integers, blank, resize
+
+_MAX_VALUES = 2**20  # Of all the forecasts. Beyond it, the oldest quarter are forgotten.
+GONE = -1
 
 
 class Awaited:
-    """For each such row, the experts' forecasts, and how many rows had been learnt by then."""
+    """For each row, a key, how many rows had been learnt when it was forecast, and the forecasts.
 
-    def __init__(self, saved: Any = (), rescaled: Any = None) -> None:
-        self._rows: OrderedDict[int, list[tuple[int, Floats]]] = OrderedDict()
-        self._n_values = 0
-        self._n_added = 0  # Since a row was last sought.
-        self._n_prompt = 0  # Rescaled rows running that were learnt as soon as they were predicted.
-        self.were_late = bool(saved)  # Whether any has been learnt late.
-        for key, n_learnt, forecasts in saved:
-            self._add(key, n_learnt, forecasts.copy())
-        if rescaled:
-            self._rescaled = Rescaled(**copy.deepcopy(rescaled))
+    A key is not negative. Rows with one key are taken out in the order in which they came.
+    """
 
-    @functools.cached_property
-    def _rescaled(self) -> Rescaled:
-        return Rescaled()  # On demand, since most models never await a row.
+    def __init__(self, keys: Any = (), n_learnt: Any = (), forecasts: Any = None) -> None:
+        self._keys, self._n_learnt = np.array(keys, np.int64), np.array(n_learnt, np.int64)
+        self._forecasts = np.empty((0, 0, 0)) if forecasts is None else np.array(forecasts)
+        self._end = self._size = len(keys)
 
-    def __bool__(self) -> bool:
-        return self._n_values > 0
+    def __len__(self) -> int:
+        return self._size
 
-    @property
-    def is_in_step(self) -> bool:
-        """Whether a rescaled row may be taken for the last one predicted, without a search.
+    def add(self, keys: Any, n_learnt: int, forecasts: Floats) -> None:
+        """Keep ``forecasts[row, expert, output]``."""
+        self._reshape(forecasts.shape[1:])
+        most = _MAX_VALUES // forecasts[0].size
+        keys, forecasts = keys[-most:], forecasts[-most:]
+        if self._size + len(keys) > most:
+            self._tidy(max(3 * most // 4 - len(keys), 0), len(keys))
+        elif self._end + len(keys) > len(self._keys):
+            self._tidy(self._size, len(keys))
+        new = slice(self._end, self._end + len(keys))
+        self._keys[new], self._n_learnt[new], self._forecasts[new] = keys, n_learnt, forecasts
+        self._end, self._size = new.stop, self._size + len(keys)
 
-        That holds until a prediction goes without its label, as it must before any can be late.
-        """
-        return self._n_prompt >= _MIN_PROMPT and not self._n_added
+    def __contains__(self, key: int) -> bool:
+        return key in self._keys[: self._end]
 
-    def add(self, x: Mapping[Any, Any], n_learnt: int, forecasts: Floats) -> None:
-        """Keep a row's forecasts, and forget the oldest if there are too many."""
-        self._add(key := _key(x), n_learnt, forecasts)
-        self._rescaled.add(x, key)
-        self._n_added += 1
-
-    def pop(self, x: Mapping[Any, Any], n_learnt: int) -> Late:
-        """Return the oldest forecasts of a row, unless nothing has been learnt since."""
-        n_prompt = self._n_prompt if self._n_added == 1 else 0
-        self._n_prompt = self._n_added = 0
-        own_key = _key(x)
-        key = own_key if own_key in self._rows else self._rescaled.find(x)
-        if key is None or key not in self._rows:
-            return NOT_LATE
-        n_then, forecasts = self._pop(key)
-        if n_then < n_learnt:
-            self.were_late = True
-            return Late(n_then, forecasts[None])
-        if key != own_key:
-            self._n_prompt = n_prompt + 1
-        return NOT_LATE
+    def pop(self, keys: Any, shape: tuple[int, ...]) -> tuple[Integers, Floats]:
+        """Take out rows of distinct keys. For one that is not kept, the count is `GONE`."""
+        self._reshape(shape)
+        kept = self._keys[: self._end]
+        n_learnt, forecasts = np.full(len(keys), GONE), np.zeros((len(keys), *shape))
+        if len(keys) == 1:
+            places = np.flatnonzero(kept == keys[0])[:1]
+            rows = np.zeros(len(places), int)
+        else:
+            _, places, rows = np.intersect1d(kept, keys, return_indices=True)
+        n_learnt[rows], forecasts[rows] = self._n_learnt[places], self._forecasts[places]
+        kept[places], self._size = GONE, self._size - len(places)
+        return n_learnt, forecasts
 
     def export(self) -> dict[str, Any]:
-        """Return what to pickle: nothing, until a label has been late."""
-        rows = self._rows if self.were_late else {}
-        rescaled = (
-            copy.deepcopy(vars(self._rescaled)) if rows and self._rescaled.is_likely else None
+        """Return the arguments that make an equal store."""
+        live = np.flatnonzero(self._keys[: self._end] != GONE)
+        parts = {"keys": self._keys, "n_learnt": self._n_learnt, "forecasts": self._forecasts}
+        return {name: part[live] for name, part in parts.items()} if len(live) else {}
+
+    def _reshape(self, shape: tuple[int, ...]) -> None:
+        """A new class was given no chance. With other experts, the forecasts are of no use."""
+        if shape != self._forecasts.shape[1:]:
+            if shape[0] != self._forecasts.shape[1]:
+                self._tidy(0, 0)
+            self._forecasts = resize(self._forecasts, blank(len(self._keys), *shape))
+
+    def _tidy(self, n_kept: int, n_new: int) -> None:
+        """Move the latest rows to the front of new arrays, with room for more."""
+        live = np.flatnonzero(self._keys[: self._end] != GONE)[self._size - n_kept :]
+        length = (n_kept + n_new) * 5 // 4
+        self._keys, self._n_learnt, self._forecasts = (
+            resize(part[live], blank(length, *part.shape[1:], dtype=part.dtype))
+            for part in (self._keys, self._n_learnt, self._forecasts)
         )
-        saved = [(key, *entry) for key, entries in rows.items() for entry in entries]
-        return {"awaited": saved, "rescaled": rescaled}
-
-    def _add(self, key: int, n_learnt: int, forecasts: Floats) -> None:
-        self._rows.setdefault(key, []).append((n_learnt, forecasts))
-        self._n_values += forecasts.size
-        while self._n_values > _MAX_VALUES:
-            self._pop(next(iter(self._rows)))
-
-    def _pop(self, key: int) -> tuple[int, Floats]:
-        entry = self._rows[key].pop(0)
-        if not self._rows[key]:
-            del self._rows[key]
-        self._n_values -= entry[1].size
-        return entry
-
-
-def _key(x: Mapping[Any, Any]) -> int:
-    return zlib.crc32("".join(sorted(map(repr, x.items()))).encode(errors="surrogatepass"))
+        self._end = self._size = n_kept

@@ -1,152 +1,138 @@
-"""Learning a call: which of its rows, when, and in what order."""
+"""A call that has been read is planned, and then each of its rounds is forecast and learnt."""
 
-import contextlib
-from collections.abc import Iterator
-from contextvars import ContextVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._jit.arrays import Floats, Integers
-from skdrift._model import copies, order
+from skdrift._experts.stream import HORIZON
+from skdrift._jit.arrays import Floats
 from skdrift._model.batch import Batch, join
-from skdrift._model.copies import Recent
-from skdrift._model.delay import NOT_LATE, Late
-from skdrift._model.model import Model
-from skdrift._schema import blocks
+from skdrift._model.external import External, predict_then_learn
+from skdrift._model.model import UNJUDGED, Model
+from skdrift._model.plan import Options, Plan, plan
+from skdrift._model.split import Split, only_class
 
-_MIN_PIECE = 64
-_WATCHED = 256  # A round is checked for a change after each stretch of this many rows.
-
-_ARE_DISTINCT = ContextVar("are_distinct", default=False)
+_MAX_FORECASTS = 2**24  # Values held for one round.
 
 
-@contextlib.contextmanager
-def distinct_rows() -> Iterator[None]:
-    """Take no row for a copy, in any model that is called: the caller has told them apart by id."""
-    token = _ARE_DISTINCT.set(True)
-    try:
-        yield
-    finally:
-        _ARE_DISTINCT.reset(token)
+class Call(NamedTuple):
+    """All that is decided before the model changes. Learning it cannot fail."""
+
+    batch: Batch  # As it came.
+    planned: Batch  # With any earlier calls that it completes.
+    plan: Plan | None  # None if the rows are simply learnt one by one.
+    whole: bool
+    is_continued: bool  # Whether it is one more part of a batch that is split by class.
+    external: Sequence[External]  # The user's own estimators, having learnt it.
 
 
-def learn(model: Model, batch: Batch, *, whole: bool = False) -> None:
-    """Learn a checked batch as one call, which may be the `whole` of a training set."""
-    model.accept(batch)
-    n_given = int(np.count_nonzero(batch.targets.weights))
-    if not _is_mended(model, n_given, whole):
-        if n_given:
-            learn_by_row(model, batch)
-        return
-    rows, recent = _select(model, batch, whole)
-    # Changes are dated among all the rows given, and an export mostly starts with its copies.
-    n_before = int(np.count_nonzero(batch.targets.weights[: rows[0]])) if len(rows) else 0
-    model.learner.count_copies(n_before)
-    call = batch if len(rows) == batch.block.n_rows else batch.take(rows)
-    if not model.delay.is_auto:
-        mended = _order(model, call, slice(None))
-        model.learn_rows(call if mended is None else call.take(mended), NOT_LATE, None)
-    elif len(rows) and call.targets.are_numbers:
-        _learn_together(model, [call])
-    elif len(rows):
-        for group in model.split.add(call, model.target.codes, lambda: _is_steady(model, call)):
-            _learn_together(model, group)
-    model.learner.count_copies(n_given - len(rows) - n_before)
-    model.recent = recent  # Only now, or a call that is cut short and made again would be a copy.
+def prepare(model: Model, batch: Batch, X: Any = None, *, whole: bool = False) -> Call:
+    """Plan a call, which may be the `whole` of a training set. Own estimators learn it from `X`."""
+    learn_backlog(model)
+    split, is_auto, n_rows = model.split, model.is_auto, np.count_nonzero(batch.targets.weights)
+    is_continued = is_auto and bool(n_rows) and split.is_continued_by(batch)
+    goes_back = is_continued and split.learner is not None
+    planned = join([*split.calls, batch]) if goes_back else batch
+    # A single row is a label that came at once, unless its forecast has been kept.
+    is_batch = n_rows > 1 or is_continued or (n_rows == 1 and batch.ids is not None)
+    has_time = model.settings.pooled and batch.times.size > 0
+    found, rounds = None, [np.flatnonzero(batch.targets.weights)] if model.external else []
+    if is_batch and (is_auto or whole or has_time or model.external):
+        learner = split.learner if goes_back and split.learner else model.learner
+        n_values = len(learner.design.names) * max(len(batch.targets.classes), 2)
+        longest = max(_MAX_FORECASTS // n_values, 1)
+        if model.external and not is_auto:
+            longest = min(max(model.snapshots.delay, 1), longest)
+        seed = model.settings.fixed.get("random_state") or 0
+        is_split = is_continued or only_class(batch)[0] in split.opener
+        options = Options(learner.n_rows, is_auto, is_split, whole, longest, seed)
+        found = plan(planned, split.past if goes_back else model.past, options)
+        rounds = rounds if goes_back else found.rounds
+
+    external = model.external
+    if external and X is not None:
+        external, said = predict_then_learn(external, X, batch.targets, rounds)
+        batch = batch._replace(external=said)
+    if external:
+        parts = [*split.calls, batch] if goes_back else [batch]
+        planned = planned._replace(external=np.vstack([_said(part, batch) for part in parts]))
+    return Call(batch, planned, found, whole, is_continued, external)
+
+
+def _said(part: Batch, last: Batch) -> Floats:
+    """Return the own estimators' forecasts of an earlier part, with the classes listed since."""
+    assert part.external is not None
+    if part.targets.classes is last.targets.classes or part.targets.are_numbers:
+        return part.external
+    return part.external @ (part.targets.classes[:, None] == last.targets.classes)
+
+
+def learn(model: Model, call: Call) -> None:
+    """Learn a call that has just been prepared."""
+    model.external = call.external
+    model.target.accept(call.batch.targets)
+    _learn(model, call)
 
 
 def learn_by_row(model: Model, batch: Batch, out: Floats | None = None) -> None:
-    """Learn each row as a call of its own, having first written its probabilities to `out`."""
-    model.accept(batch)
-    release(model)
-    model.learn_rows(batch, NOT_LATE, out)
+    """Learn each row as a call of its own, having first written its forecast to `out`."""
+    model.target.accept(batch.targets)
+    end_split(model)
+    model.learn_rows(batch, out=out)
 
 
-def release(model: Model) -> None:
-    """Learn any calls that are held back."""
-    if model.split.is_open:
-        _learn_together(model, model.split.close())
+def end_split(model: Model) -> None:
+    """Prepare for a row whose label comes by itself, and so completes no batch."""
+    learn_backlog(model)
+    if model.split.sizes:
+        model.split = Split()
 
 
-def plan(model: Model, batch: Batch, *, whole: bool) -> list[Integers]:
-    """Return the rows of each round in which a call would be learnt, were it not held back."""
-    rows = np.flatnonzero(batch.targets.weights)
-    if _is_mended(model, len(rows), whole):
-        rows = _select(model, batch, whole)[0]
-        mended = _order(model, batch, rows)
-        rows = rows if mended is None else rows[mended]
-    rounds = model.delay.rounds(model.learner, len(rows), len(batch.targets.classes))
-    return [rows[part] for part in rounds]
+def learn_backlog(model: Model) -> None:
+    """Learn any calls that a model had held back when it was pickled in format 3."""
+    backlog, model.backlog = model.backlog, []
+    for batch in backlog:
+        _learn(model, prepare(model, batch))
+        model.split = replace(model.split, counts={})  # They are known to be a part of a batch.
 
 
-def _is_mended(model: Model, n_rows: int, whole: bool) -> bool:
-    """Return whether a call is looked at as a whole. With a delay in rows, only a fit is."""
-    if model.delay.is_auto:
-        return n_rows > 1 or (n_rows == 1 and model.split.is_open)
-    return whole and n_rows >= copies.MIN_ROWS
+def _learn(model: Model, call: Call) -> None:
+    batch, found = call.planned, call.plan
+    if found is None:
+        if batch.targets.weights.any():
+            end_split(model)
+            model.learn_rows(batch)
+        return
+    if model.is_auto and not call.whole:
+        _note_split(model, call)
+    # Changes are dated among all the rows given, and an export mostly starts with its copies.
+    weights, n_planned = batch.targets.weights, sum(map(len, found.rounds))
+    n_before = np.count_nonzero(weights[: min((rows.min() for rows in found.rounds), default=0)])
+    model.learner.count_copies(int(n_before))
+    for number, rows in enumerate(found.rounds):
+        is_in_order = rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+        part = batch.take(slice(rows[0], rows[-1] + 1) if is_in_order else rows)
+        if not model.is_auto:
+            model.learn_rows(part)
+            continue
+        model.target.note_batch(part.targets)
+        model.learn_rows(part, UNJUDGED if number < found.n_unjudged else model.forecast(part))
+    model.learner.count_copies(int(np.count_nonzero(weights) - n_before) - n_planned)
+    if model.is_auto:  # Only now, or a call that is cut short and made again would be a copy.
+        model.past = found.past
+    if model.settings.pooled:
+        model.messages += found.notices
 
 
-def _select(model: Model, batch: Batch, whole: bool) -> tuple[Integers, Recent]:
-    """Return the rows that have weight and are not copies, and what to remember afterwards."""
-    rows, recent, is_auto = np.flatnonzero(batch.targets.weights), model.recent, model.delay.is_auto
-    if len(rows) < copies.MIN_ROWS or _ARE_DISTINCT.get():
-        return rows, recent
-    if not (is_auto or _order(model, batch, rows) is not None):
-        return rows, recent
-    hashes = copies.hash_rows(batch.block, batch.targets)[rows]
-    kept = ~copies.oversampled(hashes)
-    rows, hashes = rows[kept], hashes[kept]
-    if not is_auto:
-        return rows, recent
-    # A history may be several exports, one after another.
-    n_pieces, found = model.delay.n_rounds(model.learner, len(rows)), []
-    for piece in np.array_split(hashes, max(min(n_pieces, len(rows) // _MIN_PIECE), 1)):
-        is_copy, recent = recent.sift(piece, 0 if whole else len(hashes))
-        found.append(is_copy)
-    return rows[~np.concatenate(found)], recent
-
-
-def _order(model: Model, batch: Batch, rows: slice | Integers) -> Integers | None:
-    positions, (label, length) = batch.targets.positions[rows], model.last_run
-    seed = [model.settings.fixed.get("random_state") or 0, model.n_rows]
-    if batch.targets.are_numbers:
-        return order.mend_numbers(batch.targets.labels[positions], label, seed)
-    if model.delay.n_rounds(model.learner, len(positions)) > 1:
-        return order.mend_history(positions, seed)
-    goes_on = len(positions) > 0 and batch.targets.labels[positions[0]] == label
-    return order.mend_batch(positions, length * goes_on)
-
-
-def _is_steady(model: Model, batch: Batch) -> bool:
-    """Return whether rows add no input, so that later calls can be checked without them."""
-    every = np.ones(batch.block.n_rows, bool)
-    return blocks.count_steady_rows(model.columns, batch.block, every) == len(every)
-
-
-def _learn_together(model: Model, calls: list[Batch]) -> None:
-    """Learn calls as one, whose rows were all predicted before any of their labels came."""
-    for batch in join(calls):
-        mended, targets = _order(model, batch, slice(None)), batch.targets
-        for rows in model.delay.rounds(model.learner, batch.block.n_rows, len(targets.classes)):
-            _learn_round(model, batch.take(rows if mended is None else mended[rows]))
-        classes, lengths = order.runs(targets.positions)
-        model.last_run = targets.labels[classes[-1]], int(lengths[-1])
-
-
-def _learn_round(model: Model, batch: Batch) -> None:
-    """Forecast rows, and then learn them.
-
-    After an abrupt change, the first forecasts are outdated, and each further stretch gets its own.
-    """
-
-    def forecast(rows: Batch) -> Late:
-        model.pause()
-        return Late.of(model.learner, blocks.arrange(model.columns, rows.block, None))
-
-    model.target.note_batch(batch.targets)
-    n_rows, n_changes = batch.block.n_rows, model.learner.n_changes
-    parts = [batch.take(slice(start, start + _WATCHED)) for start in range(0, n_rows, _WATCHED)]
-    for part, late in zip(parts, list(map(forecast, parts)), strict=True):
-        model.learn_rows(
-            part, forecast(part) if model.learner.n_changes > n_changes else late, None
-        )
+def _note_split(model: Model, call: Call) -> None:
+    """Go back to before the calls that this one continues, or else be ready to."""
+    split, learner, counts = model.split, model.learner, {}
+    if only_class(call.batch)[1]:
+        sizes = learner.state.class_shares * min(learner.n_rows, HORIZON)
+        counts = {label: float(sizes[code]) for label, code in model.target.codes.items()}
+    with model.changing:
+        model.split = split.extended(call.batch, call.is_continued, learner, model.past, counts)
+        if call.is_continued and split.learner is not None:
+            model.learner, model.past = split.learner.copy(), split.past

@@ -1,99 +1,141 @@
-"""Telling copies of rows, which say nothing new, from rows that merely repeat, which count."""
-
-from typing import NamedTuple
+"""Rows that are equal: copies of an earlier call's, and those that recur within one call."""
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
+from skdrift._jit.arrays import Integers
+from skdrift._model.order import log_orders, runs
 from skdrift._schema.blocks import Block
-from skdrift._schema.fingerprints import Hashes, fingerprints, stable_hash
+from skdrift._schema.fingerprints import Hashes, fingerprints, float_bits, scramble, stable_hash
 from skdrift._targets.labels import Targets
 
-MIN_ROWS = 16  # A shorter call cannot show that its repeats are no accident.
+PROOF = 20.0  # In nats.
 
 _LABEL_BITS = 16
-_LABEL_MASK = 2**_LABEL_BITS - 1
-# So many rows are remembered, or twice as many as the latest call had, up to the second figure.
-_MEMORY, _MAX_MEMORY = 2**15, 2**21
-_MIN_OVERSAMPLED = 10  # In distinct rows.
-_BALANCED = 0.45  # Of the largest class. Short of it, scattered repeats may be real bursts.
-_BY_CHANCE = 0.05  # The share of a class's distinct rows that may repeat, if they seldom do.
+_LABEL_MASK = np.uint64(2**_LABEL_BITS - 1)
+_MIN_ROWS = 10  # Fewer equal rows may be an accident.
+_FEW = 0.1
+_MAX_GATHERED = 8  # A row that recurs more often will do so again, and is worth recalling.
 
 
 def hash_rows(block: Block, targets: Targets) -> Hashes:
     """Return each row's fingerprint, with its label's in the lowest bits."""
-    labels = np.array([stable_hash(label) & _LABEL_MASK for label in targets.labels], np.uint64)
-    return fingerprints(block) & ~np.uint64(_LABEL_MASK) | labels[targets.positions]
+    if targets.are_numbers:
+        labels = scramble(float_bits(targets.labels)) >> np.uint64(1)
+    else:
+        labels = np.array(list(map(stable_hash, targets.labels)), np.uint64)
+    return fingerprints(block) & ~_LABEL_MASK | (labels & _LABEL_MASK)[targets.positions]
 
 
-def oversampled(hashes: Hashes) -> NDArray[np.bool_]:
-    """Return which rows are copies that were added to a call in order to enlarge their class.
+def numbered(hashes: np.ndarray) -> Hashes:
+    """Return hashes that also tell the first of some equal ones from the second, and so on."""
+    order, counts = np.argsort(hashes, kind="stable"), np.empty(len(hashes), np.uint64)
+    counts[order] = np.arange(len(hashes)) - hashes[order].searchsorted(hashes[order])
+    return scramble(scramble(hashes) + counts)
 
-    One class must show that rows do not repeat by chance. Then the call ends in nothing but copies,
-    or copies of many of its rows have brought another class near to that one's size.
+
+def repeated_stretch(earlier: Hashes, hashes: Hashes) -> tuple[NDArray[np.bool_], float] | None:
+    """Find the longest stretch of `earlier` rows that all come again, in any order, in a call.
+
+    Return which of the call's rows those are, and the nats by which their labels agree beyond
+    chance. There is none if such rows are common, or if they have come back with new outcomes.
     """
-    distinct, first, counts = np.unique(hashes, return_index=True, return_counts=True)
-    is_copy, labels = np.ones(len(hashes), bool), (distinct & _LABEL_MASK).astype(np.intp)
-    is_copy[first] = False
-    if np.count_nonzero(counts > 1) < _MIN_OVERSAMPLED:
-        return np.zeros(len(hashes), bool)
-    n_distinct, n_repeated = np.bincount(labels), np.bincount(labels, counts > 1)
-    repeats = n_repeated > _BY_CHANCE * n_distinct
-    tail = hashes[-2 * _MIN_OVERSAMPLED :]
-    appended = is_copy[-len(tail) :].all() and len(set(tail)) >= _MIN_OVERSAMPLED
-    enlarged = (n_repeated > n_distinct / 3) & (n_repeated >= _MIN_OVERSAMPLED)
-    enlarged &= np.bincount(labels, counts) > _BALANCED * n_distinct.max()
-    if n_distinct[~repeats].max(initial=0) < n_distinct.max() / 2 or not (
-        appended or enlarged.any()
-    ):
-        return np.zeros(len(hashes), bool)
-    if not appended:  # The rows were shuffled since, and the first of many copies comes early.
-        order = np.random.default_rng(0).permutation(len(hashes))
-        is_copy[:] = True
-        is_copy[order[np.unique(hashes[order], return_index=True)[1]]] = False
-    return is_copy & repeats[(hashes & _LABEL_MASK).astype(np.intp)]
+    rows, is_wanted = hashes >> _LABEL_BITS, np.zeros(2**16, bool)
+    is_wanted[(hashes >> 48).astype(np.intp)] = True  # By the top bits, to spare a long sort.
+    is_back = is_wanted[(earlier >> 48).astype(np.intp)]
+    if np.count_nonzero(is_back[1:] & is_back[:-1]) < _MIN_ROWS - 1:
+        return None
+    newest_first = np.flatnonzero(is_back)[::-1]
+    known = earlier[newest_first] >> _LABEL_BITS
+    is_back[newest_first] = np.isin(numbered(known), numbered(rows))
+    kinds, lengths = runs(is_back)
+    longest = (kinds * lengths).argmax()
+    stretch = earlier[lengths[:longest].sum() :][: kinds[longest] * lengths[longest]]
+
+    is_copy = np.isin(numbered(hashes), numbered(stretch))
+    distinct, counts = np.unique(np.append(known, rows), return_counts=True)
+    is_telling = is_copy & (counts[distinct.searchsorted(rows)] == 2)  # Once then, and once now.
+    n_corrected, n_new = len(stretch) - is_copy.sum(), len(hashes) - len(stretch)
+    if is_telling.sum() < _MIN_ROWS or n_corrected > _FEW * n_new:
+        return None
+    return is_copy, log_orders(np.unique(hashes[is_telling] & _LABEL_MASK, return_counts=True)[1])
 
 
-class Recent(NamedTuple):
-    """The latest rows that were alone of their kind in a call, and how often chance repeats one."""
+class Sets:
+    """A call's rows, in sets that have the same values and the same label."""
 
-    hashes: Hashes = np.empty(0, np.uint64)  # The oldest first.
-    n_pairs: float = 0.0  # Of rows within a call,
-    n_alike: float = 0.0  # and how many of those pairs were alike.
-    n_relabelled: float = 0.0  # Of rows that came again with another label, fading.
+    def __init__(self, hashes: Hashes) -> None:
+        self._hashes, self._first, self._set_of, self._sizes = np.unique(
+            hashes, return_index=True, return_inverse=True, return_counts=True
+        )
 
-    def sift(self, hashes: Hashes, call_size: int) -> tuple[NDArray[np.bool_], "Recent"]:
-        """Return which rows of a call are copies of earlier ones, and what is known after it.
+    @staticmethod
+    def are_many(hashes: Hashes) -> bool:
+        """Return whether enough rows recur to be worth the sets."""
+        ranked = np.sort(hashes)
+        return bool(np.count_nonzero(ranked[1:] == ranked[:-1]) >= _MIN_ROWS)
 
-        Chance repeats rows within a call as often as between calls, and under other labels too.
-        An export that overlaps the last does neither.
+    def gathered(self, rng: Generator) -> Integers:
+        """Return a place for each row: for a small set, one of its rows' own, drawn at random.
+
+        All stay where they are if rows recur by themselves, since new rows will do so too. That
+        shows in equal rows with different labels, or in a class whose rows do not recur.
         """
-        rows, is_copy = hashes >> _LABEL_BITS, np.zeros(len(hashes), bool)
-        _, first, counts = np.unique(rows, return_index=True, return_counts=True)
-        single, n_doubles = np.sort(first[counts == 1]), np.count_nonzero(counts == 2)
-        earlier = self._latest(hashes[single])
-        is_copy[single], n_known = earlier == hashes[single], np.count_nonzero(earlier)
+        places, shares = np.arange(len(self._set_of)), self._by_label(self._sizes)
+        n_unlike = len(self._hashes) - len(np.unique(self._hashes >> _LABEL_BITS))
+        by_chance = np.count_nonzero(self._sizes > 1) * (1 - shares @ shares / len(places) ** 2)
+        if n_unlike > _FEW * by_chance or self._repeating_labels() is not None:
+            return places
+        return np.where(self._sizes[self._set_of] <= _MAX_GATHERED, self._drawn(rng), places)
 
-        # Old pairs must not outweigh those that calls like this one would have gathered.
-        n_light, n_kept = len(single) + 2 * n_doubles, len(self.hashes)
-        kept = min(n_light * n_kept / 2 / (self.n_pairs + 1), 1.0)
-        n_pairs, n_alike = kept * self.n_pairs + n_light**2 / 2, kept * self.n_alike + n_doubles
-        by_chance = len(single) * n_kept * (n_alike + 3) / (n_pairs + 1)
+    def oversampled(self, rng: Generator) -> NDArray[np.bool_]:
+        """Return which rows were added to enlarge a class, where that is beyond doubt.
 
-        shares = np.unique(hashes & _LABEL_MASK, return_counts=True)[1] / len(hashes)
-        n_relabelled = (self.n_relabelled + n_known - is_copy.sum()) / 2
-        few = 0.1 * min(float(n_known * (1 - shares @ shares)), float(len(single) - n_known)) + 0.05
-        is_copy &= is_copy.sum() > 2 * by_chance and n_relabelled < few
+        Another class must show that rows do not recur by themselves. Then the copies all come
+        last, or they even out the classes exactly, or each row has had the same chance of them.
+        """
+        places, label_of = np.arange(len(self._set_of)), self._label_of
+        n_rows, n_sets = self._by_label(self._sizes), self._by_label(None)
+        if (repeats := self._repeating_labels()) is None:
+            return places < 0
+        is_last = places > self._first.max()
+        if is_last.sum() > (1 - _FEW) * (n_rows - n_sets)[repeats].sum():
+            return is_last
+        for label in np.flatnonzero(repeats):
+            evens_out = n_rows[label] == n_rows[~repeats].max()
+            repeats[label] = evens_out or _were_resampled(self._sizes[label_of == label])
+        return repeats[label_of[self._set_of]] & (places != self._drawn(rng))
 
-        size = min(max(_MEMORY, 2 * call_size), _MAX_MEMORY)
-        remembered = np.append(self.hashes, hashes[single])[-size:]
-        return is_copy, Recent(remembered, n_pairs, n_alike, float(n_relabelled))
+    def _repeating_labels(self) -> NDArray[np.bool_] | None:
+        """Return which labels' rows recur, if some do and those of a large class do not."""
+        n_sets, n_repeated = self._by_label(None), self._by_label(self._sizes > 1)
+        repeats = (n_repeated >= _MIN_ROWS) & (n_repeated > _FEW / 2 * n_sets)
+        has_both = repeats.any() and n_sets[~repeats].max(initial=0) >= n_sets.max() / 2
+        return repeats if has_both else None
 
-    def _latest(self, hashes: Hashes) -> Hashes:
-        """Return the latest remembered hash of the same row as each, whatever its label, or 0."""
-        is_wanted = np.zeros(2**16, bool)  # By the top bits, to spare sorting all the memory.
-        is_wanted[(hashes >> 48).astype(np.intp)] = True
-        known = np.append(np.uint64(0), self.hashes[is_wanted[(self.hashes >> 48).astype(np.intp)]])
-        known = known[np.argsort(known >> _LABEL_BITS, kind="stable")]
-        found = known[np.searchsorted(known >> _LABEL_BITS, hashes >> _LABEL_BITS, "right") - 1]
-        return found * (found >> _LABEL_BITS == hashes >> _LABEL_BITS)
+    @property
+    def _label_of(self) -> Integers:
+        return (self._hashes & _LABEL_MASK).astype(np.int64)
+
+    def _by_label(self, values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(self._label_of, values)
+
+    def _drawn(self, rng: Generator) -> Integers:
+        """Return for each row the same one of its set. The first would come too early."""
+        shuffled = rng.permutation(len(self._set_of))
+        return shuffled[np.unique(self._set_of[shuffled], return_index=True)[1]][self._set_of]
+
+
+def _were_resampled(sizes: Integers) -> bool:
+    """Return whether sets hold one row and a Poisson number of copies.
+
+    Rows that recur by themselves make sets of more varied sizes: at the least, a Poisson number
+    that is not 0.
+    """
+    mean = rate = float(sizes.mean())
+    for _ in range(50):
+        rate = mean * -np.expm1(-rate)
+    resampled = (sizes - 1) * np.log(mean - 1) - (mean - 1) + np.log(sizes)
+    natural = sizes * np.log(rate) - rate - np.log(-np.expm1(-rate))
+    return bool((resampled - natural).sum() > PROOF / 4 and sizes.var() > (mean - 1) / 2)

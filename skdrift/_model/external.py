@@ -116,7 +116,7 @@ def adds_classes(estimator: Any) -> bool:
 def forecast(
     estimators: Sequence[External], X: Any, n_rows: int, classes: np.ndarray | None
 ) -> Floats:
-    """Return ``proba[row, estimator, class]``."""
+    """Return ``said[row, estimator, class]``."""
     listed = None if classes is None else classes.tolist()
     return np.stack([each.predict(X, n_rows, listed) for each in estimators], axis=1)
 
@@ -133,14 +133,14 @@ def predict_then_learn(
         classes = targets.classes
         position = {label: code for code, label in enumerate(classes.tolist())}
         labels = classes[[position.get(label, 0) for label in labels]] if len(classes) else classes
-    proba = np.zeros((len(weights), len(estimators), 2 if classes is None else len(classes)))
+    said = np.zeros((len(weights), len(estimators), 2 if classes is None else len(classes)))
     shared, learns = True, any(not each.is_frozen for each in estimators)
     for rows in rounds if learns else [np.flatnonzero(weights)]:
         if len(rows):
             part, y = take_rows(X, rows), labels[targets.positions[rows]]
-            proba[rows] = forecast(estimators, part, len(rows), classes)
+            said[rows] = forecast(estimators, part, len(rows), classes)
             # Copied only now, so that a model which fits itself when it is asked does so once.
             estimators, shared = [each.copy() if shared else each for each in estimators], False
             arguments = part, y, weights[rows], classes
             estimators = [each if each.is_frozen else each.learn(*arguments) for each in estimators]
-    return list(estimators), proba
+    return list(estimators), said

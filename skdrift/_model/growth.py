@@ -37,7 +37,7 @@ def grow(columns: Columns, learners: Sequence[Learner], row: Cells, n_classes: i
     for category, levels in small:
         if not levels.is_small:
             levels.keeps_indicators = bool(learners[-1].level_counts(category).sum() > _ESTABLISHED)
-    if moves or n_classes > learners[-1].design.n_classes:
+    if moves or n_classes > learners[-1].design.n_outputs:
         for learner in learners:
             learner.grow_classes(n_classes)
         rearrange(columns, learners)
@@ -55,8 +55,8 @@ def rearrange(columns: Columns, learners: Sequence[Learner]) -> None:
     design = learners[-1].design
     if not any(expert.reads == "table" for expert in design.experts):
         columns.table = None
-    columns.complete_table(design.n_classes, numeric=design.numeric)
-    moves = columns.lay_out(design.n_classes, sparse=design.sparse)
+    columns.complete_table(design.n_outputs, numeric=design.numeric)
+    moves = columns.lay_out(design.n_outputs, sparse=design.sparse)
     for learner in learners:
         learner.rearrange(columns.layout, moves)
 
@@ -82,7 +82,7 @@ def review(columns: Columns, learners: Sequence[Learner], n_rows: int) -> None:
     """Prune and encode the categories that have too many levels, give indicators to numbers in
     text that act as codes, and screen the numbers if they are many."""
     if n_rows % PRUNING_PERIOD == 0:
-        n_classes = learners[-1].design.n_classes
+        n_classes = learners[-1].design.n_outputs
         for category, levels in enumerate(columns.categories.values()):
             if levels.is_full(n_classes):
                 codes = levels.prune(learners[-1].level_counts(category), n_classes)

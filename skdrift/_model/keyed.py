@@ -1,7 +1,9 @@
 """The model of rows that are dicts, whose keys come and go."""
 
+import copy
 import functools
 import operator
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -10,11 +12,11 @@ import numpy as np
 from skdrift._engine.loops import NO_FORECASTS, SERVED
 from skdrift._jit.arrays import Floats
 from skdrift._model import calls, growth
-from skdrift._model.awaited import Awaited
+from skdrift._model.awaited import GONE
 from skdrift._model.batch import Batch
-from skdrift._model.delay import NOT_LATE
-from skdrift._model.model import Model
+from skdrift._model.model import NOT_LATE, Late, Model
 from skdrift._model.reading import check_growth
+from skdrift._model.rescaled import Rescaled
 from skdrift._schema import dicts
 from skdrift._schema.blocks import Block
 from skdrift._schema.cells import Kind
@@ -32,46 +34,47 @@ class KeyedModel(Model):
 
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
-        self.awaited = Awaited()
         # The last dict predicted. Its label mostly comes next, and so it is not yet in `awaited`.
         self._asked: dict[Any, Any] | None = None
         self._asked_of_frame = False
+        self._seeks = False  # Whether a dict that has just been predicted may be awaited as well.
+        self._were_late = False  # Until then, what is awaited is not pickled.
+        self._last: tuple[Any, Late] = None, NOT_LATE  # The last dict's key, if it was late.
 
     def predict_dict(self, x: Mapping[Any, Any]) -> list[float]:
         """Return the probability of each class's code, or a mean and a spread."""
-        (width, get), proba = self._plain, None
+        (width, get), served = self._plain, None
         if self._asked is not None:
             self._is_asked(x)
         # A subclass of dict may invent the keys that it lacks.
         if type(x) is dict and len(x) == width:
             try:  # noqa: SIM105  # contextlib.suppress costs as much as the row.
-                proba = self.learner.runner.predict_one(get(x))
+                served = self.learner.runner.predict_one(get(x))
             except (KeyError, TypeError):
                 pass
-        if proba is None:
+        if served is None:
             row = dicts.arrange(self.columns, dicts.read_dict(self.columns, x, None), learnt=False)
-            out = np.empty((1, self.learner.design.n_classes))
+            out = np.empty((1, self.learner.design.n_outputs))
             self.learner.runner.predict(row, NO_FORECASTS, out, SERVED)
-            proba = out.tolist()[0]
-        if self.delay.rows == "auto":
-            self._asked = dict(x)
-        return proba
+            served = out.tolist()[0]
+        if self.is_auto:
+            self._asked = {**x}
+        return served
 
     def learn_dict(self, x: Mapping[Any, Any], label: Any, weight: float) -> None:
         """Check a dict and its label, and learn them with a checked weight."""
-        (width, get), settings = self._plain, self.settings
-        code = self.target.encode_one(label)
-        if code is None or not weight:
+        label_value, class_weight = self.target.encode_one(label), self.settings.class_weight
+        if label_value is None or not weight:
             self.learn_dicts([x], np.fromiter([label], object, 1), weight)
             return
-        if settings.class_weight is not None and not isinstance(settings.class_weight, str):
-            weight *= settings.class_weight.get(label, 1.0)
+        if class_weight is not None and not isinstance(class_weight, str):
+            weight *= class_weight.get(label, 1.0)
+        (width, get), is_prompt = self._plain, self._is_prompt(x)
         due = self.columns.categories and self.n_rows % FIRST_REVIEW == 0
-        is_prompt = self._is_prompt(x)
-        waits = self.split.held or settings.delay not in (0, "auto")
-        if is_prompt and type(x) is dict and len(x) == width and not (due or waits):
+        waits = due or self.split.sizes or self.backlog or self.snapshots.delay
+        if is_prompt and type(x) is dict and len(x) == width and not waits:
             try:
-                if self.learner.runner.learn_one(get(x), code, weight):
+                if self.learner.runner.learn_one(get(x), label_value, weight):
                     return
             except (KeyError, TypeError):
                 pass
@@ -98,29 +101,45 @@ class KeyedModel(Model):
 
     def learn_frame(self, batch: Batch) -> None:
         """Learn a checked frame: as one late call if several rows await labels, else row by row."""
-        is_late = self.delay.is_auto and (self._asked_of_frame or bool(self.awaited))
+        is_late = self.is_auto and (self._asked_of_frame or bool(self.awaited))
         self._is_asked(None)
         self._asked_of_frame = False
-        (calls.learn if is_late else calls.learn_by_row)(self, batch)
+        if is_late:
+            calls.learn(self, calls.prepare(self, batch))
+        else:
+            calls.learn_by_row(self, batch)
 
     def export(self) -> dict[str, Any]:
         with self.writing, self.lock:
-            if self.awaited.were_late:
-                self._is_asked(None)
-            return super().export() | self.awaited.export()
+            if not self._were_late:
+                return super().export() | {"awaited": {}, "rescaled": None}
+            self._is_asked(None)
+            is_needed = self.awaited and self._rescaled.is_likely
+            rescaled = copy.deepcopy(vars(self._rescaled)) if is_needed else None
+            return super().export() | {"rescaled": rescaled}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         model = super().restore(saved)
-        model.awaited = Awaited(saved["awaited"], saved["rescaled"])
+        model._were_late = model._seeks = bool(model.awaited)
+        if saved["rescaled"]:
+            model._rescaled = Rescaled(**copy.deepcopy(saved["rescaled"]))
         return model
 
+    @functools.cached_property
+    def _rescaled(self) -> Rescaled:
+        return Rescaled()  # On demand, since most models never await a row.
+
     def _is_prompt(self, x: Mapping[Any, Any]) -> bool:
-        """Return whether a row that is about to be learnt need not be sought among the awaited."""
-        if self._asked is not None and self.awaited.is_in_step:
+        """Return whether a row that is about to be learnt need not be sought among the awaited.
+
+        One that has just been predicted may have been before, since some of river's wrappers ask
+        again when the label comes.
+        """
+        if self._asked is not None and self._seeks and self._rescaled.is_in_step:
             self._asked = None
             return True
-        return self._is_asked(x) or not self.awaited
+        return (self._is_asked(x) and not self._seeks) or not (self.awaited or self._last[0])
 
     def _is_asked(self, x: Mapping[Any, Any] | None) -> bool:
         """Return whether `x` was the last row predicted. If another was, it is now awaited."""
@@ -132,8 +151,30 @@ class KeyedModel(Model):
                 return True
         except (TypeError, ValueError):  # Such as pandas' NA, which is neither equal nor not.
             pass
-        self.awaited.add(asked, self.n_rows, self.learner.runner.last_forecasts.copy())
+        key, forecasts = _key(asked), self.learner.runner.last_forecasts
+        self.awaited.add([key], self.n_rows, forecasts[None])
+        self._rescaled.add(asked, key)
+        self._seeks = True
         return False
+
+    def _served(self, x: Mapping[Any, Any]) -> Late:
+        """Return the oldest forecasts of a row, unless nothing has been learnt since."""
+        rescaled, own_key = self._rescaled, _key(x)
+        n_prompt = rescaled.n_prompt if rescaled.n_added == 1 else 0
+        rescaled.n_prompt = rescaled.n_added = 0
+        is_known = own_key in self.awaited
+        if not is_known and own_key == self._last[0]:  # Bagging has a row learnt several times.
+            return self._last[1]
+        key = own_key if is_known else rescaled.find(x)
+        n_then, forecasts = GONE, NO_FORECASTS
+        if key is not None:
+            (n_then,), forecasts = self.awaited.pop([key], self.learner.design.forecast_shape)
+        if GONE < n_then < self.n_rows:
+            self._were_late, self._last = True, (own_key, Late(int(n_then), forecasts))
+            return self._last[1]
+        self._seeks, self._last = n_then != GONE and not is_known, (None, NOT_LATE)
+        rescaled.n_prompt = (n_prompt + 1) * self._seeks
+        return NOT_LATE
 
     @functools.cached_property
     def _plain(self) -> tuple[int, Any]:
@@ -163,7 +204,7 @@ class KeyedModel(Model):
                 dicts.read_dict(self.columns, x, settling if weight else dict(settling), where)
             )
             new |= dict.fromkeys(checked[-1].new)
-        if new or n_classes > self.learner.design.n_classes:
+        if new or n_classes > self.learner.design.n_outputs:
             check_growth(self, None, list(new), settling, n_classes)
         return checked
 
@@ -171,26 +212,30 @@ class KeyedModel(Model):
         """Learn a checked row, which was the dict `x` if it may be among those awaited."""
         if not weight > 0:
             return
-        late = NOT_LATE if x is None else self.awaited.pop(x, self.n_rows)
-        calls.release(self)
+        late = NOT_LATE if x is None else self._served(x)
+        calls.end_split(self)
         with self.changing:
-            self.delay.renew(self.learner)
+            self.snapshots.renew(self.learner)
             self._review_if_due()
             if self.target.grows_by(label) or self.columns.grows_by(row):
                 self._grow_whole(row, label)
             rows = self._arrange(dicts.arrange, row, True)
-            codes, weights = np.array([[self.target.encode_one(label)], [weight]], float)
-            self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late))
+            labels, weights = np.array([[self.target.encode_one(label)], [weight]], float)
+            self.learner.runner.learn(rows, self._outcomes(rows, labels, weights, late))
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain", None)
         keys, declared = [*row.numbers, *row.levels], self.columns.declared
         by_position = any(isinstance(entry, int) for entry in declared)
         if by_position and not self.columns.started and all(isinstance(k, str) for k in keys):
-            self._messages.append(
+            self.messages.append(
                 f"categorical_features or text_features has {declared}, but river's rows have no "
                 f"positions. Give the columns' keys, which are among {keys}."
             )
         super()._grow(row, label)
         row_length = len(row.numbers) + len(self.columns.categories)
         growth.turn_sparse_if_wide(self.columns, self._learners, row_length)
+
+
+def _key(x: Mapping[Any, Any]) -> int:
+    return zlib.crc32("".join(sorted(map(repr, x.items()))).encode(errors="surrogatepass"))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,15 +11,16 @@ from skdrift._engine.design import Design
 from skdrift._engine.learner import Learner
 from skdrift._engine.loops import NO_FORECASTS, PROMPT, SCORES, SERVED, Outcomes
 from skdrift._engine.runner import NO_OUT
-from skdrift._jit.arrays import Floats
+from skdrift._jit.arrays import Floats, Integers
 from skdrift._model import external, growth
+from skdrift._model.awaited import Awaited
 from skdrift._model.batch import Batch
-from skdrift._model.copies import Recent
-from skdrift._model.delay import Delay, Late
 from skdrift._model.external import External
 from skdrift._model.locks import Guarded
+from skdrift._model.plan import Past
 from skdrift._model.settings import Settings
-from skdrift._model.split_calls import SplitCalls
+from skdrift._model.snapshots import Snapshots
+from skdrift._model.split import Split
 from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Cells, Columns
@@ -32,6 +33,19 @@ from skdrift._targets.quantiles import read_quantiles
 
 # Rows are searched for something new, and learnt, in chunks between which predictions get a turn.
 _MIN_CHUNK, _CHUNK, _N_PAUSES = 512, 8192, 32
+_WATCHED = 256  # Late rows are learnt in chunks of this many, and checked for a change.
+
+
+class Late(NamedTuple):
+    """The experts' forecasts of some rows, from a learner of `n_learnt` rows."""
+
+    n_learnt: int = PROMPT
+    forecasts: Floats = NO_FORECASTS
+    rows: Rows | None = None  # As they were arranged for that.
+    judges: bool = True  # Whether the pool is to learn from the rows.
+
+
+NOT_LATE, UNJUDGED = Late(), Late(judges=False)
 
 
 class Model(Guarded):
@@ -47,17 +61,18 @@ class Model(Guarded):
         columns: Columns,
         target: Classes | Numbers,
         learner: Learner,
-        delay: Delay,
         external: Sequence[External],
     ) -> None:
         super().__init__()
         self.settings, self.columns = settings, columns
         self.target: Any = target
-        self.learner, self.delay, self.external = learner, delay, external
+        self.learner, self.external = learner, external
         self.names: Sequence[Hashable] | None = None  # Of columns that are known by position.
-        self.recent, self.split = Recent(), SplitCalls()
-        self.last_run: tuple[Any, int] = None, 0  # The last call's: its label and its length.
-        self._messages: list[str] = []
+        self.is_auto = False  # Whether the calls show how late labels are.
+        self.awaited, self.snapshots = Awaited(), Snapshots()
+        self.past, self.split = Past(), Split()
+        self.backlog: list[Batch] = []
+        self.messages: list[str] = []  # Warnings that wait until the model is whole.
 
     @classmethod
     def new(cls, settings: Settings, table: Table | None = None) -> Self:
@@ -85,7 +100,7 @@ class Model(Guarded):
         )
         own = [External.new(*pair) for pair in settings.estimators]
         target = (Numbers if settings.numeric else Classes)(ordered=table is not None)
-        model = cls(settings, columns, target, learner, Delay(), own)
+        model = cls(settings, columns, target, learner, own)
         model.names = None if table is None else table.names
         model.configure(settings)
         return model
@@ -104,8 +119,9 @@ class Model(Guarded):
         if not settings.pooled:
             self.learner.configure(settings.experts)
         self.learner.stream.balanced = settings.class_weight == "balanced"
-        if settings.delay != self.delay.rows:
-            self.delay = Delay(settings.delay)
+        self.is_auto, delay = (True, 0) if settings.delay == "auto" else (False, settings.delay)
+        if delay != self.snapshots.delay:
+            self.snapshots = Snapshots(int(delay))
         self.settings = settings
 
     @property
@@ -115,18 +131,14 @@ class Model(Guarded):
 
     @property
     def n_seen(self) -> int:
-        """How many rows of positive weight have been given: learnt, held back or found copies."""
-        return self.n_rows + self.split.n_rows + int(self.learner.stream.n_copies)
+        """How many rows of positive weight have been given, copies included."""
+        n_waiting = sum(batch.block.n_rows for batch in self.backlog)
+        return self.n_rows + n_waiting + int(self.learner.stream.n_copies)
 
     def report(self) -> dict[str, Any]:
         """Return what has been found out about the stream, by name."""
         with self.lock:
             return self.learner.report()
-
-    def accept(self, batch: Batch) -> None:
-        """Take over a checked batch's classes, and the user's estimators that have learnt it."""
-        self.external = batch.external
-        self.target.accept(batch.targets)
 
     def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
         """Return the target's forecast for each row or, with `scores`, the decision function."""
@@ -141,12 +153,12 @@ class Model(Guarded):
         given = external.forecast(
             self.external, X, n_rows, None if design.numeric else self.target.listed
         )
-        return self.target.by_code(given, design.n_classes)
+        return self.target.by_code(given, design.n_outputs)
 
     def serve(self, rows: Rows, given: Floats, *, scores: bool = False) -> Floats:
         """Predict rows that have been arranged, `given` those forecasts."""
         design, target = self.learner.design, self.target
-        out = np.empty((len(rows.dense), design.n_classes))
+        out = np.empty((len(rows.dense), design.n_outputs))
         output = SCORES if scores and not design.pooled else SERVED
         self.learner.runner.predict(rows, given, out, output)
         if output == SCORES:
@@ -161,8 +173,8 @@ class Model(Guarded):
 
     def warn(self) -> None:
         """Give the warnings that learning has led to, now that the model is whole."""
-        while self._messages:
-            warnings.warn(self._messages.pop(0), stacklevel=4)
+        while self.messages:
+            warnings.warn(self.messages.pop(0), stacklevel=4)
 
     def export(self) -> dict[str, Any]:
         """Return the whole model as plain values and arrays, and the user's own estimators."""
@@ -173,10 +185,12 @@ class Model(Guarded):
                 "columns": self.columns.export(),
                 "classes": self.target.export(),
                 "learner": self.learner.export(),
-                "delay": self.delay.export(),
-                "recent": self.recent._asdict() if len(self.recent.hashes) else {},
-                "last_run": self.last_run,
-                "split": self.split.export(),
+                "is_auto": self.is_auto,
+                "awaited": self.awaited.export(),
+                "snapshots": self.snapshots.export(),
+                "past": self.past._asdict() if len(self.past.hashes) or self.past.runs else {},
+                "split": self.split.export() if self.split.sizes or self.split.opener else {},
+                "backlog": [batch.export() for batch in self.backlog],
                 "external": [dict(vars(each)) for each in self.external],
             }
 
@@ -187,14 +201,16 @@ class Model(Guarded):
         design = learner.design
         model = cls(
             Settings(design.experts, design.pooled, fixed=saved["fixed"], numeric=design.numeric),
-            Columns.restore(saved["columns"], design.n_classes, sparse=design.sparse),
+            Columns.restore(saved["columns"], design.n_outputs, sparse=design.sparse),
             (Numbers if design.numeric else Classes).restore(saved["classes"]),
             learner,
-            Delay.restore(saved["delay"]),
             [External(**each) for each in saved["external"]],
         )
-        model.names, model.recent = saved["names"], Recent(**saved["recent"])
-        model.split, model.last_run = SplitCalls.restore(saved["split"]), saved["last_run"]
+        model.names, model.is_auto = saved["names"], saved["is_auto"]
+        model.awaited, model.past = Awaited(**saved["awaited"]), Past(**saved["past"])
+        model.snapshots = Snapshots.restore(saved["snapshots"])
+        model.split = Split.restore(saved["split"]) if saved["split"] else Split()
+        model.backlog = list(map(Batch.restore, saved["backlog"]))
         return model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -202,81 +218,100 @@ class Model(Guarded):
         model.settings = self.settings
         return model
 
-    def learn_rows(self, batch: Batch, late: Late, out: Floats | None) -> None:
+    def await_labels(self, block: Block, ids: Integers) -> None:
+        """Keep the experts' forecasts of rows that have been served, until these ids are learnt."""
+        rows = blocks.arrange(self.columns, block, None)
+        self.awaited.add(ids, self.n_rows, self.learner.forecasts(rows))
+
+    def forecast(self, batch: Batch) -> Late:
+        """Return the experts' forecasts of a round: those that were served, or else fresh ones."""
+        rows, n_rows = blocks.arrange(self.columns, batch.block, None), batch.block.n_rows
+        shape = self.learner.design.forecast_shape
+        if batch.ids is not None and self.awaited:
+            n_learnt, forecasts = self.awaited.pop(batch.ids, shape)
+            is_stale = n_learnt < self.learner.stream.last_change
+        else:
+            forecasts, is_stale = np.empty((n_rows, *shape)), np.ones(n_rows, bool)
+        for start in range(0, n_rows, _MIN_CHUNK):
+            part = slice(start, min(start + _MIN_CHUNK, n_rows))
+            if is_stale[part].any():
+                self.pause()
+                fresh = self.learner.forecasts(rows.take(start, part.stop))
+                np.copyto(forecasts[part], fresh, where=is_stale[part, None, None])
+        return Late(self.n_rows, forecasts, rows)
+
+    def learn_rows(self, batch: Batch, late: Late = NOT_LATE, out: Floats | None = None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
-        start, most = 0, min(max(batch.block.n_rows // _N_PAUSES, _MIN_CHUNK), _CHUNK)
-        while start < batch.block.n_rows:
+        block, targets, start = batch.block, batch.targets, 0
+        most = min(max(block.n_rows // _N_PAUSES, _MIN_CHUNK), _CHUNK)
+        most = _WATCHED if len(late.forecasts) else most
+        while start < block.n_rows:
             self.pause()
             with self.changing:
-                start = self._learn_stretch(batch, start, most, late, out)
-
-    def _learn_stretch(
-        self, batch: Batch, start: int, most: int, late: Late, out: Floats | None
-    ) -> int:
-        """Learn at `most` so many rows from `start` on, and return where they stop."""
-        block, targets = batch.block, batch.targets
-        only_learns = out is None and not (self.external or self.delay.needs_copies)
-        plain = only_learns and blocks.is_plain(self.columns, block)
-        if plain and self.target.knows(targets):
-            part, is_whole = slice(start, start + most), not start and block.n_rows <= most
-            rows = Rows.of(block.matrix if is_whole else block.matrix[part])
-            codes, weights = self.target.encode(targets, part), targets.weights[part]
-            self.learner.runner.learn(rows, self._outcomes(rows, codes, weights, late.take(part)))
-            return part.stop
-        n_steady = self._count_steady_rows(batch, start, most)
-        part = slice(start, start + max(n_steady, 1))
-        batch, written = batch.take(part), None if out is None else out[part]
-        if not n_steady:
-            if written is not None:  # The row is predicted before anything new in it is known.
-                written[:] = self.predict(batch.block)
-            self._review_if_due()
-            self._grow_whole(batch.block.first_row(), targets.labels[targets.positions[start]])
-        self._learn_steady(batch, late.take(part), written if n_steady else None)
-        return part.stop
+                n_steady = self._count_steady_rows(batch, start, most)
+                part = slice(start, start + max(n_steady, 1))
+                if not n_steady:
+                    first, late = block.take(part), late._replace(rows=None)
+                    if out is not None:  # The row is predicted before anything new in it is known.
+                        out[part] = self.predict(first)
+                    self._review_if_due()
+                    self._grow_whole(first.first_row(), targets.labels[targets.positions[start]])
+                written = out[part] if out is not None and n_steady else None
+                self._learn_steady(batch, part, late, written)
+            start = part.stop
 
     def _count_steady_rows(self, batch: Batch, start: int, most: int) -> int:
         """Return how many rows from `start` on can be learnt with no growth and nothing due."""
+        is_plain = blocks.is_plain(self.columns, batch.block) and self.target.knows(batch.targets)
+        most = min(most, batch.block.n_rows - start, self.snapshots.renew(self.learner))
+        if is_plain:
+            return most
         until_review = growth.rows_until_review(self.columns, self.n_rows)
-        rows = slice(
-            start, start + min(until_review or _CHUNK, self.delay.renew(self.learner), most)
-        )
+        rows = slice(start, start + min(until_review or _CHUNK, most))
         learnt = batch.targets.weights[rows] > 0
         stops = learnt & (np.isnan(self.target.encode(batch.targets, rows)) | (until_review == 0))
         learnt = learnt[: stops.argmax()] if stops.any() else learnt
         block = batch.block.take(slice(start, start + len(learnt)))
         return blocks.count_steady_rows(self.columns, block, learnt)
 
-    def _learn_steady(self, batch: Batch, late: Late, out: Floats | None) -> None:
-        """Learn rows for which the model has room."""
-        weights, n_learnt = batch.targets.weights, self.n_rows
-        n_classes = self.learner.design.n_classes
-        learnt, codes = weights > 0, self.target.encode(batch.targets, slice(None))
-        rows = self._arrange(blocks.arrange, batch.block, learnt)
-        outcomes = self._outcomes(rows, codes, weights, late)
-        if self.external:
-            forecasts = self.target.by_code(batch.external_proba, n_classes)
+    def _learn_steady(self, batch: Batch, part: slice, late: Late, out: Floats | None) -> None:
+        """Learn a part of a batch, for which the model has room."""
+        learner, weights, n_learnt = self.learner, batch.targets.weights[part], self.n_rows
+        learnt, n_outputs = weights > 0, learner.design.n_outputs
+        arranged = late.rows and late.rows.take(part.start, part.stop)
+        if arranged is None or self.columns.categories:
+            rows = self._arrange(blocks.arrange, batch.block.take(part), learnt, arranged)
+        else:
+            rows = arranged
+        late = late._replace(forecasts=late.forecasts[part])
+        if len(late.forecasts) and late.n_learnt < learner.stream.last_change:
+            late = Late(n_learnt, learner.forecasts(rows))  # The round's are from before a change.
+        outcomes = self._outcomes(rows, self.target.encode(batch.targets, part), weights, late)
+        if batch.external is not None:
+            forecasts = self.target.by_code(batch.external[part], n_outputs)
             if outcomes.forecast_at != PROMPT:
                 forecasts = np.hstack([outcomes.forecasts[:, : -len(self.external)], forecasts])
-            outcomes, n_changes = outcomes._replace(forecasts=forecasts), self.learner.n_changes
-        by_code = NO_OUT if out is None else np.empty((len(out), n_classes))
-        self.learner.runner.learn(rows, outcomes, by_code)
-        if self.external and self.learner.n_changes > n_changes:
-            self.learner.reset_external_weights()
+            outcomes, n_changes = outcomes._replace(forecasts=forecasts), learner.n_changes
+        by_code = NO_OUT if out is None else np.empty((len(out), n_outputs))
+        learner.runner.learn(rows, outcomes, by_code)
+        if self.external and learner.n_changes > n_changes:
+            learner.reset_external_weights()
         if out is not None:
             out[:] = self.target.decode(by_code, n_learnt + learnt.cumsum() - learnt)
 
-    def _outcomes(self, rows: Rows, codes: Floats, weights: Floats, late: Late) -> Outcomes:
+    def _outcomes(self, rows: Rows, labels: Floats, weights: Floats, late: Late) -> Outcomes:
         """Return labels with the forecasts made while they were awaited, if they are late.
 
-        Those are a copy's or else `late`, which may date from before the model last grew.
+        Those are a snapshot's or else `late`, which may date from before the model last grew.
         """
-        design, copies = self.learner.design, self.delay.copies
-        n_learnt, forecasts = Late.of(copies[0], rows) if copies else late
-        if forecasts.shape[1] != len(design.names):  # There are none, or an expert has retired.
-            return Outcomes(codes, weights)
-        if n_new := design.n_classes - forecasts.shape[2]:
+        for snapshot in self.snapshots.learners[:1]:
+            late = Late(snapshot.n_rows, snapshot.forecasts(rows))
+        forecasts, (n_forecasts, n_outputs) = late.forecasts, self.learner.design.forecast_shape
+        if forecasts.shape[1] != n_forecasts:  # There are none, or the experts have changed.
+            return Outcomes(labels, weights, judges=late.judges and late.n_learnt == PROMPT)
+        if n_new := n_outputs - forecasts.shape[2]:
             forecasts = np.pad(forecasts, [(0, 0), (0, 0), (0, n_new)])
-        return Outcomes(codes, weights, n_learnt, forecasts)
+        return Outcomes(labels, weights, late.n_learnt, forecasts)
 
     def _arrange(self, arrange: Callable[..., Rows], *arguments: Any) -> Rows:
         """Arrange rows that are to be learnt, which may give codes to new levels."""
@@ -291,11 +326,11 @@ class Model(Guarded):
     def _review_if_due(self) -> None:
         if not growth.rows_until_review(self.columns, self.n_rows):
             growth.review(self.columns, self._learners, self.n_rows)
-            self._messages += self.columns.warnings(self.names, of_large=True)
+            self.messages += self.columns.warnings(self.names, of_large=True)
 
     @property
     def _learners(self) -> list[Learner]:
-        return [*self.delay.copies, self.learner]
+        return [*self.snapshots.learners, *filter(None, [self.split.learner]), self.learner]
 
     def _grow_whole(self, row: Cells, label: Any) -> None:
         with growth.all_or_nothing(self.columns, self.target, *self._learners):
@@ -306,6 +341,6 @@ class Model(Guarded):
         classes, unseen = self.target, self.target.grows_by(label)
         growth.grow(self.columns, self._learners, row, len(classes.codes) + unseen)
         if unseen:
-            self._messages += classes.warnings(label)
+            self.messages += classes.warnings(label)
             classes.add(label)
-        self._messages += self.columns.warnings(self.names)
+        self.messages += self.columns.warnings(self.names)

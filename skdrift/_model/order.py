@@ -1,110 +1,137 @@
-"""The order in which a call's rows are learnt: as they came, unless that cannot be time."""
+"""The order in which to learn a call's rows: that of their time, or else the one they came in.
+
+Without a time, the targets may prove that the order is not time. Each mend then moves as few rows
+as it can, so that it does little harm if the proof was a coincidence.
+"""
+
+import math
 
 import numpy as np
+from numpy.random import Generator
 
 from skdrift._jit.arrays import Floats, Integers
 
+_MAX_AGAINST = 0.3  # The share of a time column's steps that may go the other way.
+_SURE = 4.0  # In standard deviations.
+
 # Labels are clustered if they change this much less often than they would in a random order.
-_CLUSTERED = 0.15
+CLUSTERED = 0.15
 # They are then mixed in stretches of this many runs a class, so that slower drift is kept.
 _RUNS_A_CLASS = 8
 
 # A run may hold this share of the rows that other classes would usually have.
 _IMPURITY = 0.15
-# It is an outlier if it is this surprising, in nats, and this many times as long as any before.
-_MIN_SURPRISE = 20.0
-OUTLYING = 3.0
-_LAST_PART = 0.1  # A model recovers from a run that ends before this part of the call.
-_MIN_SORTED = 16
-_MIN_REAL_RUN = 5  # A run with this many rows on each side of a cut between calls is in time order.
+# It stands out if it is this surprising, in nats, and this many times as long as any other.
+_MIN_SURPRISE, _OUTLYING = 20.0, 3.0
+NEARLY_ALL = 0.9
 
 
-def runs(labels: Integers) -> tuple[Integers, Integers]:
+def runs(labels: np.ndarray) -> tuple[np.ndarray, Integers]:
     """Return the label and the length of each run."""
     starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
     return labels[starts], np.diff(starts, append=len(labels))
 
 
-def mend_history(labels: Integers, seed: list[int]) -> Integers | None:
-    """Return the order in which to learn a long call with these labels, or None for its own.
+def log_orders(counts: Integers | list[int]) -> float:
+    """Return the logarithm of the number of orders of labels that have these counts."""
+    return math.lgamma(sum(counts) + 1) - sum(math.lgamma(n + 1) for n in counts if n > 1)
 
-    It is shuffled. Interleaving the classes would pair old rows of one with new rows of another.
+
+def share_against(values: Floats) -> float:
+    """Return the share of the steps that go against most; 0.5, as by chance, if there are none."""
+    n_up, n_down = (values[1:] > values[:-1]).sum(), (values[1:] < values[:-1]).sum()
+    return float(min(n_up, n_down) / (n_up + n_down)) if n_up + n_down else 0.5
+
+
+def find_time(dates: Floats) -> Floats | None:
+    """Return the column of ``dates[row, column]`` that runs most nearly in order, if any does.
+
+    A gap is given a time between those of its neighbours.
     """
-    if not (stretches := _stretches_to_mix(labels, both_ends=True)):
-        return None
-    return np.concatenate(list(map(np.random.default_rng(seed).permutation, stretches)))
+    best, least = None, _MAX_AGAINST
+    for column in dates.T:
+        known = np.flatnonzero(~np.isnan(column))
+        if 2 * len(known) > len(column):
+            against = share_against(column[known])
+            is_sure = (0.5 - against) * math.sqrt(12 * len(known)) > _SURE
+            if is_sure and against < least:
+                around = np.r_[column[known[0]] - 1, column[known], column[known[-1]] + 1]
+                best = np.interp(np.arange(len(column)), np.r_[-1, known, len(column)], around)
+                least = against
+    return best
 
 
-def mend_batch(labels: Integers, n_before: int) -> Integers | None:
-    """Return the order for one batch, whose first run had `n_before` rows in the last one.
+def misplaced_run(labels: Integers) -> Integers:
+    """Return the rows of a run of one class that is unlike any other and would mislead, if any.
 
-    Its classes are interleaved, which keeps the latest rows of each for last.
+    It would mislead if the model had no time to recover from it, or if the rest of the call then
+    showed too few of its class.
     """
-    if not _stretches_to_mix(labels, both_ends=False):
-        return None
-    counts, lengths = np.bincount(labels), runs(labels)[1]
-    if min(n_before, lengths[0]) >= _MIN_REAL_RUN and len(lengths) > np.count_nonzero(counts):
-        return None
-    ranks = np.argsort(np.argsort(labels, kind="stable")) - (counts.cumsum() - counts)[labels]
-    return np.argsort((ranks + 0.5) / counts[labels], kind="stable")
+    (classes, lengths), shares = runs(labels), np.bincount(labels) / len(labels)
+    surprises, ends = -np.log(shares[classes]) * lengths, np.append(0, lengths.cumsum())
+    # Stray rows may cut a run into pieces, of which one is still the most surprising.
+    near_end = int(ends.searchsorted(NEARLY_ALL * len(labels))) - 1
+    for piece in {near_end + int(surprises[near_end:].argmax()), int(surprises.argmax())}:
+        if surprises[piece] < _MIN_SURPRISE / 4:
+            continue
+        label = classes[piece]
+        start, stop = ends[list(_outlying_run(classes == label, lengths, shares[label]))]
+        rows = start + np.flatnonzero(labels[start:stop] == label)
+        is_last = len(labels) - stop < min(stop - start, (1 - NEARLY_ALL) * len(labels))
+        is_first_of_few = start < stop - start and shares[label] < 0.5 / np.count_nonzero(shares)
+        is_all = len(rows) > NEARLY_ALL * shares[label] * len(labels)
+        if len(rows) and (is_last or is_first_of_few or is_all):
+            return rows
+    return np.empty(0, np.int64)
 
 
-def mend_numbers(values: Floats, before: float | None, seed: list[int]) -> Integers | None:
-    """Return a shuffled order for numbers that have been sorted, whole or in parts; or else None.
+def _outlying_run(is_own: np.ndarray, lengths: Integers, share: float) -> tuple[int, int]:
+    """Return the first and last runs of a class's densest stretch, or (0, 0) if it is usual."""
 
-    A real series goes down about as often as up, unless it carries on from the value `before`.
+    def densest(gains: np.ndarray) -> tuple[float, int, int]:
+        totals = np.append(0, gains.cumsum())
+        stop = int((totals - np.minimum.accumulate(totals)).argmax())
+        start = int(totals[: stop + 1].argmin())
+        return totals[stop] - totals[start], start, stop
+
+    gains = np.where(is_own, 1, 1 - 1 / (_IMPURITY * (1 - share))) * lengths
+    size, start, stop = densest(gains)
+    other = max(densest(gains[:start])[0], densest(gains[stop:])[0])
+    stands_out = size > _OUTLYING * other and -math.log(share) * size > _MIN_SURPRISE
+    return (start, stop) if stands_out else (0, 0)
+
+
+def spread_classes(labels: Integers, run: Integers, rng: Generator) -> Integers | None:
+    """Return an order with a `misplaced_run` spread out, and any other long runs; or None.
+
+    The rows of each class keep their order, and so do all the others around the run.
     """
+    others = np.delete(np.arange(len(labels)), run)
+    lengths, shares = runs(labels[others])[1], np.bincount(labels[others]) / len(others)
+    n_classes = int(np.count_nonzero(shares))
+    by_chance = len(others) * float(1 - shares @ shares)
+    if 1 < len(lengths) <= max(CLUSTERED * by_chance, n_classes):
+        step = _RUNS_A_CLASS * n_classes
+        stretches = np.split(others, lengths.cumsum()[::-1][step:-step:step][::-1])
+        others = np.concatenate([_riffle(rows, labels[rows], rng) for rows in stretches])
+    elif not len(run):
+        return None
+    return _riffle(np.append(others, run), np.arange(len(labels)) >= len(others), rng)
+
+
+def _riffle(rows: Integers, packs: np.ndarray, rng: Generator) -> Integers:
+    """Merge packs of rows at random, as cards are: each pack stays in order."""
+    merged = np.empty_like(rows)
+    merged[np.argsort(rng.permutation(packs), kind="stable")] = rows[packs.argsort(kind="stable")]
+    return merged
+
+
+def shuffle_sorted(values: Floats, rng: Generator) -> Integers:
+    """Return a shuffled order for sorted numbers. Parts that were each sorted stay near home."""
     steps = np.diff(values)
-    n_against = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
-    n_steps = np.count_nonzero(steps)
-    n_rises = n_steps - n_against
-    few_values = n_steps < _CLUSTERED * len(values) and n_against <= n_rises / 4
-    if (
-        len(values) < _MIN_SORTED
-        or not n_steps
-        or not (n_against < _CLUSTERED * n_steps or few_values)
-    ):
-        return None
-    if before is not None and abs(values[0] - before) < abs(values[-1] - before) / 2:
-        return None
-    # Parts that were each sorted, such as days, are mixed a few at a time.
-    direction = 1 if np.count_nonzero(steps > 0) == n_rises else -1
+    direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
     starts = 1 + np.flatnonzero(direction * steps < -np.ptp(values) / 4)
     middles = [np.median(part) for part in np.array_split(values, 4)]
     is_whole = np.ptp(middles) > np.subtract(*np.quantile(values, [0.75, 0.25]))
-    stretches = np.split(
-        np.arange(len(values)), [] if is_whole else starts[_RUNS_A_CLASS::_RUNS_A_CLASS]
-    )
-    return np.concatenate(list(map(np.random.default_rng(seed).permutation, stretches)))
-
-
-def _stretches_to_mix(labels: Integers, *, both_ends: bool) -> list[Integers]:
-    """Return the rows in stretches that each have to be mixed, or none if their order is time."""
-    counts = np.bincount(labels)
-    n_rows, n_classes = len(labels), int(np.count_nonzero(counts))
-    if n_classes < 2:
-        return []
-    shares, (classes, lengths) = counts / n_rows, runs(labels)
-    # The rest of a call misses a rare class's rows, and so their run harms at its start too.
-    ends = (1, -1) if both_ends and shares[labels[0]] < 0.5 / n_classes else (1,)
-    if any(_ends_in_outlying_run(classes[::end], lengths[::end], shares) for end in ends):
-        return [np.arange(n_rows)]
-    if len(lengths) > max(_CLUSTERED * n_rows * float(1 - shares @ shares), n_classes):
-        return []
-    step = _RUNS_A_CLASS * n_classes
-    return np.split(np.arange(n_rows), lengths.cumsum()[::-1][step:-step:step][::-1])
-
-
-def _ends_in_outlying_run(classes: Integers, lengths: Integers, shares: Floats) -> bool:
-    """Return whether a class has a run near the end that none of its earlier ones resembles."""
-    first = int(np.searchsorted(lengths.cumsum(), (1 - _LAST_PART) * lengths.sum()))
-    # Stray rows may cut the run into pieces, of which one is still the most surprising.
-    label = classes[first + np.argmin(np.log(shares[classes[first:]]) * lengths[first:])]
-    if -np.log(shares[label]) * lengths[first:].max() < _MIN_SURPRISE / 4:  # The usual case.
-        return False
-    impurity = _IMPURITY * (1 - shares[label])
-    totals = np.cumsum(np.append(0, np.where(classes == label, 1, 1 - 1 / impurity) * lengths))
-    rises = (totals - np.minimum.accumulate(totals)) * -np.log(shares[label])
-    stop = first + 1 + rises[first + 1 :].argmax()
-    earlier = rises[: totals[: stop + 1].argmin() + 1].max()
-    return bool(rises[stop] > max(_MIN_SURPRISE, OUTLYING * earlier))
+    cuts = starts[:0] if is_whole else starts[_RUNS_A_CLASS::_RUNS_A_CLASS]
+    return np.concatenate(list(map(rng.permutation, np.split(np.arange(len(values)), cuts))))

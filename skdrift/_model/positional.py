@@ -27,8 +27,8 @@ class PositionalModel(Model):
 
     def predict_row(self, X: Any) -> Floats | None:
         """Return the forecast if X is one plain, dense row."""
-        proba = self._is_dense_row(X) and self.learner.runner.predict_one(X.tolist()[0])
-        return self.target.decode(np.array([proba]), self.n_rows) if proba else None
+        served = self._is_dense_row(X) and self.learner.runner.predict_one(X.tolist()[0])
+        return self.target.decode(np.array([served]), self.n_rows) if served else None
 
     def learn_row(self, X: Any, y: Any) -> bool:
         """Learn X if it is one plain row whose label is known, and return whether it was."""
@@ -39,8 +39,8 @@ class PositionalModel(Model):
         code = (
             self.target.encode_one(labels[0]) if type(labels) is list and len(labels) == 1 else None
         )
-        waits = self.delay.needs_copies or self.split.is_open
-        if code is None or settings.class_weight is not None or waits:
+        waits = self.snapshots.delay or self.split.sizes or self.backlog
+        if code is None or settings.class_weight is not None or waits or settings.names_time:
             return False
         if not learner.design.sparse:
             return self._is_dense_row(X) and learner.runner.learn_one(X.tolist()[0], code, 1.0)

@@ -17,6 +17,7 @@ _CLEAR = 0.5  # A match is clear if it is this much nearer than the next, as few
 _LIKELY = 0.6  # The share of clear matches that shows a scaler.
 _SHORT_MEMORY, _LONG_MEMORY = 50.0, 1000.0  # Of that share, in rows: before it shows, and after.
 _KEPT = 0.8  # Of the distance so far, at each step.
+_MIN_PROMPT = 64
 _LARGEST = 100.0  # A wild number would spoil the distances for long.
 
 
@@ -31,11 +32,21 @@ class Rescaled:
     last_predicted: Any = 0.0
     last_learnt: Any = 0.0
     share_clear: float = 0.0
+    n_added: int = 0  # Since a row was last sought.
+    n_prompt: int = 0  # Rows running that were learnt, rescaled, as soon as they were predicted.
 
     @property
     def is_likely(self) -> bool:
         """Whether the rows that are learnt seem to be those predicted, and not just like them."""
         return self.share_clear > _LIKELY
+
+    @property
+    def is_in_step(self) -> bool:
+        """Whether a row may be taken for the last one predicted, without the costly search.
+
+        That holds until a prediction goes without its label, as it must before any can be late.
+        """
+        return self.n_prompt >= _MIN_PROMPT and not self.n_added
 
     def add(self, x: Mapping[Any, Any], key: int) -> None:
         """Note a row that has been predicted."""
@@ -43,6 +54,7 @@ class Rescaled:
         self.steps[:, index], self.keys[index] = numbers - self.last_predicted, key
         self.distances[index] = self.distances[index - 1]
         self.last_predicted, self.n_rows = numbers, self.n_rows + 1
+        self.n_added += 1
 
     def find(self, x: Mapping[Any, Any]) -> int | None:
         """Return the key of the row that `x` was when it was predicted, if there is one."""

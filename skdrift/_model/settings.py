@@ -31,23 +31,33 @@ class Settings:
     # The parameters on which a model's arrays depend, and which therefore cannot change.
     fixed: Mapping[str, Any] = field(default_factory=dict)
     numeric: bool = False
+    time: Hashable = "auto"
 
     @property
     def declared(self) -> list[Hashable]:
         """The columns that the user has called categories or text."""
         return [*self.categorical_features, *(self.text_features or ())]
 
+    @property
+    def names_time(self) -> bool:
+        return self.time not in ("auto", None)
+
     def declared_positions(self, table: Table) -> tuple[list[int], list[int] | None]:
         """Return `categorical_features` and `text_features` as positions in a table."""
-        texts = self.text_features
+        texts, columns = self.text_features, (table.names, table.n_columns)
         return (
-            _positions("categorical_features", self.categorical_features, table),
-            None if texts is None else _positions("text_features", texts, table),
+            _positions("categorical_features", self.categorical_features, *columns),
+            None if texts is None else _positions("text_features", texts, *columns),
         )
 
+    def time_position(self, table: Table, names: Sequence[Hashable] | None) -> int:
+        """Return the position of the column `time` in a table, or else among the first `names`."""
+        return _positions("time", [self.time], table.names or names, table.n_columns)[0]
 
-def _positions(parameter: str, wanted: Sequence[Hashable], table: Table) -> list[int]:
-    names, n_columns = table.names, table.n_columns
+
+def _positions(
+    parameter: str, wanted: Sequence[Hashable], names: Sequence[Hashable] | None, n_columns: int
+) -> list[int]:
     if wanted and all(isinstance(entry, bool) for entry in wanted):
         if len(wanted) != n_columns:
             raise ValueError(f"{parameter} is a mask of {len(wanted)} columns; X has {n_columns}.")
@@ -76,6 +86,7 @@ def check_settings(
     categorical_features: Any = "from_dtype",
     text_features: Any = (),
     estimators: Any = None,
+    time: Any = "auto",
     **fixed: Any,
 ) -> Settings:
     """Check the parameters that estimators share. Any others given are those that are fixed."""
@@ -86,6 +97,11 @@ def check_settings(
         if not isinstance(delay, Integral) or isinstance(delay, bool) or delay < 0:
             raise ValueError(f"delay must be 'auto' or a number of rows, >= 0; got {delay!r}.")
         delay = int(delay)
+    time = time.item() if isinstance(time, np.generic) else time
+    if isinstance(time, bool) or not isinstance(time, str | int | tuple | None):
+        raise ValueError(
+            f"time must be 'auto', None, or a column's name or position; got {time!r}."
+        )
     declared = _check_columns("categorical_features", categorical_features, "from_dtype") or []
     texts = _check_columns("text_features", text_features, "auto")
     estimators = _check_estimators(estimators, numeric)
@@ -94,6 +110,8 @@ def check_settings(
         if name in taken:
             raise ValueError(f"estimators must be named apart from other experts; got {name!r}.")
         taken.add(name)
+    if "random_state" in fixed and not isinstance(fixed["random_state"], Integral):
+        fixed["random_state"] = None  # A generator gives another seed each time, which is not used.
     fixed |= {"standardize": bool(standardize), "fit_intercept": bool(fit_intercept)}
     fixed |= {"categorical_features": declared, "text_features": texts, "estimators": estimators}
     return Settings(
@@ -108,6 +126,7 @@ def check_settings(
         texts,
         fixed,
         numeric,
+        time,
     )
 
 
@@ -146,12 +165,11 @@ def _check_estimators(estimators: Any, numeric: bool) -> list[tuple[str, Any]]:
     return [(name, estimator) for name, estimator in pairs]
 
 
-def check_seed(random_state: Any) -> tuple[int, int | None]:
-    """Return a seed for the trees, and the parameter if it is a number, which cannot change."""
+def check_seed(random_state: Any) -> int:
+    """Return a seed for the experts."""
     try:
-        seed = int(check_random_state(random_state).randint(2**31))
+        return int(check_random_state(random_state).randint(2**31))
     except ValueError:
         raise ValueError(
             f"random_state must be an integer >= 0, a RandomState or None; got {random_state!r}."
         ) from None
-    return seed, int(random_state) if isinstance(random_state, Integral) else None

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skdrift._evaluation.calendar import Calendar, make_calendar, period_numbers
+from skdrift._evaluation.replay import replay
 from skdrift._ledger.ledger import Ledger
 from skdrift._report import measures
 from skdrift._report.history import MAX_PERIODS, History
 from skdrift._report.trees import Inputs, affordable_refits, careful_trees
 from skdrift._schema.times import Span
-from skdrift.evaluate._calendar import Calendar, make_calendar, period_numbers
-from skdrift.evaluate._replay import replay
 
 CONSTANT, FROZEN, REFITTED, OURS = MODELS = "constant", "frozen", "refitted", "ours"
 
@@ -169,7 +169,7 @@ def _run_ours(
         )
 
     answers, _ = replay(model, history.data, calendar.merged(plan.updates), note_importances)
-    forecasts = answers.codes if history.numeric else np.asarray(answers.probabilities)
+    forecasts = answers.given if history.numeric else np.asarray(answers.probabilities)
     return forecasts, np.array(importances)
 
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from skdrift._estimators.ensemble import DriftEnsembleClassifier
 from skdrift._estimators.regressors import DriftEnsembleRegressor
+from skdrift._evaluation.adapters import Data
+from skdrift._evaluation.calendar import label_arrivals, unlearnable_class
+from skdrift._evaluation.inputs import count_rows, indexable, split_columns
 from skdrift._ledger.wait import halves, usual_wait
 from skdrift._report.columns import Column, read_columns
 from skdrift._report.target import read_target
@@ -13,9 +16,6 @@ from skdrift._schema.spelling import looks_like
 from skdrift._schema.tables import take_rows
 from skdrift._schema.times import Times, read_span, read_times
 from skdrift._text import counted
-from skdrift.evaluate._adapters import Data
-from skdrift.evaluate._calendar import label_arrivals, unlearnable_class
-from skdrift.evaluate._inputs import count_rows, indexable, split_columns
 
 MAX_PERIODS = 400  # Of the back-test.
 

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import stats
 from scipy.special import logit
 
+from skdrift._evaluation.adapters import Data
+from skdrift._evaluation.replay import RowSchedule, replay
 from skdrift._report.clocks import find_clocks
 from skdrift._report.history import History
 from skdrift._report.measures import blocks_of, residuals, row_losses, standard_errors
 from skdrift._report.trees import Inputs, Trees, affordable_rows
-from skdrift.evaluate._adapters import Data
-from skdrift.evaluate._replay import RowSchedule, replay
 
 N_FOLDS = 4
 _PROOF = 3.0  # In standard errors.

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from skdrift._evaluation.inputs import indexable
 from skdrift._report.columns import Column, read_columns
 from skdrift._text import figure, percent, printable
-from skdrift.evaluate._inputs import indexable
 
 _CHANCE = 1e-4  # That a table which has not moved sets off one kind of test.
 _MIN_SHARE = 0.1  # Of the rows that would have to change.

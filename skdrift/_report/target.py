@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from skdrift._evaluation.inputs import encode_labels, encode_numbers
 from skdrift._parameters import check_option
 from skdrift._schema.cells import is_missing
 from skdrift._targets.labels import factorize
 from skdrift._targets.numbers import look_measured
-from skdrift.evaluate._inputs import encode_labels, encode_numbers
 
 KINDS = "auto", "classes", "numbers"
 

@@ -59,18 +59,19 @@ class Block(NamedTuple):
 
 def read_block(
     columns: Columns, table: Table, keys: Sequence[Key] | None, weights: Floats | None
-) -> Block:
+) -> tuple[Block, dict[int, Floats]]:
     """Check a table whose columns have these `keys`, or else are known by position.
 
+    Return it with the seconds since 1970 of each column of dates, by position.
     Without `weights` the rows are only to be predicted, so that they settle nothing.
     """
     new = [] if keys is None else [key for key in keys if not columns.knows(key)]
     number_keys = table.numeric if keys is None else [keys[j] for j in table.numeric]
     if not table.lists:
-        return Block(table.matrix, number_keys, table.has_gaps, {}, new, {})
+        return Block(table.matrix, number_keys, table.has_gaps, {}, new, {}), {}
 
     numbers: dict[Key, Any] = {}
-    levels, kinds = {}, {}
+    levels, kinds, dates = {}, {}, {}
     for position in table.lists:
         key = position if keys is None else keys[position]
         kind = columns.kind(key)
@@ -90,8 +91,10 @@ def read_block(
         if kind.spells:
             values = table.convert(position, functools.partial(cells.read_spelt, kind=kind), kind)
         if kind.numeric in cells.MOMENTS:
-            parts = np.reshape(values, (-1, len(cells.MOMENT_PARTS)))
-            numbers |= zip(moment_parts(key), parts.T, strict=True)
+            *parts, seconds = np.reshape(values, (-1, len(cells.NO_MOMENT))).T
+            numbers |= zip(moment_parts(key), parts, strict=True)
+            if kind.numeric != cells.TIME:
+                dates[position] = seconds
         elif kind.numeric:
             numbers[key] = values
 
@@ -103,7 +106,7 @@ def read_block(
             matrix = np.hstack([matrix, more])
         else:
             matrix = sparse.hstack([matrix, sparse.csr_array(more)], format="csr")
-    return Block(matrix, [*number_keys, *numbers], has_gaps, levels, new, kinds)
+    return Block(matrix, [*number_keys, *numbers], has_gaps, levels, new, kinds), dates
 
 
 def _first_kind(
@@ -182,11 +185,17 @@ def _gaps_in_rows(matrix: Matrix) -> Integers:
     return np.diff(np.append(0, np.isnan(matrix.data).cumsum())[matrix.indptr])
 
 
-def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> Rows:
+def arrange(
+    columns: Columns, block: Block, learnt: np.ndarray | None, arranged: Rows | None = None
+) -> Rows:
     """Return the numbers and the levels' codes of rows that change no inputs, for the learner.
 
-    The levels of rows that are to be `learnt` are given codes if they have none.
+    The levels of rows that are to be `learnt` are given codes if they have none. That is all
+    there is to do for rows that have been `arranged` already.
     """
+    if arranged is not None:
+        _find_codes(columns, block, arranged.levels, learnt)
+        return arranged
     matrix, n_numbers = block.matrix, columns.layout.n_numbers
     if not _is_in_place(columns, block):
         matrix = _placed(matrix, indices_of(block.keys, columns.numbers), n_numbers)
@@ -200,15 +209,40 @@ def arrange(columns: Columns, block: Block, learnt: np.ndarray | None) -> Rows:
             if key in block.levels:  # It may have been read before it proved to be text.
                 block.levels[key][:] = levels
         codes[:, category] = list(map(known.codes.get, levels, itertools.repeat(-1)))
-        rows = np.flatnonzero(codes[:, category] < 0).tolist()
-        codes[rows, category] = [
-            known.add(levels[row])
-            if learnt is not None and learnt[row]
-            else known.find(levels[row])
-            for row in rows
-        ]
+    _find_codes(columns, block, codes, learnt)
     terms = words.join_terms([texts[key] for key in columns.texts]) if texts else ()
     return Rows.of(matrix, codes, *terms)
+
+
+def _find_codes(columns: Columns, block: Block, codes: Integers, learnt: np.ndarray | None) -> None:
+    """Fill in the codes of levels that are new, or that are kept under another name."""
+    for category, (key, known) in enumerate(columns.categories.items()):
+        rows = np.flatnonzero(codes[:, category] < 0)
+        if len(rows):
+            levels = block.levels[key][rows].tolist() if key in block.levels else [None] * len(rows)
+            adds = [False] * len(rows) if learnt is None else learnt[rows].tolist()
+            pairs = zip(levels, adds, strict=True)
+            codes[rows, category] = [(known.add if a else known.find)(each) for each, a in pairs]
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    """Return blocks as one. Only the last may bring new columns."""
+    last, n_earlier = blocks[-1], sum(block.n_rows for block in blocks[:-1])
+    keys, matrices = last.keys, [block.matrix for block in blocks]
+    if any(block.keys != keys for block in blocks):
+        keys = list(dict.fromkeys(key for block in blocks for key in block.keys))
+        places = {key: index for index, key in enumerate(keys)}
+        matrices = [_placed(b.matrix, indices_of(b.keys, places), len(keys)) for b in blocks]
+    if any(map(sparse.issparse, matrices)):
+        matrix = sparse.vstack([sparse.csr_array(each, dtype=float) for each in matrices], "csr")
+    else:
+        matrix = np.vstack(matrices)
+    levels = {
+        key: np.hstack([block.levels.get(key, np.full(block.n_rows, None)) for block in blocks])
+        for key in dict.fromkeys(key for block in blocks for key in block.levels)
+    }
+    kinds = {key: (kind, np.pad(real, (n_earlier, 0))) for key, (kind, real) in last.kinds.items()}
+    return Block(matrix, keys, any(block.has_gaps for block in blocks), levels, last.new, kinds)
 
 
 def _placed(matrix: Matrix, positions: Integers, n_numbers: int) -> Matrix:

@@ -30,6 +30,9 @@ MOMENT_PARTS = (
     *(f"{wave} of the {cycle}" for cycle in ("day", "half-day", "year") for wave in ("cos", "sin")),
     *WEEKDAYS,
 )
+# A moment is read as those parts, and then its seconds since 1970.
+NO_MOMENT = (math.nan,) * (len(MOMENT_PARTS) + 1)
+_EPOCH = dt.date(1970, 1, 1).toordinal()
 
 # In a column of text these are levels like any other, since NA may be Namibia.
 _GAP_WORDS = frozenset(
@@ -142,7 +145,7 @@ def kind_of_level(value: Any, declared: bool = False) -> Kind | None:
 
 
 def read(value: Any, kind: Kind) -> Any:
-    """Return a value of a column of this kind: a level, a float, or a tuple of `MOMENT_PARTS`."""
+    """Return a value of a column of this kind: a level, a float, or a moment."""
     if kind.name == TEXT and isinstance(value, str):
         return _to_level(value)
     own = kind_of(value, kind.declared)
@@ -155,7 +158,7 @@ def read(value: Any, kind: Kind) -> Any:
     if own is None:
         if kind.name in CATEGORIES:
             return None
-        return (math.nan,) * len(MOMENT_PARTS) if kind.name in MOMENTS else math.nan
+        return NO_MOMENT if kind.name in MOMENTS else math.nan
     if kind.name == NUMBER:
         return to_number(value)
     if kind.name == TEXT:
@@ -169,10 +172,10 @@ def read(value: Any, kind: Kind) -> Any:
 
 
 def read_spelt(value: Any, kind: Kind) -> Any:
-    """Return the number or the `MOMENT_PARTS` in a value that may be text. Other text is a gap."""
+    """Return the number or the moment in a value that may be text. Other text is a gap."""
     name, spelt = kind.numeric, to_spelt(value, kind)
     if spelt is None:
-        return math.nan if name == NUMBER else (math.nan,) * len(MOMENT_PARTS)
+        return math.nan if name == NUMBER else NO_MOMENT
     return to_number(spelt) if name == NUMBER else _moment_parts(spelt)
 
 
@@ -200,14 +203,8 @@ def _fit(name: str | None, other: str | None) -> bool:
 
 def magnitude(value: Any, kind: Kind) -> float:
     """Return a value of a column of numbers, or of a kind `IN_SECONDS`, as one number."""
-    parts = read(value, kind)
-    if kind.name not in MOMENTS:
-        return parts
-    if math.isnan(parts[0]):
-        return math.nan
-    value = to_spelt(value, kind) if isinstance(value, str) else value
-    moment = value.astimezone(dt.UTC).replace(tzinfo=None) if kind.zone else value
-    return np.datetime64(getattr(moment, "start_time", moment), "us").astype(float) / 1e6
+    found = read(value, kind)
+    return found[-1] if kind.name in MOMENTS else found
 
 
 def to_number(value: Any) -> float:
@@ -273,13 +270,17 @@ def _moment_parts(value: Any) -> tuple[float, ...]:
         value = value.astype("datetime64[us]").item()
         if not isinstance(value, dt.date):  # Beyond the year 9999.
             raise BadCell
-    day = 0.0
+    day = seconds = 0.0
     if isinstance(value, dt.datetime | dt.time):
         day = math.tau * (value.hour + value.minute / 60 + value.second / 3600) / 24
+        seconds = 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+        if offset := value.utcoffset():
+            seconds -= offset.total_seconds()
     parts = [math.cos(day), math.sin(day), math.cos(2 * day), math.sin(2 * day)] + [0.0] * 9
     if isinstance(value, dt.date):
         days = value.toordinal() - dt.date(value.year, 1, 1).toordinal()
         year = math.tau * days / (365 + calendar.isleap(value.year))
         parts[4:6] = math.cos(year), math.sin(year)
         parts[6 + value.weekday()] = 1.0
-    return tuple(parts)
+        seconds += 86_400 * (value.toordinal() - _EPOCH)
+    return *parts, seconds

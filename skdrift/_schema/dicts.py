@@ -78,7 +78,7 @@ def _read_value(
     if kind.spells:
         read = cells.read_spelt(value, kind)
     if kind.numeric in cells.MOMENTS:
-        row.numbers.update(zip(moment_parts(key), read, strict=True))
+        row.numbers.update(zip(moment_parts(key), read[:-1], strict=True))
     elif kind.numeric:
         row.numbers[key] = read
 

@@ -28,19 +28,20 @@ def fingerprints(block: Block) -> Hashes:
     if isinstance(matrix, np.ndarray):
         factors, step = _factors(block.keys), _CHUNK_VALUES // (1 + len(block.keys)) + 1
         for start in range(0, len(matrix), step):
-            hashes[start : start + step] = _bits(matrix[start : start + step]) @ factors
+            hashes[start : start + step] = float_bits(matrix[start : start + step]) @ factors
     else:
         keys = matrix.indices if type(block.keys) is range else _ids(block.keys)[matrix.indices]
-        sums = np.append(np.uint64(0), (_bits(matrix.data) * _scramble(keys)).cumsum())
+        sums = np.append(np.uint64(0), (float_bits(matrix.data) * scramble(keys)).cumsum())
         hashes = np.diff(sums[matrix.indptr])
     for factor, levels in zip(_factors(list(block.levels)), block.levels.values(), strict=True):
         known = {v: hash_whole(v) if type(v) is bytes else stable_hash(v) for v in set(levels)}
         hashes += factor * np.fromiter(map(known.__getitem__, levels), np.uint64, len(levels))
-    return _scramble(hashes)
+    return scramble(hashes)
 
 
-def _bits(values: np.ndarray) -> Hashes:
-    bits = np.where(values == values, values + np.float64(0), 0).view(np.uint64)  # Nor is −0 apart.
+def float_bits(values: np.ndarray) -> Hashes:
+    """Return the bits of each number. Those of −0 and of a gap are the same as those of 0."""
+    bits = np.where(values == values, values + np.float64(0), 0).view(np.uint64)
     return bits ^ (bits >> np.uint64(32))  # A small whole number has only zeros in its lower half.
 
 
@@ -51,10 +52,10 @@ def _ids(keys: Sequence[Hashable]) -> np.ndarray:
 
 
 def _factors(keys: Sequence[Hashable]) -> Hashes:
-    return _scramble(_ids(keys))
+    return scramble(_ids(keys))
 
 
-def _scramble(values: np.ndarray) -> Hashes:
+def scramble(values: np.ndarray) -> Hashes:
     """Return odd numbers whose every bit depends on all of a value's (after Steele et al. 2014)."""
     values = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):

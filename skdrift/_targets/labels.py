@@ -39,6 +39,22 @@ class Targets(NamedTuple):
         return bool(1 < n_runs <= len(self.labels) and n_runs == len(np.unique(positions)))
 
 
+class DatedLabels(np.ndarray):
+    """Labels with the time and a distinct id of each row, from a ledger or a back-test.
+
+    They pass for a plain array, and so reach a model through a pipeline or a subclass unchanged.
+    """
+
+    times: Floats | None = None
+    ids: Integers | None = None
+
+    @classmethod
+    def of(cls, labels: np.ndarray, times: Floats, ids: Integers) -> "DatedLabels":
+        dated = labels.view(cls)
+        dated.times, dated.ids = times, ids
+        return dated
+
+
 def check_targets(
     y: Any,
     sample_weight: Any,

@@ -43,14 +43,7 @@ class RiverEstimator:
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn one row, or refuse it and stay unchanged.
 
-        Parameters
-        ----------
-        x : dict
-            The features.
-        y : bool, int, float or str
-            The target.
-        w : float, default=1.0
-            The row's weight, relative to the others'. Weight 0 skips it.
+        `w` is its weight, relative to the others'. Weight 0 skips it.
         """
         if type(w) is not float or not 0.0 <= w < math.inf:
             check_number("w", w, 0)
@@ -62,16 +55,9 @@ class RiverEstimator:
             model.learn_dict(x, y, w)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learn the rows of a frame, or refuse them all.
+        """Learn the rows of a pandas, polars or pyarrow frame, or refuse them all.
 
-        Parameters
-        ----------
-        X : DataFrame
-            The features, by column name, in pandas, polars or pyarrow.
-        y : Series
-            The targets.
-        w : float or Series, default=1.0
-            The weights.
+        `w` is one weight for all, or one for each.
         """
         self._follow_estimator()
         model, keys = self._model, _frames.keys(X)
@@ -139,7 +125,7 @@ class RiverEstimator:
         if table is not None:
             return model.predict_frame(check_query(model, table, keys))
         by_code = np.reshape(
-            [*map(model.predict_dict, _frames.records(X))], (-1, model.learner.design.n_classes)
+            [*map(model.predict_dict, _frames.records(X))], (-1, model.learner.design.n_outputs)
         )
         return model.target.decode(by_code, model.n_rows)
 

@@ -50,20 +50,7 @@ class RiverClassifier(RiverEstimator, base.MiniBatchClassifier):
         return True
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        """Return the probability of each class met so far: an empty dict, at first.
-
-        Parameters
-        ----------
-        x : dict
-            The features.
-        **kwargs
-            Ignored.
-
-        Returns
-        -------
-        dict
-            The probability of each label.
-        """
+        """Return the probability of each class met so far: an empty dict, at first."""
         model = self._model
         with model.lock:
             proba, codes = model.predict_dict(x), model.target.codes
@@ -73,33 +60,11 @@ class RiverClassifier(RiverEstimator, base.MiniBatchClassifier):
             return dict(zip(codes, proba if len(codes) > 1 else [1.0], strict=False))
 
     def predict_proba_many(self, X: Any) -> Any:
-        """Return the probabilities for the rows of a frame.
-
-        Parameters
-        ----------
-        X : DataFrame
-            The features, by column name, in pandas, polars or pyarrow.
-
-        Returns
-        -------
-        DataFrame
-            A column for each class met so far, in the library of X.
-        """
+        """Return a frame with a column of probabilities for each class, in the library of X."""
         return _frames.like(X, *self._predict_many(X))
 
     def predict_many(self, X: Any) -> Any:
-        """Return the most probable class for the rows of a frame, or None before any is met.
-
-        Parameters
-        ----------
-        X : DataFrame
-            The features, by column name, in pandas, polars or pyarrow.
-
-        Returns
-        -------
-        Series
-            The labels.
-        """
+        """Return the most probable class for the rows of a frame, or None before any is met."""
         proba, labels = self._predict_many(X)
         best = [labels[code] for code in proba.argmax(axis=1)] if labels else [None] * len(proba)
         return _frames.series_like(X, best)

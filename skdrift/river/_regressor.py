@@ -43,18 +43,7 @@ class RiverRegressor(RiverEstimator, base.MiniBatchRegressor):
         self._start()
 
     def predict_one(self, x: Mapping[Any, Any]) -> float:
-        """Return the expected target: 0, at first.
-
-        Parameters
-        ----------
-        x : dict
-            The features.
-
-        Returns
-        -------
-        float
-            The mean.
-        """
+        """Return the expected target: 0, at first."""
         model = self._model
         with model.lock:
             return model.predict_dict(x)[0]
@@ -62,37 +51,13 @@ class RiverRegressor(RiverEstimator, base.MiniBatchRegressor):
     def predict_quantiles_one(
         self, x: Mapping[Any, Any], quantiles: Sequence[float]
     ) -> list[float]:
-        """Return quantiles of the target, which never cross.
-
-        Parameters
-        ----------
-        x : dict
-            The features.
-        quantiles : list of float
-            Levels from 0 to 1.
-
-        Returns
-        -------
-        list of float
-            One for each level.
-        """
+        """Return quantiles of the target, which never cross, for these levels from 0 to 1."""
         model, levels = self._model, check_levels(quantiles)
         with model.lock:
             return model.quantiles(np.array([model.predict_dict(x)]), levels)[0].tolist()
 
     def predict_many(self, X: Any) -> Any:
-        """Return the expected targets for the rows of a frame.
-
-        Parameters
-        ----------
-        X : DataFrame
-            The features, by column name, in pandas, polars or pyarrow.
-
-        Returns
-        -------
-        Series
-            The means.
-        """
+        """Return the expected targets for the rows of a frame, in the library of X."""
         with self._model.lock:
             return _frames.series_like(X, self._forecast_many(X)[:, 0].tolist())
 

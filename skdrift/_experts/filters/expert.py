@@ -73,7 +73,7 @@ class Filters(Expert):
         return State(
             members=new_members(self.members, self.priors),
             mixture=blank_record(MIXTURE),
-            counts=blank(shape.n_classes),
+            counts=blank(shape.n_outputs),
             magnitudes=blank(shape.width),
             fades=blank(shape.n_heads, n_members, fill=1.0),
             means=means,
@@ -185,7 +185,7 @@ class Filters(Expert):
     def report(self, state: State, shape: Shape, stream: Record) -> dict[str, float]:
         best = state.members[best_member(state.members)]
         # The member's figure is half the probability of a random label, which may be right.
-        noise = float(best.mean_flipped * 2 * (shape.n_classes - 1) / shape.n_classes)
+        noise = float(best.mean_flipped * 2 * (shape.n_outputs - 1) / shape.n_outputs)
         step, score = best.mean_squared_step, best.mean_squared_score
         return {
             "noise": noise,

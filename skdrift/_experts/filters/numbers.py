@@ -43,12 +43,12 @@ class NumberScratch(NamedTuple):
 
 
 @short_loops
-def predict(state: State, scratch: NumberScratch, row: Row, proba: Floats) -> None:
+def predict(state: State, scratch: NumberScratch, row: Row, forecasts: Floats) -> None:
     find_scores(state, scratch.filters, row)
     scores, stream = scratch.filters.scores, row.stream
-    for m in range(len(proba)):
-        proba[m, 0] = stream.fit_intercept * stream.centre + scores[m, 0]
-        proba[m, 1] = max(stream.usual_error + scores[len(proba), 0], 0.0)
+    for m in range(len(forecasts)):
+        forecasts[m, 0] = stream.fit_intercept * stream.centre + scores[m, 0]
+        forecasts[m, 1] = max(stream.usual_error + scores[len(forecasts), 0], 0.0)
     for j in range(len(scratch.centres)):
         scratch.centres[j] = scratch.scaler.held_mean[j]
         scratch.spreads[j] = scratch.scaler.held_spread[j]
@@ -76,7 +76,7 @@ def _follow_scaler(means: Floats, scratch: NumberScratch, row: Row) -> None:
 
 @short_loops
 def learn(
-    state: State, scratch: NumberScratch, row: Row, proba: Floats, label: float, weight: float
+    state: State, scratch: NumberScratch, row: Row, forecasts: Floats, label: float, weight: float
 ) -> None:
     own, stream, width = scratch.filters, row.stream, len(row.z)
     means = own.means if stream.sparse else state.means
@@ -84,7 +84,7 @@ def learn(
     rate = running_rate(stream, weight)
     for m in range(len(state.members)):
         member, residual = state.members[m], stream.error - stream.usual_error - own.scores[m, 0]
-        if m < len(proba):
+        if m < len(forecasts):
             residual = (
                 label - stream.fit_intercept * (stream.centre - stream.moved) - own.scores[m, 0]
             )
@@ -93,12 +93,12 @@ def learn(
         curvature, fade = share / (1.0 + share * own.variances[m, 0]), state.fades[0, m]
         gaussian.move(means[0, m], fade, curvature * residual, own.gains[m, 0], width)
         covariance.reduce(reductions[0, m], fade * fade, curvature, own.gains[m, 0], width)
-        means[0, m, 0] -= (m < len(proba)) * stream.fit_intercept * stream.moved
+        means[0, m, 0] -= (m < len(forecasts)) * stream.fit_intercept * stream.moved
         state.fades[0, m], own.ticks[m] = 1.0, 1.0 / stream.dimension
     if stream.standardize and stream.fit_intercept:
         _follow_scaler(means[0], scratch, row)
     finish_row(state, own, row, rate)
-    for m in range(len(proba)):
+    for m in range(len(forecasts)):
         member, usual = state.members[m], state.members[_CALM].noise
         # The covariance does not follow the scaler, and with collinear inputs that can diverge.
         has_diverged = m == _SHARP and member.noise > _DIVERGED * usual

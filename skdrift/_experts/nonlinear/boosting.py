@@ -45,7 +45,9 @@ class Boosting(NamedTuple):
     updated: Any  # and with a gradient step for each later row.
     gains: Floats  # How much each column's splits have lately lowered the loss.
     leaves: Indices  # (trees, capacity)
-    odds: Any  # (classes or 1, capacity): each row's total score or, for classes, its exponential.
+    totals: (
+        Any  # (classes or 1, capacity): each row's total score or, for classes, its exponential.
+    )
 
 
 class Scratch(NamedTuple):
@@ -61,7 +63,7 @@ class Scratch(NamedTuple):
     tree: boosted_tree.Scratch
 
 
-def declare(n_columns: int, scores: Any, odds: Any) -> Boosting:
+def declare(n_columns: int, scores: Any, totals: Any) -> Boosting:
     """Declare trees of one leaf each, given the declarations of their scores and of the rows'."""
     return Boosting(
         schedule=blank(1, dtype=trees.SCHEDULE),
@@ -70,8 +72,8 @@ def declare(n_columns: int, scores: Any, odds: Any) -> Boosting:
         scores=scores,
         updated=scores,
         gains=blank(n_columns),
-        leaves=blank(N_TREES, odds.shape[1], dtype=np.uint8),
-        odds=odds,
+        leaves=blank(N_TREES, totals.shape[1], dtype=np.uint8),
+        totals=totals,
     )
 
 
@@ -130,7 +132,7 @@ def take_turn(boosting: Boosting, window: Window, scratch: Scratch) -> int:
     interval = min(max(n_kept(window) // scratch.effort[0].pace, 2), _INTERVAL)
     schedule.due = window.status[0].n_rows + interval
     for i in range(n_kept(window)):
-        age = np.float32(np.int32((latest - i) & (len(window.codes) - 1)))
+        age = np.float32(np.int32((latest - i) & (len(window.targets) - 1)))
         scratch.weights[i] = window.weights[i] * half / (half + age)
     return (schedule.n_grown - 1) % N_TREES
 

@@ -50,7 +50,7 @@ def add_row(
     for tree in range(len(leaves)):
         boosting.leaves[tree, index] = leaves[tree]
     for k in range(proba.shape[1]):
-        boosting.odds[k, index] = math.exp(total_score(boosting.scores, leaves, k))
+        boosting.totals[k, index] = math.exp(total_score(boosting.scores, leaves, k))
         change = _UPDATE_RATE * min(weight, 4.0) * ((k == code) - proba[1, k])
         for tree in range(len(leaves)):
             boosting.updated[tree, leaves[tree], k] += change
@@ -85,7 +85,7 @@ def _choose_class(window: Window, odds: Singles, norms: Singles) -> int:
     code = 0
     for _ in range(20):
         index = int(uniform(window.status) * len(norms))
-        code = int(window.codes[index])
+        code = int(window.targets[index])
         if uniform(window.status) > odds[code, index] * norms[index]:
             break
     return code
@@ -107,8 +107,12 @@ def _differentiate(codes: Indices, odds: Singles, k: int, scratch: Scratch) -> f
 @subroutine
 def regrow(boosting: Boosting, scratch: Scratch, window: Window, bins: Bins) -> None:
     """Drop the oldest tree, and fit a new one to what the others get wrong."""
-    size, odds, tree = n_kept(window), boosting.odds, common.take_turn(boosting, window, scratch)
-    codes, scores, leaves = window.codes[:size], boosting.scores[tree], boosting.leaves[tree, :size]
+    size, odds, tree = n_kept(window), boosting.totals, common.take_turn(boosting, window, scratch)
+    codes, scores, leaves = (
+        window.targets[:size],
+        boosting.scores[tree],
+        boosting.leaves[tree, :size],
+    )
     _apply(scores, -1.0, leaves, odds, scratch.factors)
     _normalise(odds, scratch.norms[:size])
     chosen = _choose_class(window, odds, scratch.norms[:size])

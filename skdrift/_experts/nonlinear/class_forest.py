@@ -19,7 +19,7 @@ def average(forest: Forest, leaves: Indices, proba: Floats) -> None:
     """Write the four forecasts of a row that has reached `leaves`."""
     n_classes = proba.shape[1]
     for forecast in range(len(proba)):
-        shares, total = forest.updated if forecast % 2 else forest.shares, 0.0
+        shares, total = forest.updated if forecast % 2 else forest.fitted, 0.0
         for k in range(n_classes):
             proba[forecast, k] = 1e-9  # Trees that have not been grown yet add nothing.
         for tree in range(forecast // 2, len(leaves), 2):
@@ -49,11 +49,11 @@ def _count_classes(window: Window, indices: Indices, counts: Floats) -> int:
     for k in range(len(counts)):
         counts[k] = 0.0
     for i in range(len(indices)):
-        counts[window.codes[indices[i]]] += window.weights[indices[i]]
+        counts[window.targets[indices[i]]] += window.weights[indices[i]]
     for k in range(len(counts)):
         heaviest = k if counts[k] > counts[heaviest] else heaviest
     for i in range(len(indices)):
-        n_others += window.codes[indices[i]] != heaviest
+        n_others += window.targets[indices[i]] != heaviest
     return n_others
 
 
@@ -78,7 +78,7 @@ def _set_targets(window: Window, indices: Indices, scratch: Scratch) -> float:
         scratch.scores[k] = uniform(window.status)
     for i in range(len(indices)):
         scratch.weights[i] = window.weights[indices[i]]
-        scratch.targets[i] = scratch.scores[window.codes[indices[i]]]
+        scratch.targets[i] = scratch.scores[window.targets[indices[i]]]
         total += scratch.weights[i]
         mean += scratch.weights[i] * scratch.targets[i]
     for i in range(len(indices)):
@@ -91,7 +91,7 @@ def _fill(
     forest: Forest, scratch: Scratch, window: Window, indices: Indices, tree: int, node: int
 ) -> int:
     n_others, parent = _count_classes(window, indices, scratch.counts), scratch.ranges[node].parent
-    _set_shares(forest.shares[tree], forest.updated[tree], node, parent, scratch.counts)
+    _set_shares(forest.fitted[tree], forest.updated[tree], node, parent, scratch.counts)
     return n_others
 
 

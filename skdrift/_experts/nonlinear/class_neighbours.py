@@ -22,7 +22,7 @@ def _vote(window: Window, indices: Indices, decay: float, proba: Floats) -> None
         proba[k] = _PRIOR_VOTE / len(proba)
     for i in range(len(indices)):
         vote = rank_weight * window.weights[indices[i]]
-        proba[window.codes[indices[i]]] += vote
+        proba[window.targets[indices[i]]] += vote
         total += vote
         rank_weight *= decay
     for k in range(len(proba)):
@@ -46,7 +46,7 @@ def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) 
         if has_nearer(scratch.distances[:size], start, farthest):
             for age in range(start, min(start + BLOCK, size)):
                 index = np.uint64(index_of(window, age))
-                code = window.codes[index]
+                code = window.targets[index]
                 if newest_first[age] < closest[code]:
                     closest[code], proba[code] = newest_first[age], window.weights[index]
             farthest = np.float32(0.0)

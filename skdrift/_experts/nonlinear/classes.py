@@ -85,7 +85,7 @@ class Nonlinear(Trees):
         return (*names, network.NAME, network.NAME) if self.n_units else names
 
     def suits(self, shape: Shape) -> bool:
-        return shape.n_classes <= MAX_CLASSES
+        return shape.n_outputs <= MAX_CLASSES
 
     def declare_state(self, shape: Shape) -> State:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
@@ -93,14 +93,14 @@ class Nonlinear(Trees):
         return State(
             rows,
             bins.declare(n_columns, capacity),
-            class_forest.declare(shape.n_classes),
-            class_boosting.declare(n_columns, shape.n_classes, capacity),
+            class_forest.declare(shape.n_outputs),
+            class_boosting.declare(n_columns, shape.n_outputs, capacity),
             declare_averages(0),
-            network.declare(shape.is_level, shape.n_classes, self.n_units, rows.status),
+            network.declare(shape.is_level, shape.n_outputs, self.n_units, rows.status),
         )
 
     def declare_scratch(self, shape: Shape) -> Scratch:
-        own = network.declare_scratch(shape.is_level, shape.n_classes, self.n_units)
+        own = network.declare_scratch(shape.is_level, shape.n_outputs, self.n_units)
         return super().declare_scratch(shape)._replace(network=own)
 
     def steps(self) -> tuple[Any, Any]:

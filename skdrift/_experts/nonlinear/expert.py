@@ -92,10 +92,10 @@ class Trees(Expert):
         return Scratch(
             values=blank(n_columns, dtype=np.float32),
             sample=blank(bins.N_SAMPLED, dtype=np.float32),
-            fresh=blank(NEIGHBOURS, shape.n_classes),
-            forest=forest.declare_scratch(shape.n_classes, n_columns),
+            fresh=blank(NEIGHBOURS, shape.n_outputs),
+            forest=forest.declare_scratch(shape.n_outputs, n_columns),
             boosting=boosting.declare_scratch(n_columns, capacity, effort),
-            neighbours=neighbours.declare_scratch(n_columns, shape.n_classes),
+            neighbours=neighbours.declare_scratch(n_columns, shape.n_outputs),
         )
 
     def grow(self, state: State, change: Change) -> State:
@@ -103,7 +103,7 @@ class Trees(Expert):
         if change.columns is not None:
             state = with_columns(state, change.columns, change.new.is_level)
         state = with_capacity(state, window.capacity_for(change.new))
-        state = state._replace(forest=forest.pruned(state.forest, change.new.n_classes))
+        state = state._replace(forest=forest.pruned(state.forest, change.new.n_outputs))
         return resize(state, self.declare_state(change.new))
 
     def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:

@@ -42,7 +42,7 @@ _RANGE = record_type(start=np.int64, stop=np.int64, parent=np.int64)
 class Forest(NamedTuple):
     schedule: Records
     nodes: Records  # (trees, nodes)
-    shares: Any  # (trees, nodes, classes), or a mean and a spread.
+    fitted: Any  # (trees, nodes, outputs): the classes' shares, or a mean and a spread.
     updated: Any
 
 
@@ -57,34 +57,34 @@ class Scratch(NamedTuple):
     targets: Singles  # and their weighted scores, less the mean.
 
 
-def n_nodes_for(n_classes: int) -> int:
-    return min(_MAX_NODES, _MAX_SHARES // n_classes)
+def n_nodes_for(n_outputs: int) -> int:
+    return min(_MAX_NODES, _MAX_SHARES // n_outputs)
 
 
-def declare(shares: Any, updated: Any) -> Forest:
+def declare(fitted: Any, updated: Any) -> Forest:
     """Declare forests that know nothing, given the declarations of what their nodes hold."""
-    nodes = blank(*shares.shape[:2], dtype=trees.NODE)
-    return Forest(blank(1, dtype=trees.SCHEDULE), nodes, shares, updated)
+    nodes = blank(*fitted.shape[:2], dtype=trees.NODE)
+    return Forest(blank(1, dtype=trees.SCHEDULE), nodes, fitted, updated)
 
 
-def declare_scratch(n_classes: int, n_drawn: int) -> Scratch:
+def declare_scratch(n_outputs: int, n_drawn: int) -> Scratch:
     """Declare the arrays that the steps work in."""
     return Scratch(
         walk=trees.declare_walk(N_TREES),
         indices=blank(_SAMPLE, dtype=np.uint16),
         ranges=blank(_MAX_NODES, dtype=_RANGE),
         columns=np.arange(n_drawn, dtype=np.uint16),
-        counts=blank(n_classes),
-        scores=blank(n_classes, dtype=np.float32),
+        counts=blank(n_outputs),
+        scores=blank(n_outputs, dtype=np.float32),
         weights=blank(_SAMPLE, dtype=np.float32),
         targets=blank(_SAMPLE, dtype=np.float32),
     )
 
 
-def pruned(forest: Forest, n_classes: int) -> Forest:
+def pruned(forest: Forest, n_outputs: int) -> Forest:
     """Return the forests without the splits for which so many classes leave no room."""
     nodes = forest.nodes.copy()
-    nodes["left"][nodes["left"] + 1 >= n_nodes_for(n_classes)] = 0
+    nodes["left"][nodes["left"] + 1 >= n_nodes_for(n_outputs)] = 0
     return forest._replace(nodes=nodes)
 
 
@@ -105,11 +105,11 @@ def _draw_sample(window: Window, tree: int, indices: Indices) -> int:
 
 
 @step
-def _draw_threshold(values: Singles, codes: Indices, indices: Indices, status: Records) -> float:
+def _draw_threshold(values: Singles, targets: Any, indices: Indices, status: Records) -> float:
     """Return a point between the values of two rows, of different labels if any are found."""
     first, i = indices[int(uniform(status) * len(indices))], int(uniform(status) * len(indices))
     for _ in range(min(len(indices), 16)):
-        if values[indices[i]] != values[first] and codes[indices[i]] != codes[first]:
+        if values[indices[i]] != values[first] and targets[indices[i]] != targets[first]:
             break
         i = i + 1 if i + 1 < len(indices) else 0
     share = uniform(status)
@@ -142,7 +142,7 @@ def _choose_split(
             break
         column = scratch.columns[int(uniform(window.status) * len(scratch.columns))]
         values = window.values[column]
-        threshold = np.float32(_draw_threshold(values, window.codes, indices, window.status))
+        threshold = np.float32(_draw_threshold(values, window.targets, indices, window.status))
         gain = _gain(values, threshold, indices, scratch, total)
         if gain > best:
             best, node.column, node.threshold = gain, column, threshold

@@ -34,13 +34,13 @@ class Scratch(NamedTuple):
     closest: Singles  # The smallest in each class.
 
 
-def declare_scratch(n_columns: int, n_classes: int) -> Scratch:
+def declare_scratch(n_columns: int, n_outputs: int) -> Scratch:
     """Declare the arrays that the steps work in."""
     return Scratch(
         distances=blank(min(_MAX_ROWS, _MAX_VALUES // max(n_columns, 1)), dtype=np.float32),
         nearest=blank(N_NEIGHBOURS, dtype=np.float32),
         indices=blank(N_NEIGHBOURS, dtype=np.uint16),
-        closest=blank(n_classes, dtype=np.float32),
+        closest=blank(n_outputs, dtype=np.float32),
     )
 
 
@@ -51,7 +51,7 @@ def measure(
     """Write the distances from a row to the latest ones, and return how many those are."""
     size, mean_gain = min(n_kept(window), len(scratch.distances)), 1e-30
     oldest = index_of(window, size - 1)
-    n_before_end = min(size, len(window.codes) - oldest)
+    n_before_end = min(size, len(window.targets) - oldest)
     for j in range(len(gains)):
         mean_gain += gains[j] / len(gains)
     for i in range(size):
@@ -84,7 +84,7 @@ def poller(vote: Callable[..., None]) -> Callable[..., None]:
     """Build the step that asks the nearest rows, from one that makes a forecast of their votes."""
 
     @subroutine
-    def poll(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
+    def poll(window: Window, scratch: Scratch, size: int, forecasts: Floats) -> None:
         """Write four forecasts from `size` distances. Of two rows as near, the later wins."""
         nearest, indices, n_searched = scratch.nearest, scratch.indices, 0
         newest_first = scratch.distances[:size][::-1]
@@ -106,6 +106,6 @@ def poller(vote: Callable[..., None]) -> Callable[..., None]:
                         farthest = nearest[-1]
             n_searched = span
             for i in range(len(_VOTE_DECAYS)):
-                vote(window, indices[:span], _VOTE_DECAYS[i], proba[2 * search + i])
+                vote(window, indices[:span], _VOTE_DECAYS[i], forecasts[2 * search + i])
 
     return poll

@@ -221,7 +221,7 @@ def learn(network: Network, scratch: Scratch, window: Window, bins: Bins) -> Non
         n_inputs = _encode(network.centres, scratch, window, bins)
         _forward(latest.hidden, latest.output, scratch, n_inputs)
         weight = min(window.weights[index], _MAX_WEIGHT)
-        _backward(latest.hidden, latest.output, scratch, n_inputs, window.codes[index], weight)
+        _backward(latest.hidden, latest.output, scratch, n_inputs, window.targets[index], weight)
     if n_rows % _AVERAGE_INTERVAL == 0:
         share = np.float32(_AVERAGE_INTERVAL / min(_AVERAGE_INTERVAL + n_rows / 8, _AVERAGE_MEMORY))
         _approach(network.averaged.hidden, latest.hidden, share)

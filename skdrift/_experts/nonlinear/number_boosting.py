@@ -27,17 +27,17 @@ def declare(n_columns: int, capacity: int) -> Boosting:
 
 
 @subroutine
-def predict(boosting: Boosting, leaves: Indices, centre: float, proba: Floats) -> None:
+def predict(boosting: Boosting, leaves: Indices, centre: float, forecasts: Floats) -> None:
     """Write the means of the two forecasts of a row that has reached `leaves`."""
     is_grown = boosting.schedule[0].n_grown > 0
-    proba[0, 0] = total_score(boosting.scores, leaves, 0) if is_grown else centre
-    proba[1, 0] = total_score(boosting.updated, leaves, 0) if is_grown else centre
+    forecasts[0, 0] = total_score(boosting.scores, leaves, 0) if is_grown else centre
+    forecasts[1, 0] = total_score(boosting.updated, leaves, 0) if is_grown else centre
 
 
 @subroutine
 def add_row(boosting: Boosting, leaves: Indices, index: int, label: float, weight: float) -> None:
     """Note the leaves and score of the row at `index`, and move the updated scores toward it."""
-    boosting.odds[0, index] = total_score(boosting.scores, leaves, 0)
+    boosting.totals[0, index] = total_score(boosting.scores, leaves, 0)
     change = _UPDATE_RATE * min(weight, 2.0) * (label - total_score(boosting.updated, leaves, 0))
     for tree in range(len(leaves)):
         boosting.leaves[tree, index] = leaves[tree]
@@ -77,7 +77,7 @@ def _differentiate(
 def regrow(boosting: Boosting, scratch: Scratch, window: Window, bins: Bins) -> None:
     """Drop the oldest tree, and fit a new one to what the others get wrong."""
     size, tree = n_kept(window), common.take_turn(boosting, window, scratch)
-    labels, fitted = window.codes[:size], boosting.odds[0, :size]
+    labels, fitted = window.targets[:size], boosting.totals[0, :size]
     scores, leaves = boosting.scores[tree, :, 0], boosting.leaves[tree, :size]
     for i in range(size):
         fitted[i] -= scores[leaves[i]]

@@ -21,20 +21,20 @@ def declare() -> Forest:
 
 
 @subroutine
-def average(forest: Forest, leaves: Indices, centre: float, proba: Floats) -> None:
+def average(forest: Forest, leaves: Indices, centre: float, forecasts: Floats) -> None:
     """Write the four forecasts of a row that has reached `leaves`."""
     for kind in range(2):
         mean, updated, spread, n_trees = 0.0, 0.0, 0.0, 1e-300
         for tree in range(kind, min(forest.schedule[0].n_grown, len(leaves)), 2):
-            mean += forest.shares[tree, leaves[tree], 0] - centre
-            spread += forest.shares[tree, leaves[tree], 1]
+            mean += forest.fitted[tree, leaves[tree], 0] - centre
+            spread += forest.fitted[tree, leaves[tree], 1]
             updated += forest.updated[tree, leaves[tree], 0] - centre
             n_trees += 1.0
-        proba[2 * kind, 0], proba[2 * kind + 1, 0] = (
+        forecasts[2 * kind, 0], forecasts[2 * kind + 1, 0] = (
             centre + mean / n_trees,
             centre + updated / n_trees,
         )
-        proba[2 * kind, 1] = proba[2 * kind + 1, 1] = spread / n_trees
+        forecasts[2 * kind, 1] = forecasts[2 * kind + 1, 1] = spread / n_trees
 
 
 @step
@@ -49,8 +49,8 @@ def update_leaves(forest: Forest, leaves: Indices, label: float, weight: float) 
 def _fill(
     forest: Forest, scratch: Scratch, window: Window, indices: Indices, tree: int, node: int
 ) -> int:
-    own, parent = forest.shares[tree, node], forest.shares[tree, scratch.ranges[node].parent]
-    first, total, mean, spread, n_others = window.codes[indices[0]], 1e-300, 0.0, 0.0, 0
+    own, parent = forest.fitted[tree, node], forest.fitted[tree, scratch.ranges[node].parent]
+    first, total, mean, spread, n_others = window.targets[indices[0]], 1e-300, 0.0, 0.0, 0
     if node:
         total, mean, spread = (
             PRIOR_WEIGHT,
@@ -58,7 +58,7 @@ def _fill(
             PRIOR_WEIGHT * parent[1],
         )
     for i in range(len(indices)):
-        weight, difference = window.weights[indices[i]], window.codes[indices[i]] - first
+        weight, difference = window.weights[indices[i]], window.targets[indices[i]] - first
         total += weight
         mean += weight * difference
         spread += weight * window.errors[0, indices[i]]
@@ -70,11 +70,11 @@ def _fill(
 
 @step
 def _set_targets(window: Window, indices: Indices, scratch: Scratch) -> float:
-    first, total, mean, largest = window.codes[indices[0]], 0.0, 0.0, 1e-300
+    first, total, mean, largest = window.targets[indices[0]], 0.0, 0.0, 1e-300
     for i in range(len(indices)):
         scratch.weights[i], difference = (
             window.weights[indices[i]],
-            window.codes[indices[i]] - first,
+            window.targets[indices[i]] - first,
         )
         total += scratch.weights[i]
         mean += scratch.weights[i] * difference
@@ -82,7 +82,7 @@ def _set_targets(window: Window, indices: Indices, scratch: Scratch) -> float:
     mean, unit = first + mean / total, 1.0 / largest
     for i in range(len(indices)):
         scratch.targets[i] = scratch.weights[i] * np.float32(
-            (window.codes[indices[i]] - mean) * unit
+            (window.targets[indices[i]] - mean) * unit
         )
     return total
 

@@ -32,45 +32,47 @@ _CORRECTED = NEIGHBOURS + len(neighbours.NAMES)
 
 
 @step
-def _vote(own: window.Window, indices: window.Indices, decay: float, proba: Floats) -> None:
-    first, total, mean, spread, rank_weight = own.codes[indices[0]], 1e-300, 0.0, 0.0, 1.0
+def _vote(own: window.Window, indices: window.Indices, decay: float, forecasts: Floats) -> None:
+    first, total, mean, spread, rank_weight = own.targets[indices[0]], 1e-300, 0.0, 0.0, 1.0
     for i in range(len(indices)):
         vote = rank_weight * own.weights[indices[i]]
-        mean += vote * (own.codes[indices[i]] - first)
+        mean += vote * (own.targets[indices[i]] - first)
         spread += vote * own.errors[0, indices[i]]
         total += vote
         rank_weight *= decay
-    proba[0], proba[1] = first + mean / total, spread / total
+    forecasts[0], forecasts[1] = first + mean / total, spread / total
 
 
 _poll = neighbours.poller(_vote)
 
 
 @step
-def _ask_trees(state: State, scratch: Scratch, centre: float, proba: Floats) -> None:
-    number_forest.average(state.forest, scratch.forest.walk.leaves, centre, proba)
-    number_boosting.predict(state.boosting, scratch.boosting.walk.leaves, centre, proba[BOOSTING:])
+def _ask_trees(state: State, scratch: Scratch, centre: float, forecasts: Floats) -> None:
+    number_forest.average(state.forest, scratch.forest.walk.leaves, centre, forecasts)
+    number_boosting.predict(
+        state.boosting, scratch.boosting.walk.leaves, centre, forecasts[BOOSTING:]
+    )
 
 
 @step
-def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
+def predict(state: State, scratch: Scratch, row: Row, forecasts: Floats) -> None:
     find_leaves(state, scratch, row)
-    for forecast in range(len(proba)):
-        proba[forecast, 0], proba[forecast, 1] = row.stream.centre, 0.0
-    _ask_trees(state, scratch, row.stream.centre, proba)
-    proba[BOOSTING, 1] = proba[BOOSTING + 1, 1] = proba[0, 1]
+    for forecast in range(len(forecasts)):
+        forecasts[forecast, 0], forecasts[forecast, 1] = row.stream.centre, 0.0
+    _ask_trees(state, scratch, row.stream.centre, forecasts)
+    forecasts[BOOSTING, 1] = forecasts[BOOSTING + 1, 1] = forecasts[0, 1]
     size = measure(state, scratch)
     if size:
-        _poll(state.window, scratch.neighbours, size, proba[NEIGHBOURS:])
+        _poll(state.window, scratch.neighbours, size, forecasts[NEIGHBOURS:])
     for i in range(2 * len(_MEMORIES)):
-        own = proba[BOOSTING * (i % 2)]
-        proba[_CORRECTED + i, 0] = own[0] + state.residuals.means[i // 2, i % 2]
-        proba[_CORRECTED + i, 1] = own[1]
+        own = forecasts[BOOSTING * (i % 2)]
+        forecasts[_CORRECTED + i, 0] = own[0] + state.residuals.means[i // 2, i % 2]
+        forecasts[_CORRECTED + i, 1] = own[1]
 
 
 @step
 def learn(
-    state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
+    state: State, scratch: Scratch, row: Row, forecasts: Floats, label: float, weight: float
 ) -> None:
     index, fresh = keep_row(state, scratch, row, label, weight), scratch.fresh
     state.window.errors[0, index] = row.stream.error
@@ -125,7 +127,7 @@ class NumberTrees(Trees):
         )
 
     def declare_scratch(self, shape: Shape) -> Scratch:
-        drawn = forest.declare_scratch(shape.n_classes, number_forest.N_DRAWN)
+        drawn = forest.declare_scratch(shape.n_outputs, number_forest.N_DRAWN)
         return super().declare_scratch(shape)._replace(forest=drawn)
 
     def steps(self) -> tuple[Any, Any]:

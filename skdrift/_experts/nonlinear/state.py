@@ -47,7 +47,7 @@ def with_columns(state: State, sources: Integers, is_level: Sequence[bool]) -> S
 
 def with_capacity(state: State, capacity: int) -> State:
     """Return the state with its rings in order for another capacity, if not yet of that length."""
-    n_rows, old = state.window.status[0].n_rows, len(state.window.codes)
+    n_rows, old = state.window.status[0].n_rows, len(state.window.targets)
     if capacity < old:
         return _each_ring(state, lambda ring: window.keep_latest(ring, n_rows, capacity))
     if capacity == old or n_rows <= old:
@@ -65,7 +65,7 @@ def _each_ring(state: State, function: Callable[[np.ndarray], np.ndarray]) -> St
         return part._replace(**{name: function(getattr(part, name)) for name in rings})
 
     return state._replace(
-        window=changed(state.window, "values", "codes", "weights", "errors"),
+        window=changed(state.window, "values", "targets", "weights", "errors"),
         bins=changed(state.bins, "binned"),
-        boosting=changed(state.boosting, "leaves", "odds"),
+        boosting=changed(state.boosting, "leaves", "totals"),
     )

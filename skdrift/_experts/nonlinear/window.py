@@ -34,7 +34,7 @@ class Window(NamedTuple):
     is_level: NDArray[np.bool_]
     units: Records
     values: Singles  # (columns, capacity). A level is its code plus 1, or 0 if it was unseen.
-    codes: Any  # The rows' classes, or their numbers.
+    targets: Any  # The rows' classes, or their numbers.
     weights: Singles
     errors: Floats  # (1, capacity): the size of the error in what was served. Empty for classes.
 
@@ -42,7 +42,7 @@ class Window(NamedTuple):
 def capacity_for(shape: Shape) -> int:
     """Return how many rows are kept: a power of two, smaller for many columns or classes."""
     n_columns = max(len(shape.is_level), 1)
-    most = min(_MAX_ROWS, _MAX_VALUES // n_columns, _MAX_SCORES // shape.n_classes)
+    most = min(_MAX_ROWS, _MAX_VALUES // n_columns, _MAX_SCORES // shape.n_outputs)
     return 1 << (most.bit_length() - 1)
 
 
@@ -55,7 +55,7 @@ def declare(shape: Shape, seed: int, *, numeric: bool) -> Window:
         is_level=np.array(shape.is_level, bool),
         units=blank_record(UNITS, len(shape.is_level), scale=1.0),
         values=blank(len(shape.is_level), capacity, dtype=np.float32),
-        codes=blank(capacity, dtype=float if numeric else np.uint8),
+        targets=blank(capacity, dtype=float if numeric else np.uint8),
         weights=blank(capacity, dtype=np.float32),
         errors=blank(int(numeric), capacity),
     )
@@ -71,13 +71,13 @@ def keep_latest(array: np.ndarray, n_rows: int, capacity: int) -> np.ndarray:
 @step
 def n_kept(window: Window) -> int:
     """Return how many rows there are. They fill the first indices."""
-    return min(window.status[0].n_rows, len(window.codes))
+    return min(window.status[0].n_rows, len(window.targets))
 
 
 @step
 def index_of(window: Window, age: int) -> int:
     """Return the index of a row; the latest has age 0."""
-    return (window.status[0].n_rows - 1 - age) & (len(window.codes) - 1)
+    return (window.status[0].n_rows - 1 - age) & (len(window.targets) - 1)
 
 
 @step
@@ -102,7 +102,7 @@ def append(window: Window, values: Singles, label: float, weight: float) -> int:
     index = index_of(window, 0)
     for column in range(len(values)):
         window.values[column, index] = values[column]
-    window.codes[index] = label
+    window.targets[index] = label
     window.weights[index] = weight
     return index
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from skdrift._evaluation.adapters import Answers, Data, adapter_for
+from skdrift._evaluation.compiled import predict_then_learn, runs_compiled
+from skdrift._evaluation.inputs import Selection
 from skdrift._model.external import is_fitted
-from skdrift.evaluate._adapters import Answers, Data, adapter_for
-from skdrift.evaluate._compiled import predict_then_learn, runs_compiled
-from skdrift.evaluate._inputs import Selection
 
 
 class Step(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from skdrift._evaluation.adapters import BatchAdapter, adapter_for, encode_for
+from skdrift._evaluation.inputs import count_rows, indexable, read_dataset
+from skdrift._evaluation.replay import RowSchedule, replay
 from skdrift._parameters import check_integer
-from skdrift.evaluate._adapters import BatchAdapter, adapter_for, encode_for
-from skdrift.evaluate._inputs import count_rows, indexable, read_dataset
-from skdrift.evaluate._replay import RowSchedule, replay
 
 _MIN_PROBABILITY = 1e-15
 

@@ -13,11 +13,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from skdrift._ledger.ledger import Ledger
-from skdrift._model.external import is_fitted, predicts_numbers
-from skdrift._targets.labels import sort_classes, unseen_odds
-from skdrift.evaluate._compiled import runs_compiled
-from skdrift.evaluate._inputs import (
+from skdrift._evaluation.compiled import runs_compiled
+from skdrift._evaluation.inputs import (
     Selection,
     as_dicts,
     encode_labels,
@@ -25,7 +22,10 @@ from skdrift.evaluate._inputs import (
     holds_dicts,
     select_rows,
 )
-from skdrift.evaluate._records import rows_for
+from skdrift._evaluation.records import rows_for
+from skdrift._ledger.ledger import Ledger
+from skdrift._model.external import adds_classes, is_fitted, predicts_numbers
+from skdrift._targets.labels import DatedLabels, sort_classes, unseen_odds
 
 _TRIAL_ROWS = 50  # Of each class, since a model that resamples may skip many.
 
@@ -45,12 +45,12 @@ class Data(NamedTuple):
 class Answers:
     """What a model said of each row before it could learn it."""
 
-    codes: np.ndarray  # Of the classes; or the numbers, with NaN until it has learnt a row.
+    given: np.ndarray  # The classes' codes; or the numbers, with NaN until it has learnt a row.
     probabilities: np.ndarray | None
     decisions: np.ndarray | None = None  # Its decision function, if it has no probabilities.
 
     def predictions(self, classes: np.ndarray) -> np.ndarray:
-        return self.codes if self.codes.dtype.kind == "f" else classes[self.codes]
+        return self.given if self.given.dtype.kind == "f" else classes[self.given]
 
 
 class Adapter:
@@ -97,7 +97,7 @@ class ScikitLearnAdapter(Adapter):
         model, classes, answers = self.model, self.data.classes, self.answers
         X = select_rows(self.X, rows)
         if self.data.numeric:
-            answers.codes[rows] = np.ravel(model.predict(X))
+            answers.given[rows] = np.ravel(model.predict(X))
             return
         columns = np.searchsorted(classes, getattr(model, "classes_", classes))
         if answers.probabilities is not None:
@@ -108,7 +108,7 @@ class ScikitLearnAdapter(Adapter):
             probabilities[np.isnan(given).any(axis=1)] = 1 / len(classes)
             answers.probabilities[rows] = probabilities
             if self.predicts_most_probable:
-                answers.codes[rows] = probabilities.argmax(axis=1)
+                answers.given[rows] = probabilities.argmax(axis=1)
                 return
         elif answers.decisions is not None:
             given = np.asarray(model.decision_function(X))
@@ -116,7 +116,7 @@ class ScikitLearnAdapter(Adapter):
             decisions = np.full((len(given), len(classes)), given.min() - 1.0)
             decisions[:, columns] = given
             answers.decisions[rows] = decisions
-        answers.codes[rows] = np.searchsorted(classes, np.ravel(model.predict(X)))
+        answers.given[rows] = np.searchsorted(classes, np.ravel(model.predict(X)))
 
 
 class IncrementalAdapter(ScikitLearnAdapter):
@@ -137,6 +137,8 @@ class IncrementalAdapter(ScikitLearnAdapter):
             rows = _positions(rows)[weights[rows] > 0]
             options = options | {"sample_weight": weights[rows]} if self.weighs else options
         y = self.y[rows]
+        if self.data.timing is not None and adds_classes(self.model):
+            y = DatedLabels.of(y, self.data.timing[0][rows].astype(float), _positions(rows))
         if len(y):
             self.model.partial_fit(select_rows(self.X, rows), y, **options)
             self.ready = True
@@ -248,15 +250,15 @@ class RiverAdapter(Adapter):
             if answers.probabilities is None:
                 label = self.model.predict_one(self.rows[row])
                 if not self.data.numeric:
-                    answers.codes[row] = 0 if label is None else self.labels.index(label)
+                    answers.given[row] = 0 if label is None else self.labels.index(label)
                 elif label is not None and (self.frozen or self.n_learnt):
-                    answers.codes[row] = label
+                    answers.given[row] = label
                 continue
             given = self.model.predict_proba_one(self.rows[row])
             odds = [given.get(label, 0.0 if label in self.met else unmet) for label in self.labels]
             if (total := sum(odds)) > 0:
                 answers.probabilities[row] = [share / total for share in odds]
-                answers.codes[row] = odds.index(max(odds))
+                answers.given[row] = odds.index(max(odds))
             elif math.isnan(total) and not self.warned:
                 self.warned = True
                 warnings.warn(

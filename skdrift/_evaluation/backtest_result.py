@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from skdrift._evaluation.adapters import Answers
+from skdrift._evaluation.calendar import Calendar
+from skdrift._evaluation.scoring import Scorer, score
 from skdrift._plotting import axes_or_new, label_dates, literal
 from skdrift._text import format_table
-from skdrift.evaluate._adapters import Answers
-from skdrift.evaluate._calendar import Calendar
-from skdrift.evaluate._scoring import Scorer, score
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +48,7 @@ class BacktestResult:
         numeric: bool,
     ) -> None:
         self._answers = {name: answers for name, (answers, _) in runs.items()}
-        blind = np.isnan([said.codes for said in self._answers.values()]).any(axis=0)
+        blind = np.isnan([said.given for said in self._answers.values()]).any(axis=0)
         self._codes, self._scorers, self._labels = np.where(blind, -1, codes), scorers, classes
         self._rows = [calendar.rows_of(period) for period in calendar.occupied()]
         self.classes = classes[: 0 if numeric else None]

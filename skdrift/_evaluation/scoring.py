@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils.metaestimators import available_if
 
-from skdrift.evaluate._adapters import Answers
+from skdrift._evaluation.adapters import Answers
 
 Scorer: TypeAlias = Callable[..., float]
 
@@ -28,7 +28,7 @@ class _Recorded(ClassifierMixin, BaseEstimator):
         self.gave_scores = False
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        return self.classes[self.answers.codes[rows]]
+        return self.classes[self.answers.given[rows]]
 
     @available_if(lambda self: self.answers.probabilities is not None)
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
@@ -91,9 +91,9 @@ def score(
     rows, model = rows[codes[rows] >= 0], _Recorded(answers, classes)
     if not len(rows):
         return math.nan
-    if answers.codes.dtype.kind == "f":
+    if answers.given.dtype.kind == "f":
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
-            return float(scorer(_RecordedNumbers(answers.codes), rows, classes[codes[rows]]))
+            return float(scorer(_RecordedNumbers(answers.given), rows, classes[codes[rows]]))
         return math.nan  # As a Poisson deviance is, of a negative forecast.
     absent, value = np.setdiff1d(np.arange(len(classes)), codes[rows]), math.nan
     with warnings.catch_warnings(action="ignore"):  # A short period sets off many.

@@ -9,15 +9,20 @@ import numpy as np
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
+from skdrift._evaluation.adapters import encode_for
+from skdrift._evaluation.backtest_result import BacktestResult
+from skdrift._evaluation.calendar import (
+    label_arrivals,
+    make_calendar,
+    read_period,
+    unlearnable_class,
+)
+from skdrift._evaluation.inputs import count_rows, indexable, split_columns
+from skdrift._evaluation.jobs import named_models, run_jobs
+from skdrift._evaluation.replay import replay
+from skdrift._evaluation.scoring import read_scoring
 from skdrift._ledger.ledger import Ledger
 from skdrift._schema.times import read_times
-from skdrift.evaluate._adapters import encode_for
-from skdrift.evaluate._backtest_result import BacktestResult
-from skdrift.evaluate._calendar import label_arrivals, make_calendar, read_period, unlearnable_class
-from skdrift.evaluate._inputs import count_rows, indexable, split_columns
-from skdrift.evaluate._jobs import named_models, run_jobs
-from skdrift.evaluate._replay import replay
-from skdrift.evaluate._scoring import read_scoring
 
 
 def backtest(
@@ -37,8 +42,8 @@ def backtest(
     """Replay history period by period, as it would have gone in production.
 
     At the start of each period, every model learns the rows whose labels arrived before then, in
-    one call and in order of arrival. Then it predicts the period's rows. A classifier is told the
-    set of labels at the start. Until it has learnt a row it is taken to give them equal
+    one call and in order of arrival; a Drift estimator is also told their times. Then it predicts
+    the period's rows. A classifier is told the set of labels at the start. Until it has learnt a row it is taken to give them equal
     probabilities, and those rows count too. Regressors are scored once all have learnt a row.
 
     Parameters

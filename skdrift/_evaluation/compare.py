@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm.auto import tqdm
 
+from skdrift._evaluation.adapters import are_regressors
+from skdrift._evaluation.inputs import is_endless
+from skdrift._evaluation.jobs import named_models, run_jobs
+from skdrift._evaluation.prequential import PrequentialResult, prequential
 from skdrift._text import format_table
-from skdrift.evaluate._adapters import are_regressors
-from skdrift.evaluate._inputs import is_endless
-from skdrift.evaluate._jobs import named_models, run_jobs
-from skdrift.evaluate._prequential import PrequentialResult, prequential
 
 if TYPE_CHECKING:
     import pandas as pd

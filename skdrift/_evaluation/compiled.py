@@ -8,9 +8,9 @@ import numpy as np
 from skdrift._estimators.classifier import CompiledClassifier
 from skdrift._estimators.compiled import accept_batch
 from skdrift._estimators.regressors import PooledRegressor
+from skdrift._evaluation.inputs import holds_dicts
+from skdrift._evaluation.records import rows_for
 from skdrift._model import Batch, Model, calls
-from skdrift.evaluate._inputs import holds_dicts
-from skdrift.evaluate._records import rows_for
 
 _CHUNK_ROWS = 8192
 
@@ -39,7 +39,7 @@ def predict_then_learn(
     X = rows_for(estimator, X) if holds_dicts(X) else X
     model, batch = accept_batch(estimator, X, y, classes, sample_weight)
     with model.lock:
-        if schedule.batch_size > 1 and model.settings.delay == "auto":
+        if schedule.batch_size > 1 and model.is_auto:
             answers = _step_by_step(model, batch, schedule, advance)
         else:
             answers = _interleaved(model, batch, schedule, advance)
@@ -52,7 +52,7 @@ def _step_by_step(
 ) -> list[np.ndarray]:
     answers = []
     for step in schedule.steps():
-        calls.learn(model, batch.take(step.learn))
+        calls.learn(model, calls.prepare(model, batch.take(step.learn)))
         answers.append(model.predict(batch.block.take(step.predict)))
         advance(step.n_predicted)
     return answers

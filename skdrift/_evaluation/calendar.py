@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skdrift._evaluation.adapters import Data
+from skdrift._evaluation.replay import Step
 from skdrift._schema.times import Span, Times, read_span, read_times
-from skdrift.evaluate._adapters import Data
-from skdrift.evaluate._replay import Step
 
 _MAX_PERIODS = 1_000_000
 
