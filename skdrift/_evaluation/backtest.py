@@ -43,8 +43,9 @@ def backtest(
 
     At the start of each period, every model learns the rows whose labels arrived before then, in
     one call and in order of arrival; a Drift estimator is also told their times. Then it predicts
-    the period's rows. A classifier is told the set of labels at the start. Until it has learnt a row it is taken to give them equal
-    probabilities, and those rows count too. Regressors are scored once all have learnt a row.
+    the period's rows. A classifier is told the set of labels at the start. Until it has learnt a
+    row it is taken to give them equal probabilities, and those rows count too. Regressors are
+    scored once all have learnt a row.
 
     Parameters
     ----------

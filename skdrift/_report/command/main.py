@@ -9,8 +9,8 @@ from typing import Any
 
 from skdrift import __version__
 from skdrift._compile import fill_cache
-from skdrift._report.target import KINDS
 from skdrift._report.report import DriftReport, drift_report
+from skdrift._report.target import KINDS
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
