@@ -43,6 +43,11 @@ def ours(kind: type, X: pd.DataFrame, y: np.ndarray) -> Scores:
         if batch in chosen:
             intervals.append(model.predict_quantiles(X[batch], LEVELS))
     scores = online_scores(y, late, prequential(kind(), X, y).predictions)
+    served, truth = late[2 * length :], y[2 * length :]
+    scores["total"] = served.sum() / truth.sum()
+    # A negative forecast is impossible until a target has been negative.
+    is_never_negative = np.minimum.accumulate(y)[length - 1 : -length - 1] >= 0
+    scores["impossible"] = np.mean((served < 0) & is_never_negative)
     return scores | interval_scores(sampled(y), *np.vstack(intervals).T)
 
 
@@ -59,10 +64,13 @@ def tables(results: pd.DataFrame) -> dict[str, str]:
         }
     )
     ratios.loc["geometric mean"] = gmean(ratios)
+    ratios["forecasts' total over the true one"] = by["total"][LEADER]
+    ratios["impossible forecasts"] = by["impossible"][LEADER]
     rows = [
-        [name, f"{a:.3f}", f"{b:.3f}", f"{c:.0%}", f"{d:.0%}"]
-        for name, a, b, c, d in ratios.itertuples()
+        [name, f"{a:.3f}", f"{b:.3f}", f"{c:.0%}", f"{d:.0%}", f"{total:.3f}", f"{share:.1%}"]
+        for name, a, b, c, d, total, share in ratios.itertuples()
     ]
+    rows[-1][-2:] = "", ""
     online = []
     for model in by["late"].dropna(axis=1, how="all").columns.drop(LEADER):
         over = {p: (by[p][model] / by[p][LEADER]).dropna() for p in ("late", "immediate")}

@@ -122,6 +122,8 @@ def learn_number(
     """Weigh a number as evidence of a change. `gain` counts the rows in a usual error."""
     summary, tests, stream = detector.summary[0], detector.tests, row.stream
     share, least, most = _share(summary, weight), math.inf, 0
+    # Among rare, large amounts, the quiet rows between them are no measure of an error.
+    floor = 1e-3 * stream.deviation + (1.0 - stream.evidence) * stream.root_square + 1e-300
     for e in range(len(tests)):
         least = min(least, tests[e].error) if tests[e].gain else least
     for e in range(len(tests)):
@@ -132,9 +134,7 @@ def learn_number(
             test.onset = stream.n_rows + stream.n_copies
         is_known = test.gain >= _MIN_ROWS and stream.n_rows >= summary.settled
         if test.evidence or (is_known and _NEAR_BEST * test.error <= least):
-            excess = (
-                min(error / (test.error + 1e-3 * stream.deviation + 1e-300), _MAX_ERROR) - _ALLOWED
-            )
+            excess = min(error / (test.error + floor), _MAX_ERROR) - _ALLOWED
             test.evidence = max(test.evidence + share * _NATS_AN_ERROR * excess, 0.0)
             most = e if test.evidence > tests[most].evidence else most
         if test.evidence < _HINT:

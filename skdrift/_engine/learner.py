@@ -126,6 +126,8 @@ class Learner:
         elif sources is not None:
             state = state._replace(scaler=scaler.rearranged(state.scaler, self.stream, sources))
             state.scaler.size[list(fresh)] = 0.0
+            if self.design.numeric:  # Zeros from before a key, as of a lag, would bend its line.
+                state.scaler.size[np.flatnonzero(sources[: layout.n_numbers] < 0)] = 0.0
             if self.design.pooled:
                 suspects = np.concatenate([state.suspects, sentinels.declare(1)])
                 state = state._replace(suspects=suspects[sources[: layout.n_numbers]])

@@ -5,6 +5,7 @@ error of late (Breiman 1996). The spreads get theirs likewise, for the size of t
 The latest forecasts and their targets are kept, since quantiles are read from them.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +20,14 @@ N_RECORDED = 4096
 RECORD = record_type(mean=float, spread=float, target=float, weight=float)
 
 _MEMORY = 6000.0
-_RIDGE = 10.0
+_RIDGE = 10.0  # Draws the weights to the first forecast, which is the steadiest.
 # A late round's errors hang together, so they say less than their number suggests: least of all of
 # the forecasts that follow the last few rows, which one lucky round would make look good.
 _LATE_PENALTY, _HASTY_PENALTY = 0.05, 20.0
-_MAX_SQUARE = 100.0  # A row counts for less if even its best forecast errs more, in usual errors.
+_OUTLIER = 10.0  # In usual errors. A row counts for less beyond both this and the stream's bound.
+_LARGEST_ERROR = 30.0  # Errors are counted in usual ones, or in this part of the largest.
 _MAX_ERROR = 1e3
+_LUCK = 2.0  # In standard errors.
 _MIN_SPREAD = 0.01  # In usual errors.
 _N_STEPS = 4
 _TIE = 1e-7
@@ -100,14 +103,21 @@ def predict(pool: Pool, scratch: Scratch, row: Row, forecasts: Floats) -> None:
         for e in range(1, len(forecasts)):  # Differences keep a large offset from being rounded.
             total += pool.weights[part, e] * (_bounded(row, forecasts, e, part) - first)
         scratch.served[part] = first + total
+    if row.stream.is_never_negative:
+        scratch.served[MEAN] = max(scratch.served[MEAN], 0.0)
     scratch.served[SPREAD] = max(scratch.served[SPREAD], _MIN_SPREAD * row.stream.usual_error)
 
 
 @subroutine
-def _descend(weights: Floats, products: Floats, slopes: Floats) -> None:
-    """Move weight from the worst forecast that has any to the best, a few times (Platt 1998)."""
+def _descend(weights: Floats, products: Floats, slopes: Floats, chance: float) -> None:
+    """Move weight from the worst forecast that has any to the best, a few times (Platt 1998).
+
+    To take weight from the first, another must gain more than `chance` times its distance from it.
+    """
     for e in range(len(weights)):
-        slopes[e] = _RIDGE * weights[e]
+        slopes[e] = _RIDGE * (weights[e] - (e == 0))
+        distance = products[e, e] + products[0, 0] - 2.0 * products[0, e]
+        slopes[e] += chance * math.sqrt(max(distance, 0.0))
     for other in range(len(weights)):
         for e in range(len(weights) if weights[other] else 0):
             slopes[e] += products[other, e] * weights[other]
@@ -142,17 +152,22 @@ def learn(
         entry.mean, entry.spread = scratch.served[MEAN], scratch.served[SPREAD]
         entry.target, entry.weight = label, weight
         pool.n_recorded[0] += 1
-    unit, kept = 1.0 / (stream.usual_error + _TINY), 1.0 - min(weight, 1.0) / _MEMORY
+    unit = 1.0 / (max(stream.usual_error, stream.largest_error / _LARGEST_ERROR) + _TINY)
+    kept = 1.0 - min(weight, 1.0) * stream.evidence / _MEMORY
+    most = max(_OUTLIER * stream.usual_error, stream.error_bound) + _TINY
+    share = weight * min(most / (abs(label - scratch.served[MEAN]) + _TINY), 1.0) ** 2
+    shocked = (_OUTLIER * stream.usual_error * unit) ** 2
     for part in range(2):
-        wanted, least = stream.error if part == SPREAD else label, _MAX_ERROR
+        wanted = stream.error if part == SPREAD else label
         for e in range(len(errors)):
             error = (_bounded(row, forecasts, e, part) - wanted) * unit
             errors[e] = min(max(error, -_MAX_ERROR), _MAX_ERROR)
-            least = min(least, abs(errors[e]))
-        share = weight * _MAX_SQUARE / max(least * least, _MAX_SQUARE)
         products = pool.products[part]
         for e in range(len(errors)):
             for other in range(len(errors)):
                 products[e, other] = kept * products[e, other] + share * errors[e] * errors[other]
-            products[e, e] += row.late * scratch.penalties[e] * share * errors[e] ** 2
-        _descend(pool.weights[part], products, errors)
+            square = min(errors[e] ** 2, shocked) * stream.evidence
+            products[e, e] += row.late * scratch.penalties[e] * share * square
+        # Where a few rows make up the errors, a forecast is easily right by luck.
+        noise = math.sqrt(products[0, 0] / min(stream.n_rows, _MEMORY / stream.evidence))
+        _descend(pool.weights[part], products, errors, _LUCK * (1.0 - stream.evidence) * noise)

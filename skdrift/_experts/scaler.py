@@ -19,7 +19,7 @@ from skdrift._experts.stream import HORIZON, averaging_rate
 from skdrift._jit.arrays import Floats, Integers, Record, allocate, blank, each, take
 from skdrift._jit.compiling import step
 
-CLIP = 6.0
+CLIP, _FARTHEST = 6.0, 1e6
 _LARGEST = 1e300  # Values are cut here, so that their differences are finite.
 _ROUNDING = 1e-14  # Changes this small, relative to the mean, are rounding errors.
 # Statistics are stale if `_CALM_SAMPLES` values, taken every `_STRIDE` rows, all lie within
@@ -48,6 +48,11 @@ class Scaler(NamedTuple):
     # their every step would be noise, and would hide a trend, whose z is always the same.
     held_mean: Floats
     held_spread: Floats
+    lowest: Floats
+    highest: Floats
+    # How often a value beyond the clip has been tried as a forecast, and how often it was right.
+    far_trials: Floats
+    far_hits: Floats
     # In the sparse layout alone:
     last_row: Floats  # How many rows had been learnt with the latest value.
     interval: Floats  # The mean number of rows from one value to the next.
@@ -72,15 +77,20 @@ def spread_of(scaler: Scaler, j: int) -> float:
 
 
 @step
-def _centred(scaler: Scaler, j: int, value: float) -> float:
-    limit = min(CLIP, scaler.size[j])  # Young statistics cannot call a value far out.
-    z = _clip((value - scaler.mean[j]) / spread_of(scaler, j), limit)
+def _limit(stream: Record, size: float) -> float:
+    """Young statistics cannot call a value far out. A number's filters do their own clipping."""
+    return _FARTHEST if stream.numeric and size >= YOUNG else min(CLIP, size)
+
+
+@step
+def _centred(scaler: Scaler, stream: Record, j: int, value: float) -> float:
+    z = _clip((value - scaler.mean[j]) / spread_of(scaler, j), _limit(stream, scaler.size[j]))
     return z if value == value else 0.0
 
 
 @step
-def _uncentred(scaler: Scaler, j: int, value: float) -> float:
-    limit = min(CLIP, scaler.size[j] + 1.0)
+def _uncentred(scaler: Scaler, stream: Record, j: int, value: float) -> float:
+    limit = _limit(stream, scaler.size[j] + 1.0)
     z = _clip(value / math.hypot(scaler.mean[j], spread_of(scaler, j)), limit)
     return z if value == value else 0.0
 
@@ -172,19 +182,19 @@ def standardize(scaler: Scaler, stream: Record, x: Floats, slots: Integers, z: F
         for k in range(len(x)):
             j = slots[k + 1] - 1
             if stream.fit_intercept and scaler.usual[j] and scaler.deviation[j]:
-                z[k + 1] = _centred(scaler, j, x[k])
+                z[k + 1] = _centred(scaler, stream, j, x[k])
             else:
-                z[k + 1] = _uncentred(scaler, j, x[k])
+                z[k + 1] = _uncentred(scaler, stream, j, x[k])
     elif stream.fit_intercept and stream.numeric:
         for j in range(len(x)):
             held = (x[j] - scaler.held_mean[j]) / max(scaler.held_spread[j], 1.0 / _LARGEST)
-            z[j + 1] = _clip(held, min(CLIP, scaler.size[j])) if x[j] == x[j] else 0.0
+            z[j + 1] = _clip(held, _limit(stream, scaler.size[j])) if x[j] == x[j] else 0.0
     elif stream.fit_intercept:
         for j in range(len(x)):
-            z[j + 1] = _centred(scaler, j, x[j])
+            z[j + 1] = _centred(scaler, stream, j, x[j])
     else:  # Centring would be an intercept by another name.
         for j in range(len(x)):
-            z[j + 1] = _uncentred(scaler, j, x[j])
+            z[j + 1] = _uncentred(scaler, stream, j, x[j])
 
 
 @step
@@ -204,6 +214,9 @@ def absorb(scaler: Scaler, stream: Record, x: Floats, slots: Integers, z: Floats
         stream.dimension = max(live + stream.fit_intercept, 1.0)
         for j in range(len(x) if stream.numeric else 0):
             spread, held = spread_of(scaler, j), scaler.held_spread[j]
+            is_first, value = scaler.size[j] <= 1.0, scaler.previous[j]
+            scaler.lowest[j] = value if is_first else min(scaler.lowest[j], value)
+            scaler.highest[j] = value if is_first else max(scaler.highest[j], value)
             has_moved = abs(scaler.mean[j] - scaler.held_mean[j]) > _MAX_SHIFT * held
             if (
                 scaler.size[j] < YOUNG

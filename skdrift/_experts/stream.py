@@ -11,11 +11,16 @@ OF_NUMBERS = {
     "numeric": np.bool_,
     "centre": float,  # Its running mean,
     "deviation": float,  # and its mean distance from that.
+    "root_square": float,  # Its root mean square distance from that.
     "reach": float,  # About the greatest distance of late.
     "usual_error": float,  # The mean size of the errors in what was served.
+    "largest_error": float,  # About the greatest of late.
+    "is_never_negative": np.bool_,
     # and of the row in hand:
     "is_passed_over": np.bool_,
     "error": float,
+    "error_bound": float,  # A larger error is taken for an outlier.
+    "evidence": float,  # What a row tells of the mean: 1, unless most of that is in a few rows.
     "standardised": float,  # Its distance from the centre, in deviations.
     "moved": float,  # How far it has moved the centre.
 }

@@ -167,9 +167,10 @@ class Model(Guarded):
 
     def quantiles(self, forecasts: Floats, levels: Floats) -> Floats:
         """Return the quantiles that go with forecasts of a number."""
-        return read_quantiles(
+        found = read_quantiles(
             number_pool.recorded(self.learner.state.mixing.pool), forecasts, levels
         )
+        return found.clip(0.0) if self.learner.stream.is_never_negative else found
 
     def warn(self) -> None:
         """Give the warnings that learning has led to, now that the model is whole."""
@@ -304,8 +305,9 @@ class Model(Guarded):
 
         Those are a snapshot's or else `late`, which may date from before the model last grew.
         """
-        for snapshot in self.snapshots.learners[:1]:
-            late = Late(snapshot.n_rows, snapshot.forecasts(rows))
+        if self.snapshots.delay:
+            then = self.snapshots.lagging(self.n_rows)
+            late = UNJUDGED if then is None else Late(then.n_rows, then.forecasts(rows))
         forecasts, (n_forecasts, n_outputs) = late.forecasts, self.learner.design.forecast_shape
         if forecasts.shape[1] != n_forecasts:  # There are none, or the experts have changed.
             return Outcomes(labels, weights, judges=late.judges and late.n_learnt == PROMPT)

@@ -44,8 +44,10 @@ def _only_rises(values: Floats) -> bool:
     n_steps = np.count_nonzero(np.diff(values))
     if not 0 < n_steps < CLUSTERED * len(values):
         return False
-    ranks = stats.rankdata(values)
-    return bool(max(np.mean(ranks == np.sort(ranks)[::way]) for way in (1, -1)) > 1 - CLUSTERED / 3)
+    # The rows of the commonest value prove nothing: among mostly zeros, a zero is always in place.
+    others, ordered = values != np.median(values), np.sort(values)
+    in_place = max(np.mean((values == ordered[::way])[others]) for way in (1, -1))
+    return bool(in_place > 1 - CLUSTERED / 3)
 
 
 def _as_numbers(block: Block) -> tuple[Floats, np.ndarray]:

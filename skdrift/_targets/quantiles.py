@@ -59,8 +59,7 @@ def read_quantiles(record: Records, forecasts: Floats, levels: Floats) -> Floats
     plain = beyond + _weighed(targets, weights / (1 + distances), levels)[cell_of]
     size, spread = np.abs(errors).mean(), np.abs(targets - np.median(targets)).mean()
     noise = (size / spread) ** 2 if size < spread else 1.0
-    quantiles = (1 - noise) * rescaled + noise * plain
-    return quantiles.clip(0.0) if targets.min() == 0 else quantiles
+    return (1 - noise) * rescaled + noise * plain
 
 
 def _weighed(values: Floats, weights: Floats, levels: Floats) -> Floats:

@@ -12,10 +12,11 @@ import numpy as np
 
 from skdrift._experts import gaussian, scaler
 from skdrift._experts.base import Row, Shape
-from skdrift._experts.filters import covariance
+from skdrift._experts.filters import covariance, extrapolation
 from skdrift._experts.filters.expert import Filters
+from skdrift._experts.filters.extrapolation import CLIPPED, FAR
 from skdrift._experts.filters.state import Priors, Scratch, State
-from skdrift._experts.filters.steps import find_scores, finish_row, running_rate
+from skdrift._experts.filters.steps import find_scores, finish_row, project, running_rate
 from skdrift._jit.arrays import Floats, Record, blank
 from skdrift._jit.compiling import short_loops, step
 
@@ -40,14 +41,32 @@ class NumberScratch(NamedTuple):
     scaler: scaler.Scaler
     centres: Floats  # Of the inputs, before the scaler has taken in the row.
     spreads: Floats
+    parts: extrapolation.Parts
 
 
 @short_loops
 def predict(state: State, scratch: NumberScratch, row: Row, forecasts: Floats) -> None:
-    find_scores(state, scratch.filters, row)
-    scores, stream = scratch.filters.scores, row.stream
+    scores, stream, parts = scratch.filters.scores, row.stream, scratch.parts
+    is_new = extrapolation.split(parts, scratch.scaler, row)
+    for part in range(CLIPPED + 1):  # The last leaves the gains that learning needs.
+        if part == CLIPPED or (parts.farthest[0] >= 0 if part == FAR else is_new):
+            z = parts.z[part, : len(row.z)]
+            own = Row(stream, z, row.slots, row.table, row.terms, False, False, False)
+            find_scores(state, scratch.filters, own)
+            for m in range(len(forecasts)):
+                parts.scores[part, m] = scores[m, 0]
+                parts.variances[part, m] = scratch.filters.variances[m, 0]
     for m in range(len(forecasts)):
         forecasts[m, 0] = stream.fit_intercept * stream.centre + scores[m, 0]
+        forecasts[m, 0] += extrapolation.proved(parts, scratch.scaler, row, m)
+        if is_new and m == _CALM:
+            forecasts[m, 0] -= extrapolation.doubted(parts, m, state.members[m].noise)
+        elif is_new:  # The less sure a member is of the row, the more it defers to the calm one.
+            difference, variance = (
+                forecasts[m, 0] - forecasts[_CALM, 0],
+                parts.variances[CLIPPED, m],
+            )
+            forecasts[m, 0] = forecasts[_CALM, 0] + difference / (1.0 + variance * variance)
         forecasts[m, 1] = max(stream.usual_error + scores[len(forecasts), 0], 0.0)
     for j in range(len(scratch.centres)):
         scratch.centres[j] = scratch.scaler.held_mean[j]
@@ -55,13 +74,29 @@ def predict(state: State, scratch: NumberScratch, row: Row, forecasts: Floats) -
 
 
 @step
-def _follow_scaler(means: Floats, scratch: NumberScratch, row: Row) -> None:
+def _follow_covariance(
+    state: State, own: Scratch, width: int, j: int, gain: float, shift: float
+) -> None:
+    """Give the sharp member's covariance P the same change as its weight `j`, in two rank-one steps."""
+    reduction, x, column = state.reductions[0, _SHARP], own.x, own.gains[_SHARP, 0]
+    for k in range(len(x)):
+        x[k] = k == j
+    variance = project(state.members[_SHARP], reduction, 1.0, x, column, own.sums, width) + _TINY
+    gaussian.move(x, 0.0, 1.0, column, width)
+    x[0], x[j] = x[0] + shift * variance, gain * x[j]
+    for added in range(2):
+        curvature = (-1.0 if added else 1.0) / variance
+        covariance.reduce(reduction, 1.0, curvature, x if added else column, width)
+
+
+@step
+def _follow_scaler(state: State, scratch: NumberScratch, row: Row) -> None:
     """Re-express the weights so that a moderate step of the scaler changes no score.
 
     Only the sharp member does so for all rows, and the others for the row in hand. They thus doubt
     a slope as its column spreads, where it would extrapolate, say, a season's first weeks for ever.
     """
-    held = scratch.scaler
+    held, means, length = scratch.scaler, state.means[0], math.sqrt(row.stream.dimension)
     for j in range(len(scratch.centres)):
         gain = held.held_spread[j] / scratch.spreads[j]
         shift = (held.held_mean[j] - scratch.centres[j]) / scratch.spreads[j]
@@ -70,8 +105,9 @@ def _follow_scaler(means: Floats, scratch: NumberScratch, row: Row) -> None:
             for m in range(len(means)):
                 z = row.z[j + 1]
                 moved = shift if m == _SHARP else z - (z - shift) / gain
-                means[m, 0] += means[m, j + 1] * moved / math.sqrt(row.stream.dimension)
+                means[m, 0] += means[m, j + 1] * moved / length
                 means[m, j + 1] *= gain if m == _SHARP else 1.0
+            _follow_covariance(state, scratch.filters, len(row.z), j + 1, gain, shift / length)
 
 
 @short_loops
@@ -88,15 +124,23 @@ def learn(
             residual = (
                 label - stream.fit_intercept * (stream.centre - stream.moved) - own.scores[m, 0]
             )
+            far = extrapolation.proved(scratch.parts, scratch.scaler, row, m)
+            if m == _SHARP:
+                extrapolation.note(scratch.parts, scratch.scaler, m, residual, member.noise)
+            # A wild input explains nothing, and so must not add to the residual.
+            residual -= min(max(far, min(residual, 0.0)), max(residual, 0.0))
         member.noise += max(rate, 1.0 / (stream.n_rows - 1.0)) * (abs(residual) - member.noise)
-        share = weight * min((_MAX_RESIDUAL * member.noise + _TINY) / (abs(residual) + _TINY), 1.0)
+        most = max(_MAX_RESIDUAL * member.noise, stream.error_bound * (m < len(forecasts)))
+        share = weight * min((most + _TINY) / (abs(residual) + _TINY), 1.0)
         curvature, fade = share / (1.0 + share * own.variances[m, 0]), state.fades[0, m]
         gaussian.move(means[0, m], fade, curvature * residual, own.gains[m, 0], width)
         covariance.reduce(reductions[0, m], fade * fade, curvature, own.gains[m, 0], width)
         means[0, m, 0] -= (m < len(forecasts)) * stream.fit_intercept * stream.moved
         state.fades[0, m], own.ticks[m] = 1.0, 1.0 / stream.dimension
+        # Where a few rows make up the mean, it takes a longer memory to know it.
+        own.ticks[m] *= stream.evidence**3 if m <= _SHARP else 1.0
     if stream.standardize and stream.fit_intercept:
-        _follow_scaler(means[0], scratch, row)
+        _follow_scaler(state, scratch, row)
     finish_row(state, own, row, rate)
     for m in range(len(forecasts)):
         member, usual = state.members[m], state.members[_CALM].noise
@@ -128,7 +172,8 @@ class NumberFilters(Filters):
 
     def declare_scratch(self, shape: Shape) -> NumberScratch:
         followed = blank((shape.width - 1) * self.is_full(shape))
-        return NumberScratch(super().declare_scratch(shape), scaler.declare(0), followed, followed)
+        own, parts = super().declare_scratch(shape), extrapolation.declare(shape, len(self.members))
+        return NumberScratch(own, scaler.declare(0), followed, followed, parts)
 
     def steps(self) -> tuple[Any, Any]:
         return predict, learn

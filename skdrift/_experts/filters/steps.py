@@ -23,7 +23,7 @@ def running_rate(stream: Record, weight: float) -> float:
 
 
 @step
-def _project(
+def project(
     member: Record,
     reduction: Floats,
     fade: float,
@@ -63,7 +63,7 @@ def find_scores(state: State, scratch: Scratch, row: Row) -> None:
             leader = head if scores[head] > scores[leader] else leader
         reduction, fade, gain = reductions[leader, m], state.fades[leader, m], scratch.gains[m, 0]
         scratch.heads[m, 0] = leader
-        scratch.variances[m, 0] = _project(member, reduction, fade, x, gain, scratch.sums, width)
+        scratch.variances[m, 0] = project(member, reduction, fade, x, gain, scratch.sums, width)
 
 
 @short_loops
@@ -163,7 +163,7 @@ def learn(
             head, variance = heads[index], scratch.variances[m, 0]
             if index:
                 reduction, fade = reductions[head, m], state.fades[head, m]
-                variance = _project(member, reduction, fade, x, gains[index], scratch.sums, width)
+                variance = project(member, reduction, fade, x, gains[index], scratch.sums, width)
             moments[index].score, moments[index].variance = scratch.scores[m, head], variance
 
         flipped, tick = 0.0, 1.0 / stream.dimension

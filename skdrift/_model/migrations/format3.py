@@ -49,7 +49,11 @@ def _learner(old: dict[str, Any]) -> dict[str, Any]:
         state = expert["state"]
         renamed = {part: _renamed(state[part], **names[part]) for part in names.keys() & state}
         experts.append(expert | {"state": state | renamed})
-    return old | {"experts": experts}
+    stream, pool = old["stream"], old.get("mixing", {}).get("pool", {})
+    if "record" in pool:  # Quantiles were kept above 0 if that was the least target recorded.
+        targets = pool["record"]["target"][: np.sum(pool.get("n_recorded", 0))]
+        stream = stream | {"is_never_negative": [len(targets) and min(targets) == 0]}
+    return old | {"experts": experts, "stream": stream}
 
 
 def _batch(old: dict[str, Any], n_rows: int) -> dict[str, Any]:
