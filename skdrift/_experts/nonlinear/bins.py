@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._experts.nonlinear.window import GAP, Indices, Singles, Window, n_kept, uniform
-from skdrift._jit.arrays import Records, blank, record_type
+from skdrift._jit.arrays import Record, Records, blank, record_type
 from skdrift._jit.compiling import step, subroutine
 from skdrift._schema.levels import MAX_SPLIT_LEVELS
 
@@ -18,6 +18,7 @@ N_SAMPLED = 1024  # How many of a column's values its edges are taken from.
 
 _MAX_AGE = 4096  # Of a column's edges, in rows.
 _VALUES_A_ROW = 2048  # While the window is smaller than this, several columns are cut at once.
+_MIN_GAPS = 8  # In the window, for a bin of their own. Fewer count as the usual value.
 _FAR = 2.0  # In ranges of the other values.
 _SHELL_STEPS = (301, 132, 57, 23, 10, 4, 1)  # Ciura 2001.
 
@@ -25,6 +26,8 @@ _COLUMN = record_type(
     last_bin=np.int64,
     due=np.int64,  # The row at which it is next cut.
     spread=float,  # The mean distance from the median, without the outer hundredths; 0 for levels.
+    usual=np.float32,  # The median.
+    gaps_needed=np.int64,  # How many more would make `_MIN_GAPS`.
 )
 
 
@@ -76,7 +79,8 @@ def _cut(sample: Singles, edges: Singles) -> int:
     """Put edges halfway between values of a sorted sample, and return how many."""
     n_edges, previous = 0, 0
     for i in range(1, len(sample)):
-        if sample[i] > sample[i - 1] and (i - previous) * MAX_BINS >= len(sample):
+        is_full = (i - previous) * MAX_BINS >= len(sample) or sample[i - 1] == GAP
+        if sample[i] > sample[i - 1] and is_full:
             edges[n_edges] = 0.5 * sample[i - 1] + 0.5 * sample[i]
             n_edges, previous = n_edges + 1, i
     for unused in range(n_edges, MAX_BINS):
@@ -85,11 +89,17 @@ def _cut(sample: Singles, edges: Singles) -> int:
 
 
 @step
+def _count_gaps(values: Singles) -> int:
+    n_gaps = 0
+    for i in range(len(values)):
+        n_gaps += values[i] == GAP
+    return n_gaps
+
+
+@step
 def _spread(sample: Singles) -> float:
     """Return the trimmed mean distance of a sorted sample's numbers from their median."""
-    n_gaps, total = 0, 0.0
-    for i in range(len(sample)):
-        n_gaps += sample[i] == GAP
+    n_gaps, total = _count_gaps(sample), 0.0
     trimmed = (len(sample) - n_gaps + 90) // 100
     start, stop = n_gaps + trimmed, len(sample) - trimmed
     # A common value far from all the others, such as −999, would make those look alike.
@@ -108,14 +118,15 @@ def _spread(sample: Singles) -> float:
 
 
 @step
-def _bin_all(edges: Singles, values: Singles, binned: Indices) -> None:
-    for i in range(len(values)):
-        binned[i] = _number_bin(edges, values[i])
+def filled(column: Record, value: float) -> float:
+    """Return a value, or the usual one for a gap in a column that has had too few to learn from."""
+    return column.usual if value == GAP and column.gaps_needed else value
 
 
 @step
 def bin_of(bins: Bins, window: Window, column: int, value: float) -> int:
     """Return the bin of a value, as the window keeps it."""
+    value = filled(bins.columns[column], value)
     return level_bin(value) if window.is_level[column] else _number_bin(bins.edges[column], value)
 
 
@@ -129,9 +140,13 @@ def holds_gaps(bins: Bins, column: int, found: int) -> bool:
 def add_row(bins: Bins, window: Window, values: Singles, index: int) -> None:
     """Bin the row that has just been put at `index`."""
     for j in range(len(values)):
-        found = bin_of(bins, window, j, values[j])
+        column, found = bins.columns[j], bin_of(bins, window, j, values[j])
         bins.binned[j, index] = found
-        bins.columns[j].last_bin = max(bins.columns[j].last_bin, found)
+        column.last_bin = max(column.last_bin, found)
+        if values[j] == GAP and column.gaps_needed > 1:
+            column.gaps_needed -= 1
+        elif values[j] == GAP and column.gaps_needed:
+            column.due = 0  # The next cut gives the gaps their bin.
 
 
 @subroutine
@@ -145,7 +160,12 @@ def refresh(bins: Bins, window: Window, sample: Singles) -> None:
         if n_rows >= column.due and not window.is_level[j]:
             values, drawn = window.values[j, :size], sample[:size]
             _draw_sorted(values, window.status, drawn)
+            column.usual = drawn[(_count_gaps(drawn) + len(drawn) - 1) // 2]
+            column.gaps_needed = max(_MIN_GAPS - _count_gaps(values), 0)
+            drawn[0] = drawn[0] if column.gaps_needed else GAP  # The sample may have missed them.
             column.last_bin = _cut(drawn, bins.edges[j])
             column.spread = _spread(drawn)
             column.due = n_rows + min(size // 2, _MAX_AGE)
-            _bin_all(bins.edges[j], values, bins.binned[j])
+            edges, binned = bins.edges[j], bins.binned[j]
+            for i in range(size):
+                binned[i] = _number_bin(edges, filled(column, values[i]))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._experts.nonlinear import splits, trees
-from skdrift._experts.nonlinear.bins import MAX_BINS, Bins
-from skdrift._experts.nonlinear.window import Indices, Singles, Window, uniform
+from skdrift._experts.nonlinear.bins import MAX_BINS, Bins, bin_of
+from skdrift._experts.nonlinear.window import GAP, Indices, Singles, Window, uniform
 from skdrift._jit.arrays import Floats, Record, Records, blank, record_type
 from skdrift._jit.compiling import step, subroutine
 
@@ -167,6 +167,7 @@ def grow(
             break
 
         node.column, node.left, binned = leaf.column, n_nodes, bins.binned[leaf.column]
+        node.gap_right = bin_of(bins, window, leaf.column, GAP) > leaf.cut
         if window.is_level[leaf.column]:
             node.threshold = np.nan
             _route_by_set(tree.leaves, binned, at, n_nodes, tree.level_sets[at], scratch.ranks)
@@ -174,7 +175,7 @@ def grow(
             node.threshold = bins.edges[leaf.column, leaf.cut]
             _route_by_cut(tree.leaves, binned, at, n_nodes, leaf.cut)
         indices = sample.indices[leaf.start : leaf.stop]
-        middle = leaf.start + trees.partition(indices, tree.leaves, n_nodes)
+        middle = leaf.start + trees.partition(indices, tree.leaves, n_nodes, False)
         _start_leaf(scratch.leaves[n_nodes], leaf.start, middle, leaf.depth + 1)
         _start_leaf(scratch.leaves[n_nodes + 1], middle, leaf.stop, leaf.depth + 1)
         gains[leaf.column] += leaf.gain

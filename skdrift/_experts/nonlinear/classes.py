@@ -28,7 +28,6 @@ from skdrift._experts.nonlinear.state import State
 from skdrift._jit.arrays import Floats
 from skdrift._jit.compiling import step
 
-MAX_CLASSES = 256
 _NETWORK = NEIGHBOURS + len(class_neighbours.NAMES)
 
 
@@ -62,7 +61,7 @@ def learn(
     if n_rows >= state.boosting.schedule[0].due:
         class_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
     elif n_rows >= state.forest.schedule[0].due:
-        class_forest.regrow(state.forest, scratch.forest, state.window)
+        class_forest.regrow(state.forest, scratch.forest, state.window, state.bins)
         forest.rest(state.forest, state.window, row.late)
 
 
@@ -83,9 +82,6 @@ class Nonlinear(Trees):
     def trusted(self) -> tuple[str, ...]:
         names = *["calm", "boosting"] * 2, boosting.NAMES[1], *forest.NAMES[:2], forest.NAMES[3]
         return (*names, network.NAME, network.NAME) if self.n_units else names
-
-    def suits(self, shape: Shape) -> bool:
-        return shape.n_outputs <= MAX_CLASSES
 
     def declare_state(self, shape: Shape) -> State:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._experts.nonlinear import trees
+from skdrift._experts.nonlinear.bins import Bins
 from skdrift._experts.nonlinear.window import (
     Indices,
     Singles,
@@ -33,6 +34,7 @@ _MAX_NODES = 2047
 _MAX_SHARES = 2**17  # Nodes times classes, in a tree.
 _MAX_CANDIDATES = 24
 _PROBE = 64.0  # Splits are compared on enough rows to have this many outside the largest class.
+_TIE = 0.999  # Of two gains that differ only by rounding.
 PRIOR_WEIGHT = 1.0  # Of the parent's forecast in a node's.
 UPDATE_RATE = 0.3
 
@@ -118,12 +120,12 @@ def _draw_threshold(values: Singles, targets: Any, indices: Indices, status: Rec
 
 @reduction
 def _gain(
-    values: Singles, threshold: np.float32, indices: Indices, scratch: Scratch, total: float
+    values: Singles, cut: Any, gap_right: bool, indices: Indices, scratch: Scratch, total: float
 ) -> float:
     """Return how much a split lowers the targets' squared error, or −1 if a side is empty."""
     weight, target = np.float32(0.0), np.float32(0.0)
     for i in range(len(indices)):
-        is_left = np.float32(values[indices[i]] <= threshold)
+        is_left = np.float32(not trees.is_right(values[indices[i]], cut, gap_right))
         weight += is_left * scratch.weights[i]
         target += is_left * scratch.targets[i]
     divides = 0.0 < weight < 0.9999 * total  # The two sums are rounded differently.
@@ -132,7 +134,7 @@ def _gain(
 
 @step
 def _choose_split(
-    window: Window, indices: Indices, scratch: Scratch, total: float, node: Record
+    window: Window, bins: Bins, indices: Indices, scratch: Scratch, total: float, node: Record
 ) -> bool:
     """Give `node` the best of some random splits, and return whether any divides its rows."""
     n_columns, best = len(window.values), -1.0
@@ -143,9 +145,16 @@ def _choose_split(
         column = scratch.columns[int(uniform(window.status) * len(scratch.columns))]
         values = window.values[column]
         threshold = np.float32(_draw_threshold(values, window.targets, indices, window.status))
-        gain = _gain(values, threshold, indices, scratch, total)
+        gain = _gain(values, threshold, False, indices, scratch, total)
         if gain > best:
             best, node.column, node.threshold = gain, column, threshold
+    # Gaps go with the usual value, unless these rows show that they belong on the left.
+    node.gap_right = (
+        best >= 0.0
+        and bins.columns[node.column].usual > node.threshold
+        and _gain(window.values[node.column], node.threshold, True, indices, scratch, total)
+        >= _TIE * best
+    )
     return best >= 0.0
 
 
@@ -164,7 +173,7 @@ def regrower(fill: Callable[..., int], set_targets: Callable[..., float]) -> Cal
     """
 
     @subroutine
-    def regrow(forest: Forest, scratch: Scratch, window: Window) -> None:
+    def regrow(forest: Forest, scratch: Scratch, window: Window, bins: Bins) -> None:
         """Replace the oldest tree. It grows breadth first, until it is pure or full."""
         schedule, ranges = forest.schedule[0], scratch.ranges
         tree = schedule.n_grown % N_TREES
@@ -180,9 +189,10 @@ def regrower(fill: Callable[..., int], set_targets: Callable[..., float]) -> Cal
             node.left = 0
             if n_others and n_nodes + 2 <= len(nodes):
                 probe = indices[: int(_PROBE * len(indices) / n_others)]
-                if _choose_split(window, probe, scratch, set_targets(window, probe, scratch), node):
+                total = set_targets(window, probe, scratch)
+                if _choose_split(window, bins, probe, scratch, total, node):
                     middle = start + trees.partition(
-                        indices, window.values[node.column], node.threshold
+                        indices, window.values[node.column], node.threshold, node.gap_right
                     )
                     left, right = ranges[n_nodes], ranges[n_nodes + 1]
                     left.start, left.stop, left.parent = start, middle, at

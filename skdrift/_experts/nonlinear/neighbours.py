@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdrift._experts.nonlinear.bins import filled
 from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept
 from skdrift._jit.arrays import Floats, Records, blank
 from skdrift._jit.compiling import step, subroutine
@@ -58,7 +59,7 @@ def measure(
         scratch.distances[i] = 0.0
     for j in range(len(values)):
         relevance = math.sqrt(gains[j] / mean_gain + _MIN_RELEVANCE)
-        value, cap = values[j], np.float32(relevance * _CAP)
+        value, cap = filled(columns[j], values[j]), np.float32(relevance * _CAP)
         scale = np.float32(relevance / max(columns[j].spread, 1e-30))
         for wrapped in range(2):
             others = window.values[j, 0 if wrapped else oldest :]

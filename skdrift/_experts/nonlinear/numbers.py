@@ -95,7 +95,7 @@ def learn(
         number_boosting.regrow(state.boosting, scratch.boosting, state.window, state.bins)
     elif n_rows >= state.forest.schedule[0].due:
         number_forest.list_columns(state.boosting.gains, scratch.forest.columns)
-        number_forest.regrow(state.forest, scratch.forest, state.window)
+        number_forest.regrow(state.forest, scratch.forest, state.window, state.bins)
         forest.rest(state.forest, state.window, row.late)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._experts.nonlinear.bins import level_bin
-from skdrift._experts.nonlinear.window import Indices, Singles
+from skdrift._experts.nonlinear.window import GAP, Indices, Singles
 from skdrift._jit.arrays import Records, blank, record_type
 from skdrift._jit.compiling import step, subroutine
 
@@ -14,6 +14,7 @@ NODE = record_type(
     threshold=np.float32,  # Greater values go right. NaN if a set of levels decides.
     column=np.uint16,
     left=np.uint16,  # The right child comes next. 0 in a leaf.
+    gap_right=np.bool_,  # Whether a gap goes right.
 )
 SCHEDULE = record_type(
     n_grown=np.int64,
@@ -33,6 +34,12 @@ def declare_walk(n_trees: int) -> Walk:
     return Walk(blank(n_trees, dtype=np.uint16), blank(n_trees, dtype=np.uint16))
 
 
+@step
+def is_right(value: Any, threshold: Any, gap_right: bool) -> bool:
+    """Return whether a split sends a value right."""
+    return (value > threshold) | (gap_right & (value == GAP))
+
+
 @subroutine
 def descend(nodes: Records, level_sets: Indices | None, values: Singles, walk: Walk) -> None:
     """Find a row's leaf in each tree. ``level_sets[tree, node]`` has a bit for each level's bin.
@@ -49,7 +56,7 @@ def descend(nodes: Records, level_sets: Indices | None, values: Singles, walk: W
         for i in range(n_before):
             tree = unfinished[i]
             node = nodes[tree, leaves[tree]]
-            goes_right = values[node.column] > node.threshold
+            goes_right = is_right(values[node.column], node.threshold, node.gap_right)
             if level_sets is not None and node.threshold != node.threshold:
                 level = level_bin(values[node.column])
                 goes_right = (level_sets[tree, leaves[tree], level >> 3] >> (level & 7)) & 1 == 1
@@ -59,12 +66,12 @@ def descend(nodes: Records, level_sets: Indices | None, values: Singles, walk: W
 
 
 @step
-def partition(indices: Indices, values: Any, threshold: Any) -> int:
-    """Move the indices whose values are at most `threshold` to the front; return their count."""
+def partition(indices: Indices, values: Any, threshold: Any, gap_right: bool) -> int:
+    """Move the indices whose values a split sends left to the front; return their count."""
     n_left = 0
     for i in range(len(indices)):  # Every row is swapped, since a branch could not be predicted.
         index = indices[i]
         indices[i] = indices[n_left]
         indices[n_left] = index
-        n_left += values[index] <= threshold
+        n_left += not is_right(values[index], threshold, gap_right)
     return n_left

@@ -13,12 +13,13 @@ from skdrift._jit.compiling import step
 Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.unsignedinteger[Any]]  # Unsigned ones are faster to look up.
 
-# A gap is below every number. It is finite, so that two gaps are at distance 0.
+# A gap is kept below every number. It is finite, so that two gaps are at distance 0.
 GAP = np.float32(-3e38)
 
 _MAX_ROWS = 2**15
 _MAX_VALUES = 2**22  # Rows times columns.
-_MAX_SCORES = 2**19  # Rows times classes.
+_MAX_SCORES = 2**19  # Rows times classes,
+_MANY_CLASSES, _ROWS_FOR_MANY = 256, 4096  # unless that would leave each class too few rows.
 
 # The minimal standard generator (Park, Miller & Stockmeyer 1993), whose state is one integer.
 _MULTIPLIER = 48_271
@@ -42,7 +43,8 @@ class Window(NamedTuple):
 def capacity_for(shape: Shape) -> int:
     """Return how many rows are kept: a power of two, smaller for many columns or classes."""
     n_columns = max(len(shape.is_level), 1)
-    most = min(_MAX_ROWS, _MAX_VALUES // n_columns, _MAX_SCORES // shape.n_outputs)
+    allowed = _ROWS_FOR_MANY if shape.n_outputs > _MANY_CLASSES else _MAX_SCORES // shape.n_outputs
+    most = min(_MAX_ROWS, _MAX_VALUES // n_columns, allowed)
     return 1 << (most.bit_length() - 1)
 
 
@@ -55,7 +57,7 @@ def declare(shape: Shape, seed: int, *, numeric: bool) -> Window:
         is_level=np.array(shape.is_level, bool),
         units=blank_record(UNITS, len(shape.is_level), scale=1.0),
         values=blank(len(shape.is_level), capacity, dtype=np.float32),
-        targets=blank(capacity, dtype=float if numeric else np.uint8),
+        targets=blank(capacity, dtype=float if numeric else np.uint16),
         weights=blank(capacity, dtype=np.float32),
         errors=blank(int(numeric), capacity),
     )
