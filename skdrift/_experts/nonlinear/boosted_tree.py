@@ -167,7 +167,7 @@ def grow(
             break
 
         node.column, node.left, binned = leaf.column, n_nodes, bins.binned[leaf.column]
-        node.gap_right = bin_of(bins, window, leaf.column, GAP) > leaf.cut
+        node.gap_right = bin_of(bins, window, leaf.column, float(GAP)) > leaf.cut
         if window.is_level[leaf.column]:
             node.threshold = np.nan
             _route_by_set(tree.leaves, binned, at, n_nodes, tree.level_sets[at], scratch.ranks)
