@@ -104,8 +104,10 @@ class Learner:
         """Take another layout."""
         found, n_inputs, sources = self.design.sentinels, self.design.n_inputs, moves.inputs
         if found and sources is not None:
-            found = [(sources.tolist().index(number), value) for number, value in found]
-            sources = np.append(sources, range(n_inputs - len(found), n_inputs))
+            kept = [j for j, (number, _) in enumerate(found) if number in sources]
+            places = n_inputs - len(found) + np.array(kept, np.int64)
+            found = [(sources.tolist().index(found[j][0]), found[j][1]) for j in kept]
+            sources = np.append(sources, places)
         derived = [*layout.derived, *((SENTINEL, *each) for each in found)]
         self._rearrange(layout._replace(derived=derived), sources, columns=moves.table)
 

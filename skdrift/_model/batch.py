@@ -9,6 +9,7 @@ from scipy import sparse
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
+from skdrift._schema.columns import Columns
 from skdrift._targets.labels import Targets, factorize
 
 
@@ -30,9 +31,16 @@ class Batch(NamedTuple):
         external = None if self.external is None else self.external[rows]
         return Batch(self.block.take(rows), targets, self.times[rows], self.is_told, ids, external)
 
-    def export(self) -> dict[str, Any]:
-        """Return rows that bring nothing new, as plain values."""
-        block, matrix = self.block._replace(new=[], kinds={})._asdict(), self.block.matrix
+    def reread(self, columns: Columns) -> "Batch":
+        """Return the rows as these columns would read them now."""
+        block = blocks.reread(columns, self.block)
+        return self if block is self.block else self._replace(block=block)
+
+    def export(self, columns: Columns) -> dict[str, Any]:
+        """Return rows that bring nothing new, as plain values, with large categories hashed."""
+        block = blocks.reread(columns, self.block)._replace(new=[], kinds={}, n_revised=0)._asdict()
+        matrix, levels = block["matrix"], self.block.levels
+        block["levels"] = {key: columns.categories[key].hide(levels[key]) for key in levels}
         if not isinstance(matrix, np.ndarray):
             block["matrix"] = (matrix.data, matrix.indices, matrix.indptr), matrix.shape
         return self._asdict() | {"block": block, "targets": self.targets._asdict()}

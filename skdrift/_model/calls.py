@@ -34,7 +34,9 @@ def prepare(model: Model, batch: Batch, X: Any = None, *, whole: bool = False) -
     split, is_auto, n_rows = model.split, model.is_auto, np.count_nonzero(batch.targets.weights)
     is_continued = is_auto and bool(n_rows) and split.is_continued_by(batch)
     goes_back = is_continued and split.learner is not None
-    planned = join([*split.calls, batch]) if goes_back else batch
+    planned = (
+        join([call.reread(model.columns) for call in (*split.calls, batch)]) if goes_back else batch
+    )
     # A single row is a label that came at once, unless its forecast has been kept.
     is_batch = n_rows > 1 or is_continued or (n_rows == 1 and batch.ids is not None)
     has_time = model.settings.pooled and batch.times.size > 0
@@ -117,6 +119,7 @@ def _learn(model: Model, call: Call) -> None:
         if not model.is_auto:
             model.learn_rows(part)
             continue
+        part = part.reread(model.columns)
         model.target.note_batch(part.targets)
         model.learn_rows(part, UNJUDGED if number < found.n_unjudged else model.forecast(part))
     model.learner.count_copies(int(np.count_nonzero(weights) - n_before) - n_planned)

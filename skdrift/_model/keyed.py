@@ -216,9 +216,11 @@ class KeyedModel(Model):
         calls.end_split(self)
         with self.changing:
             self.snapshots.renew(self.learner)
-            self._review_if_due()
-            if self.target.grows_by(label) or self.columns.grows_by(row):
+            is_reviewed = self._review_if_due()
+            dicts.reread(self.columns, row)
+            if is_reviewed or self.target.grows_by(label) or self.columns.grows_by(row):
                 self._grow_whole(row, label)
+                dicts.reread(self.columns, row)
             rows = self._arrange(dicts.arrange, row, True)
             labels, weights = np.array([[self.target.encode_one(label)], [weight]], float)
             self.learner.runner.learn(rows, self._outcomes(rows, labels, weights, late))

@@ -183,15 +183,17 @@ class Model(Guarded):
             return {
                 "fixed": dict(self.settings.fixed),
                 "names": self.names,
-                "columns": self.columns.export(),
+                "columns": self.columns.export(self.learner.level_counts),
                 "classes": self.target.export(),
                 "learner": self.learner.export(),
                 "is_auto": self.is_auto,
                 "awaited": self.awaited.export(),
                 "snapshots": self.snapshots.export(),
                 "past": self.past._asdict() if len(self.past.hashes) or self.past.runs else {},
-                "split": self.split.export() if self.split.sizes or self.split.opener else {},
-                "backlog": [batch.export() for batch in self.backlog],
+                "split": self.split.export(self.columns)
+                if self.split.sizes or self.split.opener
+                else {},
+                "backlog": [batch.export(self.columns) for batch in self.backlog],
                 "external": [dict(vars(each)) for each in self.external],
             }
 
@@ -243,6 +245,7 @@ class Model(Guarded):
 
     def learn_rows(self, batch: Batch, late: Late = NOT_LATE, out: Floats | None = None) -> None:
         """Learn rows in stretches, between those at which the model has to grow."""
+        batch = batch.reread(self.columns)
         block, targets, start = batch.block, batch.targets, 0
         most = min(max(block.n_rows // _N_PAUSES, _MIN_CHUNK), _CHUNK)
         most = _WATCHED if len(late.forecasts) else most
@@ -252,11 +255,13 @@ class Model(Guarded):
                 n_steady = self._count_steady_rows(batch, start, most)
                 part = slice(start, start + max(n_steady, 1))
                 if not n_steady:
-                    first, late = block.take(part), late._replace(rows=None)
+                    first, late = batch.block.take(part), late._replace(rows=None)
                     if out is not None:  # The row is predicted before anything new in it is known.
                         out[part] = self.predict(first)
                     self._review_if_due()
-                    self._grow_whole(first.first_row(), targets.labels[targets.positions[start]])
+                    row = blocks.reread(self.columns, first).first_row()
+                    self._grow_whole(row, targets.labels[targets.positions[start]])
+                    batch = batch.reread(self.columns)
                 written = out[part] if out is not None and n_steady else None
                 self._learn_steady(batch, part, late, written)
             start = part.stop
@@ -325,10 +330,11 @@ class Model(Guarded):
             raise
         return rows
 
-    def _review_if_due(self) -> None:
-        if not growth.rows_until_review(self.columns, self.n_rows):
+    def _review_if_due(self) -> bool:
+        if is_due := not growth.rows_until_review(self.columns, self.n_rows):
             growth.review(self.columns, self._learners, self.n_rows)
             self.messages += self.columns.warnings(self.names, of_large=True)
+        return is_due
 
     @property
     def _learners(self) -> list[Learner]:

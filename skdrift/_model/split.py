@@ -15,6 +15,7 @@ from skdrift._engine.learner import Learner
 from skdrift._model.batch import Batch
 from skdrift._model.order import log_orders
 from skdrift._model.plan import Past
+from skdrift._schema.columns import Columns
 
 _SURPRISING = 5.0  # In nats.
 _EXPLAINED = 0.6  # The share of the calls' surprise that must vanish when they are taken as one.
@@ -77,9 +78,9 @@ class Split:
         latest = float(call.times.max()) if call.is_told else math.inf
         return type(self)({label: size}, counts, self.opener, latest, *kept)
 
-    def export(self) -> dict[str, Any]:
+    def export(self, columns: Columns) -> dict[str, Any]:
         return vars(self) | {
-            "calls": [call.export() for call in self.calls],
+            "calls": [call.export(columns) for call in self.calls],
             "learner": self.learner and self.learner.export(),
             "past": self.past._asdict(),
         }

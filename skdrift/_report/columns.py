@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 from skdrift._schema import cells
-from skdrift._schema.levels import MAX_SPLIT_LEVELS, is_free_text, shortened
+from skdrift._schema.levels import MAX_SPLIT_LEVELS, is_free_text, sampled, shortened
 from skdrift._schema.names import column_names
 from skdrift._schema.tables import Table, read_table
 from skdrift._schema.times import Times
@@ -73,6 +73,8 @@ def _read_listed(table: Table, position: int, name: str) -> Column:
     values = table.convert(position, partial(cells.read, kind=kind), kind)
     levels = sorted(set(values) - {None}, key=str)
     codes = np.array(list(map({v: i for i, v in enumerate(levels)}.get, values)), dtype=float)
+    if kind.name == cells.TEXT:
+        kind = sampled(values).spelling(kind)
     if not kind.declared and is_free_text(values):
         return Column(name, "text", codes, tuple(levels))
     parsable = () if kind.declared else tuple(cells.misread(levels, kind))

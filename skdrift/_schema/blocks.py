@@ -28,6 +28,7 @@ class Block(NamedTuple):
     new: list[Key]  # Columns that had not been learnt when the rows were read.
     # For columns that were unsettled, unless they hold numbers: the kind, and which rows show it.
     kinds: dict[Key, tuple[Kind, np.ndarray]]
+    n_revised: int = 0  # The length of `Columns.revised` when the rows were read.
 
     @property
     def n_rows(self) -> int:
@@ -67,11 +68,12 @@ def read_block(
     """
     new = [] if keys is None else [key for key in keys if not columns.knows(key)]
     number_keys = table.numeric if keys is None else [keys[j] for j in table.numeric]
+    block = Block(table.matrix, number_keys, table.has_gaps, {}, new, {}, len(columns.revised))
     if not table.lists:
-        return Block(table.matrix, number_keys, table.has_gaps, {}, new, {}), {}
+        return block, {}
 
     numbers: dict[Key, Any] = {}
-    levels, kinds, dates = {}, {}, {}
+    levels, kinds, dates = block.levels, block.kinds, {}
     for position in table.lists:
         key = position if keys is None else keys[position]
         kind = columns.kind(key)
@@ -86,19 +88,41 @@ def read_block(
         known = columns.categories[key].codes if key in columns.categories else ()
         values = table.convert(position, functools.partial(cells.read, kind=kind), kind, known)
         if kind.name in cells.CATEGORIES:
-            kept = words.hash_cells(values) if key in columns.texts else values
+            kept = words.hash_unless_spelt(values) if key in columns.texts else values
             levels[key] = np.fromiter(kept, object, len(values))
         if kind.spells:
             values = table.convert(position, functools.partial(cells.read_spelt, kind=kind), kind)
-        if kind.numeric in cells.MOMENTS:
-            *parts, seconds = np.reshape(values, (-1, len(cells.NO_MOMENT))).T
-            numbers |= zip(moment_parts(key), parts, strict=True)
-            if kind.numeric != cells.TIME:
-                dates[position] = seconds
-        elif kind.numeric:
-            numbers[key] = values
+        if kind.numeric:
+            numbers |= _as_numbers(key, kind, values)
+        if kind.numeric in (cells.DATE, cells.ZONED_DATE):
+            dates[position] = np.array([moment[-1] for moment in values], float)
+    return _with_numbers(block, numbers), dates
 
-    matrix, has_gaps = table.matrix, table.has_gaps
+
+def reread(columns: Columns, block: Block) -> Block:
+    """Return rows with the numbers that their text spells, where that has changed since reading."""
+    if block.n_revised == len(columns.revised):
+        return block
+    revised, numbers = columns.revised[block.n_revised :], dict[Key, Any]()
+    for key in dict.fromkeys(revised):
+        if key in block.levels and (kind := columns.kinds[key]).spells:
+            texts = [level if type(level) is str else None for level in block.levels[key]]
+            spelt = {text: cells.read_spelt(text, kind) for text in set(texts)}
+            numbers |= _as_numbers(key, kind, list(map(spelt.get, texts)))
+    kept = [j for j, key in enumerate(block.keys) if key not in numbers]
+    block = block._replace(matrix=block.matrix[:, kept], keys=[block.keys[j] for j in kept])
+    return _with_numbers(block, numbers)._replace(n_revised=len(columns.revised))
+
+
+def _as_numbers(key: Key, kind: Kind, values: list[Any]) -> dict[Key, Any]:
+    if kind.numeric not in cells.MOMENTS:
+        return {key: values}
+    parts = np.reshape(values, (-1, len(cells.NO_MOMENT))).T[:-1]
+    return dict(zip(moment_parts(key), parts, strict=True))
+
+
+def _with_numbers(block: Block, numbers: dict[Key, Any]) -> Block:
+    matrix, has_gaps = block.matrix, block.has_gaps
     if numbers:
         more = np.array(list(numbers.values()), float).T
         has_gaps |= bool(np.isnan(more).any())
@@ -106,7 +130,7 @@ def read_block(
             matrix = np.hstack([matrix, more])
         else:
             matrix = sparse.hstack([matrix, sparse.csr_array(more)], format="csr")
-    return Block(matrix, [*number_keys, *numbers], has_gaps, levels, new, kinds), dates
+    return block._replace(matrix=matrix, keys=[*block.keys, *numbers], has_gaps=has_gaps)
 
 
 def _first_kind(
@@ -205,9 +229,10 @@ def arrange(
     for category, (key, known) in enumerate(columns.categories.items()):
         levels = block.levels[key].tolist() if key in block.levels else [None] * block.n_rows
         if known.is_text:
-            levels = texts[key] = words.hash_cells(levels)
+            levels = words.hash_unless_spelt(levels)
             if key in block.levels:  # It may have been read before it proved to be text.
                 block.levels[key][:] = levels
+            levels = texts[key] = words.hash_cells(levels)
         codes[:, category] = list(map(known.codes.get, levels, itertools.repeat(-1)))
     _find_codes(columns, block, codes, learnt)
     terms = words.join_terms([texts[key] for key in columns.texts]) if texts else ()
@@ -242,7 +267,8 @@ def join(blocks: Sequence[Block]) -> Block:
         for key in dict.fromkeys(key for block in blocks for key in block.levels)
     }
     kinds = {key: (kind, np.pad(real, (n_earlier, 0))) for key, (kind, real) in last.kinds.items()}
-    return Block(matrix, keys, any(block.has_gaps for block in blocks), levels, last.new, kinds)
+    has_gaps = any(block.has_gaps for block in blocks)
+    return Block(matrix, keys, has_gaps, levels, last.new, kinds, last.n_revised)
 
 
 def _placed(matrix: Matrix, positions: Integers, n_numbers: int) -> Matrix:

@@ -152,7 +152,7 @@ def read(value: Any, kind: Kind) -> Any:
     if own is not None and own.name != kind.name:
         if kind.name == own.spells:
             return read_spelt(value, kind)
-        if _fit(kind.spells, own.name if own.name != ID else NUMBER):
+        if fit(kind.spells, own.name if own.name != ID else NUMBER):
             return _to_level(_to_text(value).removesuffix(".0"))
         raise Misfit
     if own is None:
@@ -183,7 +183,7 @@ def to_spelt(value: Any, kind: Kind) -> Any:
     """Return the number or the date, by the column's clock, that a value is or spells; or None."""
     spelt: Any = parse(value) if isinstance(value, str) else value
     own = kind_of(spelt)
-    if own is None or not _fit(kind.numeric, own.name):
+    if own is None or not fit(kind.numeric, own.name):
         return None
     if not (own.zone and kind.zone):
         return spelt
@@ -196,7 +196,7 @@ def to_spelt(value: Any, kind: Kind) -> Any:
     return spelt if near else local
 
 
-def _fit(name: str | None, other: str | None) -> bool:
+def fit(name: str | None, other: str | None) -> bool:
     """Return whether two kinds are both numbers, or both dates."""
     return name == other == NUMBER or {name, other} <= {DATE, ZONED_DATE}
 

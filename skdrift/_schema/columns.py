@@ -2,20 +2,20 @@
 
 A column is known by its key: a position, or a key of river's dicts. It starts as one number, and
 its kind is settled by its first real value. A date then becomes several numbers, and a category
-none: its inputs are derived from its level. Text that spells numbers or dates is both, and a
-category whose levels prove to be free text gives terms as well. Columns grow a row at a time, and
-only by rows that are learnt, so that neither batches nor predictions matter.
+none: its inputs are derived from its level. Text that spells numbers or dates is both, as its
+levels show, and one whose levels prove to be free text gives terms as well. Columns grow a row at a
+time, and only by rows that are learnt, so that neither batches nor predictions matter.
 """
 
 import copy
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skdrift._jit.arrays import Integers
+from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema import cells, selection, words
 from skdrift._schema.cells import Kind
 from skdrift._schema.keys import Feature, Key, indices_of, moment_parts, owner, part
@@ -49,6 +49,7 @@ class Cells(NamedTuple):
     levels: dict[Key, Hashable]  # An absent one is a gap.
     new: list[Key]  # Keys that may not have been learnt yet.
     kinds: dict[Key, Kind]  # What its values say of columns that may be unsettled, unless numbers.
+    n_revised: int = 0  # The length of `Columns.revised` when it was read.
 
 
 class Columns:
@@ -89,6 +90,8 @@ class Columns:
         self.warned: dict[Key, None] = {}  # Of levels that look like something else.
         # Warned of for values of two kinds. It is not saved, since a prediction may add to it.
         self.mixed: set[Key] = set()
+        # A key for each change in what a column spells. Rows read before it must be read again.
+        self.revised: list[Key] = []
         self._placed: tuple[Any, list[Feature], list[Feature]] = self.numbers, [], []
 
     @property
@@ -145,7 +148,7 @@ class Columns:
         Text brings new numbers in every row, and so those are not copied but cut back.
         """
         saved, n_numbers = dict(vars(self)), len(self.numbers)
-        for name in "kinds", "unsettled", "gaps", "texts", "warned":
+        for name in "kinds", "unsettled", "gaps", "texts", "warned", "revised":
             saved[name] = copy.copy(saved[name])
         saved["table"] = self.table and Selection(self.table.features)
         saved["categories"] = {
@@ -182,20 +185,21 @@ class Columns:
         for key, kind in row.kinds.items():
             if key not in self.kinds:
                 features += self._settle(key, kind)
+        if self.table is not None:
+            self.table.add(features)
         for key, levels in self.categories.items():
-            if levels.is_small:
-                level = row.levels.get(key)
+            if levels.is_small and levels.find(level := row.levels.get(key)) < 0:
                 levels.waits = levels.waits and not cells.is_code(level, self.kinds[key])
                 if self._may_be_text(key) and words.is_sentence(level):
                     self._take_as_text(key)
                 self.categories[key].add(level)
+                if self._revise(key):
+                    missing.discard(key)
                 if self._may_be_text(key) and levels.holds_phrases():
                     self._take_as_text(key)
         for key in filter(missing.__contains__, self.numbers if missing else ()):
             if self.lacks_gap_input(key):
                 self.gaps[key] = None
-        if self.table is not None:
-            self.table.add(features)
         return before != self._summary()
 
     def review_large_categories(self, n_rows: int) -> bool:
@@ -206,6 +210,8 @@ class Columns:
         """
         before = self._summary()
         for key, levels in self.categories.items():
+            if not levels.is_small:
+                self._revise(key)
             if self._may_be_text(key) and levels.holds_phrases(n_rows):
                 self._take_as_text(key)
         if self.table is not None:
@@ -300,7 +306,10 @@ class Columns:
             yield index, owner(key), "" if owner(key) == key else f"{key[1]}{key[2]}"
         for index, (kind, key, detail) in enumerate(self._placed[1], self.layout.n_numbers):
             if kind == INDICATOR:
-                level = list(self.categories[key].codes)[detail]
+                if not detail:
+                    levels = self.categories[key].by_code()
+                level = levels.get(detail)
+                level = f"#{level.hex()}" if type(level) is bytes else level
                 yield index, owner(key), ": missing" if level is None else f"={level}"
             elif kind == TARGET:
                 yield index, owner(key), f": {encodings[detail]}"
@@ -333,10 +342,10 @@ class Columns:
             trusted = self.kinds[key].declared or owner(key) != key or key in self.warned
             if trusted or levels.is_text or not (of_large or levels.is_small):
                 continue
-            latest = itertools.islice(reversed(levels.codes), MAX_INDICATORS)
-            texts = [level for level in latest if level is not None]
+            latest = list(levels.codes if levels.is_small else levels.latest)[-MAX_INDICATORS:]
+            texts = [level for level in reversed(latest) if level is not None]
             suspects = cells.misread(texts, self.kinds[key])
-            if 2 * len(suspects) > len(texts):
+            if 2 * len(suspects) > max(len(texts), 2):
                 self.warned[key] = None
                 name = key if names is None else names[key]  # type: ignore[call-overload]
                 yield (
@@ -345,8 +354,8 @@ class Columns:
                     f"category. Convert it or, if it is one, name it in categorical_features."
                 )
 
-    def export(self) -> dict[str, Any]:
-        """Return the columns as plain values."""
+    def export(self, level_counts: Callable[[int], Floats]) -> dict[str, Any]:
+        """Return the columns as plain values, given the recent rows of each category's codes."""
         return {
             "declared": list(self.declared),
             "notes_gaps": self.notes_gaps,
@@ -357,7 +366,10 @@ class Columns:
             "unsettled": [key for key in self.numbers if key in self.unsettled]
             if self.unsettled
             else [],
-            "categories": {key: vars(levels.copy()) for key, levels in self.categories.items()},
+            "categories": {
+                key: levels.export(level_counts(category))
+                for category, (key, levels) in enumerate(self.categories.items())
+            },
             "gaps": list(self.gaps),
             "texts": list(self.texts),
             "declared_texts": self.declared_texts,
@@ -387,7 +399,14 @@ class Columns:
     def _summary(self) -> tuple[int, ...]:
         n_codes = sum(levels.n_codes for levels in self.categories.values())
         n_features = 0 if self.table is None else len(self.table.features)
-        return len(self.kinds), len(self.gaps), len(self.texts), n_features, n_codes
+        return (
+            len(self.kinds),
+            len(self.gaps),
+            len(self.texts),
+            len(self.revised),
+            n_features,
+            n_codes,
+        )
 
     def _add_numbers(self, keys: list[Key]) -> None:
         if keys and isinstance(self.numbers, range):
@@ -403,15 +422,38 @@ class Columns:
         self.categories[key] = self.categories[key].as_text()
         self.texts.append(key)
 
+    def _revise(self, key: Key) -> bool:
+        """Read a text column as what its levels spell, and return whether that is a change."""
+        old, levels = self.kinds[key], self.categories[key]
+        if old.name != cells.TEXT or key in self.declared or (kind := levels.spelling(old)) == old:
+            return False
+        self.revised.append(key)
+        levels.waits = levels.waits and not levels.is_small
+        stale = {key, *moment_parts(key)}
+        self._drop_numbers(stale)
+        self.gaps = {other: None for other in self.gaps if other not in stale}
+        self._add_numbers([key])
+        features = self._settle(key, kind)
+        if self.table is not None:
+            kept = [
+                each for each in self.table.features if each[0] == NUMBER and each[1] not in stale
+            ]
+            self.table.replace([NUMBER], kept)
+            self.table.add(features)
+        return True
+
+    def _drop_numbers(self, keys: Collection[Key]) -> None:
+        kept = (other for other in self.numbers if other not in keys)
+        self.numbers = {other: index for index, other in enumerate(kept)}
+
     def _settle(self, key: Key, kind: Kind) -> list[Feature]:
         """Note a column's kind, and return its features for the table."""
         features: list[Feature] = []
         self.kinds[key] = kind
         self.unsettled.discard(key)
         is_number = kind.numeric in (cells.NUMBER, cells.DURATION)
-        kept = [other for other in self.numbers if other != key or is_number]
-        self.numbers = {other: index for index, other in enumerate(kept)}
-        if kind.name in cells.CATEGORIES:
+        self._drop_numbers([] if is_number else [key])
+        if kind.name in cells.CATEGORIES and key not in self.categories:
             self.categories[key] = Levels(waits=is_number and not kind.declared)
             features.append((LEVEL, key, 0))
             if key in (self.declared_texts or ()):

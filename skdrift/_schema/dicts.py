@@ -23,7 +23,7 @@ def read_dict(
     """
     if not hasattr(x, "items"):
         raise TypeError(f"x must be a dict from feature name to value; got {type(x).__name__}.")
-    row = Cells({}, {}, [], {})
+    row = Cells({}, {}, [], {}, len(columns.revised))
     numbers, kinds, unsettled = columns.numbers, columns.kinds, columns.unsettled
     categories = columns.categories
     for key, value in x.items():
@@ -46,6 +46,13 @@ def read_dict(
             advice = cells.explain(error, value, columns.kind(key) or (settling or {}).get(key))
             raise ValueError(f"Feature {key!r}{where} is {cells.quoted(value)}. {advice}") from None
     return row
+
+
+def reread(columns: Columns, row: Cells) -> None:
+    """Give a row the numbers that its text spells, where that has changed since reading."""
+    for key in columns.revised[row.n_revised :]:
+        if key in row.levels:
+            _read_value(columns, row, key, row.levels[key], None)
 
 
 def _read_value(

@@ -12,11 +12,11 @@ _BEFORE_ZONE = re.compile(r" ?(UTC|GMT)(?=[-+])| (?=[-+])")
 _UTC = re.compile(r" ?(UTC|GMT|[zZ])$")
 
 _NUMERAL = re.compile(r"\s*[-+−$€£]*\s*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*[%€]?\s*")
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATES = (
     r"\d{1,4}([-/.])\d{1,2}\2\d{2,4}",
-    rf"\d\d?[- ]{_MONTH}[- ]\d{{2,4}}",
-    rf"{_MONTH} \d\d?, \d{{4}}",
+    rf"\d\d?[- ]{MONTH}[a-z]*[- ]\d{{2,4}}",
+    rf"{MONTH}[a-z]* \d\d?, \d{{4}}",
 )
 _CALENDAR = re.compile(rf"\s*((?:{'|'.join(_DATES)})([ T].*)?|\d\d?:\d\d(:[\d.]+)?)\s*")
 

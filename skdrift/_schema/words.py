@@ -6,6 +6,7 @@ import operator
 import re
 import struct
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
@@ -14,7 +15,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 from skdrift._jit.arrays import Integers
-from skdrift._schema.spelling import looks_like
+from skdrift._schema.spelling import MONTH, looks_like, parse
 
 # A longer text keeps the terms with the smallest hashes, so that two such texts keep the same ones.
 MAX_TERMS = 8192
@@ -23,6 +24,7 @@ COLUMN_SHIFT = 32  # A row's terms carry the number of their text column above t
 _SENTENCE = 6  # In words, as the next two are.
 _PHRASE = 3.0
 _SHORT_PHRASE = 1.8
+_LIST = 1.5  # In items that are not in most other values.
 _GLANCE = 500  # Words are counted in this many characters.
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Chinese and Japanese, in which each character is a token.
@@ -35,6 +37,9 @@ _tokenize = CountVectorizer(token_pattern=TOKEN).build_analyzer()
 _stem = operator.itemgetter(slice(4))
 _find_unspaced = re.compile(f"[{_UNSPACED}]").findall
 _find_words = re.compile(r"(?<!\S)[^\w\s]*[^\W\d][^\s\d]*(?!\S)").findall
+_split_items = re.compile(r"[,;|/?&=#]").split
+_is_item = re.compile(rf"(?!{MONTH}$)[^\W\d_](?:[^\d@:]*[^\W\d_])?\d{{0,3}}").fullmatch
+_find_code = re.compile(r"^.?.?$|\d|[A-Z].*[A-Z]|[a-z][A-Z]").search
 
 
 def count_words(text: str) -> float:
@@ -48,9 +53,27 @@ def is_sentence(level: Any) -> bool:
     return isinstance(level, str) and count_words(level) >= _SENTENCE
 
 
-def are_phrases(levels: Iterable[Any], *, seldom_repeat: bool) -> bool:
-    """Return whether the levels of a large category are free text."""
-    counts = [count_words(level) for level in levels if isinstance(level, str)]
+def hash_items(text: str) -> dict[int, bool]:
+    """Return the hash of each item of a list or a path, and whether it is a word and no code."""
+    items = (item.strip(" '\"[]{}()") for item in _split_items(text[:_GLANCE]))
+    return {hash_whole(item): not _find_code(item.split()[0]) for item in filter(_is_item, items)}
+
+
+def are_lists(values: Sequence[dict[int, bool]], *, seldom_repeat: bool) -> bool:
+    """Return whether distinct values, after `hash_items`, are tags or paths.
+
+    What most of them share, such as a host, tells nothing. A code counts half, and only if it
+    recurs. One word that recurs is enough in values that do not.
+    """
+    counts = Counter(item for value in values for item in value.items())
+    varying = [(is_word, n) for (_, is_word), n in counts.items() if n < 0.9 * len(values)]
+    n_items = sum(n if is_word else n / 2 for is_word, n in varying if is_word or n > 1)
+    n_shared = sum(n for is_word, n in varying if is_word and n > 1)
+    return n_items > _LIST * (len(values) - 1) or (seldom_repeat and 2 * n_shared > len(values))
+
+
+def are_phrases(counts: Sequence[float], *, seldom_repeat: bool) -> bool:
+    """Return whether the levels of a large category, with so many words, are free text."""
     return sum(counts) >= (_SHORT_PHRASE if seldom_repeat else _PHRASE) * max(len(counts), 1)
 
 
@@ -77,6 +100,11 @@ def _hash_terms(cell: Any) -> bytes:
 def hash_cells(cells: Iterable[Any]) -> list[bytes | None]:
     """Return each text as its terms. Gaps, and texts that are terms already, stay as they are."""
     return [cell if cell is None or type(cell) is bytes else _hash_terms(cell) for cell in cells]
+
+
+def hash_unless_spelt(cells: Iterable[Any]) -> list[Any]:
+    """Like `hash_cells`, but leave numbers and dates, which their column may yet prove to hold."""
+    return [_hash_terms(c) if type(c) is str and parse(c) is None else c for c in cells]
 
 
 def join_terms(columns: Sequence[Sequence[bytes | None]]) -> tuple[Integers, Integers]:

@@ -23,6 +23,7 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
     hashes = hashes[: max(len(hashes) - sum(n for n in sizes if n >= _MIN_REMEMBERED), 0)]
     model |= {
         "is_auto": is_auto,
+        "columns": _columns(model["columns"]),
         "learner": _learner(model["learner"]),
         "awaited": _awaited(model.get("awaited", [])),
         "snapshots": {
@@ -39,6 +40,15 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
 
 def _renamed(fields: dict[str, Any], **names: str) -> dict[str, Any]:
     return {names.get(name, name): value for name, value in fields.items()}
+
+
+def _columns(old: dict[str, Any]) -> dict[str, Any]:
+    categories = {}
+    for key, levels in old["categories"].items():
+        latest = [] if levels.get("is_text") else list(levels["codes"])
+        n_codes = len(levels["codes"]) + len(levels["free"])
+        categories[key] = levels | {"n_codes": n_codes, "latest": latest}
+    return old | {"categories": categories}
 
 
 def _learner(old: dict[str, Any]) -> dict[str, Any]:
