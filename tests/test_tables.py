@@ -331,7 +331,7 @@ def test_a_missing_label_in_a_row_of_weight_zero_is_skipped(model):
 
 
 def test_numbers_left_as_text_are_warned_of_after_many_words():
-    X = pd.DataFrame({"t": [f"word {i}" if i < 20 else f"{i / 7:.3f}" for i in range(600)]})
+    X = pd.DataFrame({"t": [f"word {i}" if i < 20 else f"{i},5" for i in range(600)]})
     with pytest.warns(UserWarning, match="looks like numbers") as caught:
         DriftClassifier().fit(X, np.arange(600) % 2)
     assert len(caught) == 1
@@ -342,7 +342,7 @@ def test_a_warning_is_not_repeated_after_a_pickle_nor_given_for_a_grade():
         model = DriftClassifier().fit(pd.DataFrame({"t": ["1,5", "2,5"]}), [0, 1])
     assert reloaded(model).partial_fit(pd.DataFrame({"t": ["3,5"]}), [0]).n_samples_seen_ == 3
     grades = DriftClassifier().fit(pd.DataFrame({"t": ["3", "a", "b"]}), [0, 1, 0])
-    assert {"t=3", "t=a", "t=b"} < set(grades.coef_names_)
+    assert {"t=3", "t=a", "t=b"} == set(grades.coef_names_)
 
 
 @pytest.mark.parametrize("newcomer", ["new", None])

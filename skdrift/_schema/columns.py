@@ -36,7 +36,7 @@ from skdrift._schema.rows import (
     Moves,
 )
 from skdrift._schema.selection import Selection
-from skdrift._schema.spelling import looks_like
+from skdrift._schema.spelling import looks_like, parse
 
 # Beyond this many numbers, the trees see only those that screening chooses.
 _MAX_UNSCREENED = 128
@@ -344,8 +344,8 @@ class Columns:
                 continue
             latest = list(levels.codes if levels.is_small else levels.latest)[-MAX_INDICATORS:]
             texts = [level for level in reversed(latest) if level is not None]
-            suspects = cells.misread(texts, self.kinds[key])
-            if 2 * len(suspects) > max(len(texts), 2):
+            suspects = [text for text in texts if looks_like(text) and parse(text) is None]
+            if 2 * len(suspects) > len(texts):
                 self.warned[key] = None
                 name = key if names is None else names[key]  # type: ignore[call-overload]
                 yield (

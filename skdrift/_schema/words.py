@@ -55,7 +55,8 @@ def is_sentence(level: Any) -> bool:
 
 def hash_items(text: str) -> dict[int, bool]:
     """Return the hash of each item of a list or a path, and whether it is a word and no code."""
-    items = (item.strip(" '\"[]{}()") for item in _split_items(text[:_GLANCE]))
+    pieces = _split_items(text[:_GLANCE])[: -1 if len(text) > _GLANCE else None]
+    items = (item.strip(" '\"[]{}()") for item in pieces)
     return {hash_whole(item): not _find_code(item.split()[0]) for item in filter(_is_item, items)}
 
 
