@@ -35,7 +35,7 @@ def test_compare_runs_on_the_cluster(client):
     local = compare(models, streams, progress=False)
     with joblib.parallel_config(backend="dask"):
         remote = compare(models, streams, n_jobs=-1, progress=False)
-    assert any(client.run(lambda: "skdrift.evaluate" in sys.modules).values())
+    assert any(client.run(lambda: "skdrift._evaluation" in sys.modules).values())
     assert list(remote.results) == list(local.results)
     for key, result in remote.results.items():
         assert_array_equal(result.probabilities, local.results[key].probabilities)

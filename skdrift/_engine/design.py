@@ -143,8 +143,9 @@ class Design:
         forecasts = indices_of(self.names, {name: i for i, name in enumerate(old.names)})
         places = {forecast: index for index, forecast in enumerate(old.members.fallbacks)}
         fallbacks = indices_of(forecasts[self.members.fallbacks].tolist(), places)
+        are_rivals = self.layout.n_texts == old.layout.n_texts  # Words bring what no other knows.
         return Mixing(
-            self.pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks),
+            self.pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks, are_rivals),
             mixing.detector._replace(tests=take(mixing.detector.tests, forecasts)),
         )
 

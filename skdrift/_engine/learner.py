@@ -14,6 +14,8 @@ from skdrift._engine.loops import FORECASTS, NO_FORECASTS
 from skdrift._engine.runner import Runner
 from skdrift._experts import scaler
 from skdrift._experts.base import KINDS, Change, Expert, Shape
+from skdrift._experts.long_trees import NAMES as LONG_NAMES
+from skdrift._experts.long_trees import STAND_INS, LongTrees
 from skdrift._experts.stream import OF_NUMBERS, tilt
 from skdrift._jit.arrays import (
     Floats,
@@ -198,11 +200,36 @@ class Learner:
         external = slice(n_forecasts - len(self.design.external), n_forecasts)
         self.design.pool.distrust(self.state.mixing.pool, external)
 
+    def take_long_trees(self, expert: LongTrees, own: Any) -> None:
+        """Take trees that have just been fitted, in place of any earlier ones."""
+        old, state = self.design, self.state
+        pairs = zip(old.experts, state.experts, strict=True)
+        *first, last = (pair for pair in pairs if not isinstance(pair[0], LongTrees))
+        experts, states = zip(*first, (expert, own), last, strict=True)
+        design = dataclasses.replace(old, experts=experts)
+        if design.names != old.names:
+            state = state._replace(mixing=design.remixed(state.mixing, old))
+        self._install(design, state._replace(experts=states))
+
+    def long_status(self) -> Record | None:
+        """Return the status of the long trees, if there are any."""
+        has_them = LONG_NAMES[0] in self.design.names
+        return self.state.experts[-2].status[0] if has_them else None
+
+    def long_weight(self) -> float:
+        """Return the weight of all their forecasts."""
+        return float(self.shares()[np.isin(self.design.names, LONG_NAMES)].sum())
+
     def shares(self) -> Floats:
         """Return the weight of each forecast in what is served."""
         if not self.design.pooled:
             return np.ones(1)
-        return self.design.pool.shares(self.state.mixing.pool, self.design.members)
+        shares = self.design.pool.shares(self.state.mixing.pool, self.design.members)
+        if (status := self.long_status()) is not None and status.is_behind:
+            is_long = np.isin(self.design.names, LONG_NAMES)
+            shares[self.design.names.index(STAND_INS[self.design.numeric])] += shares[is_long].sum()
+            shares[is_long] = 0.0
+        return shares
 
     def linear_model(self) -> tuple[Floats, Floats]:
         """Return each head's coefficients and intercept, in the units of the inputs."""
@@ -229,6 +256,8 @@ class Learner:
         The trees' weight goes to other experts as far as they split on those experts' forecasts.
         """
         found, weights = {}, self.shares()
+        if self.long_status() is not None:  # They read the same table as the online trees.
+            self.design.by_expert(weights)[-1][0] += self.long_weight()
         if self.design.numeric:  # Words only correct the first forecast.
             of_words = [e.reads == "texts" for e in self.design.experts for _ in e.names]
             weights[0] += weights[np.flatnonzero(of_words)].sum()

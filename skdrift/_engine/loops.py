@@ -28,7 +28,9 @@ FORECASTS = 2  # The experts' forecasts, flat.
 NO_FORECASTS = np.empty((0, 0, 0))
 PROMPT = -1
 
-EXPERT = record_type(start=np.int64, stop=np.int64, learns_from_forecast=np.bool_)
+EXPERT = record_type(
+    start=np.int64, stop=np.int64, learns_from_forecast=np.bool_, reads_table=np.bool_
+)
 SUMMARY = record_type(column=np.int64, forecast=np.int64, code=np.int64)
 
 # Examples of the arguments of the routines, after their state and their scratch space.
@@ -69,6 +71,7 @@ class Outcomes(NamedTuple):
     forecast_at: int = PROMPT
     forecasts: Floats = NO_FORECASTS  # (rows, forecasts, classes). Otherwise, the external ones.
     judges: bool = True  # If not, the labels are late and the pool's weights stay as they are.
+    skims: bool = False  # As in `Row`.
 
     def take(self, start: int, stop: int) -> "Outcomes":
         rows = slice(start, stop)
@@ -93,12 +96,15 @@ def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> 
     if len(given):
         _copy(given[i].reshape(-1), flat[len(flat) - given[i].size :])
     for e in range(len(experts)):
-        for s in range(len(arrays.summaries) if e == len(experts) - 1 else 0):  # The trees' turn.
+        for s in range(len(arrays.summaries) if experts[e].reads_table else 0):
             summary = arrays.summaries[s]
             p = arrays.forecasts[summary.forecast, summary.code]
             log_odds = math.log(abs(p + 1e-9) / abs(1.0 - p + 1e-9))
             row.table[summary.column] = p if row.stream.numeric else log_odds
-        if of_all or experts[e].learns_from_forecast:
+        if row.is_skimmed and experts[e].reads_table:  # The first forecast stands in for theirs.
+            for forecast in range(experts[e].start, experts[e].stop):
+                _copy(arrays.forecasts[0], arrays.forecasts[forecast])
+        elif of_all or experts[e].learns_from_forecast:
             call(arrays.predicts[e], (row, arrays.forecasts[experts[e].start : experts[e].stop]))
 
 
@@ -112,7 +118,9 @@ def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: 
             return i
         x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
         z, (start, stop), raw = arrays.z[: length + 1], terms_of(rows, i), output == SCORES
-        row = Row(stream, z, inputs.slots, inputs.table, rows.terms[start:stop], raw, False, False)
+        row = Row(
+            stream, z, inputs.slots, inputs.table, rows.terms[start:stop], raw, False, False, False
+        )
         scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
         _forecast(arrays, row, external, i, True)
         if pools:
@@ -157,8 +165,13 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
         x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
         outdated = late and outcomes.forecast_at < stream.last_change
         z, (start, stop) = arrays.z[: length + 1], terms_of(rows, i)
-        terms = rows.terms[start:stop]
-        row = Row(stream, z, inputs.slots, inputs.table, terms, False, late or not judges, outdated)
+        slots, table, terms, is_late = (
+            inputs.slots,
+            inputs.table,
+            rows.terms[start:stop],
+            late or not judges,
+        )
+        row = Row(stream, z, slots, table, terms, False, is_late, outdated, outcomes.skims)
         if not predicted:
             scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
             _forecast(arrays, row, outcomes.forecasts, i, serves)
@@ -173,16 +186,21 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
             if late:
                 call(arrays.predicts[-1], (row, judged))
             if stream.numeric:
+                lateness = late * (stream.n_rows - outcomes.forecast_at)
+                stream.lateness = max(
+                    lateness, stream.lateness * (1.0 - 0.1 / (stream.lateness + 1.0))
+                )
                 call(arrays.admits[0], (row, judged, label, weight))
                 if stream.is_passed_over:
                     stream.n_rows += 1
+                    stream.n_passed_over += 1
                     continue
             found = stream.standardize and sentinels.watch(
                 arrays.suspects, arrays.scaler, x, stream.n_rows
             )
             scaler.absorb(arrays.scaler, stream, x, row.slots, row.z)
             is_ignored = outdated or not judges
-            for_pool = Row(stream, z, inputs.slots, inputs.table, terms, False, late, is_ignored)
+            for_pool = Row(stream, z, slots, table, terms, False, late, is_ignored, False)
             _update(arrays, row, for_pool, judged, label, weight)
             stream.n_rows += 1
             if rows.levels.shape[1]:

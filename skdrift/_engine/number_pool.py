@@ -6,7 +6,7 @@ The latest forecasts and their targets are kept, since quantiles are read from t
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,16 @@ MEAN, SPREAD = range(2)
 N_RECORDED = 4096
 RECORD = record_type(mean=float, spread=float, target=float, weight=float)
 
-_MEMORY = 6000.0
+_MEMORY, _MAX_MEMORY = 6000.0, 500_000.0
+_LATE_MEMORY = 0.2  # The share of all rows that is remembered, if that is more and they are late.
 _RIDGE = 10.0  # Draws the weights to the first forecast, which is the steadiest.
 # A late round's errors hang together, so they say less than their number suggests: least of all of
 # the forecasts that follow the last few rows, which one lucky round would make look good.
 _LATE_PENALTY, _HASTY_PENALTY = 0.05, 20.0
 _OUTLIER = 10.0  # In usual errors. A row counts for less beyond both this and the stream's bound.
-_LARGEST_ERROR = 30.0  # Errors are counted in usual ones, or in this part of the largest.
 _MAX_ERROR = 1e3
+_ONE_SIDED = 0.4  # Half of the mean error is added if it is this share of their mean size,
+_LAG_ROUNDS, _MIN_LAG_ROWS = 16.0, 100.0  # over this many times the rows that labels are late by.
 _LUCK = 2.0  # In standard errors.
 _MIN_SPREAD = 0.01  # In usual errors.
 _N_STEPS = 4
@@ -39,10 +41,12 @@ class Pool(NamedTuple):
     products: Floats  # (2, forecasts, forecasts): of their errors, in usual errors, fading.
     record: Records  # A ring.
     n_recorded: Integers
+    trailing: Floats  # The mean of the late errors, and of their sizes, before it was added.
 
 
 class Scratch(NamedTuple):
     served: Floats
+    pooled: Floats  # The mean, before anything is added to it.
     vector: Floats
     penalties: Floats  # The share by which a late forecast's squared error is overstated.
 
@@ -52,7 +56,11 @@ def declare(members: Members) -> Pool:
     size = members.n_forecasts
     weights = np.eye(size)[[0, 0]]
     return Pool(
-        weights, blank(2, size, size), blank(N_RECORDED, dtype=RECORD), blank(1, dtype=np.int64)
+        weights,
+        blank(2, size, size),
+        blank(N_RECORDED, dtype=RECORD),
+        blank(1, dtype=np.int64),
+        blank(2),
     )
 
 
@@ -60,16 +68,17 @@ def declare_scratch(members: Members) -> Scratch:
     """Declare the arrays that the steps work in."""
     penalties = np.full(members.n_forecasts, _LATE_PENALTY)
     penalties[[members.fallbacks[index] for index in members.prompt]] = _HASTY_PENALTY
-    return Scratch(blank(2), blank(members.n_forecasts), penalties)
+    return Scratch(blank(2), blank(1), blank(members.n_forecasts), penalties)
 
 
-def widened(pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers) -> Pool:
+def widened(pool: Pool, fresh: Pool, forecasts: Integers, *_: Any) -> Pool:
     """Return a pool with more forecasts, given each one's old index or −1.
 
-    A new one starts with the first one's record.
+    A new one starts with the record that the present weights would have had.
     """
-    like = forecasts.clip(0)
-    products = pool.products[:, like][:, :, like]
+    old = np.eye(pool.weights.shape[1])[forecasts]
+    like = np.where(forecasts[:, None] < 0, pool.weights[:, None], old)
+    products = like @ pool.products @ like.swapaxes(1, 2)
     return pool._replace(weights=take(pool.weights, forecasts), products=products)
 
 
@@ -88,6 +97,13 @@ def distrust(pool: Pool, forecasts: slice) -> None:
 
 
 @step
+def lag(pool: Pool) -> float:
+    """Return how far late forecasts trail a trend, as far as their errors all have one sign."""
+    one_sided = (pool.trailing[0] / (pool.trailing[1] + _TINY)) ** 4
+    return pool.trailing[0] * one_sided / (one_sided + _ONE_SIDED**4)
+
+
+@step
 def _bounded(row: Row, forecasts: Floats, forecast: int, part: int) -> float:
     """Return part of a forecast, or a neutral value if it is missing or absurd."""
     value, stream = forecasts[forecast, part], row.stream
@@ -103,6 +119,8 @@ def predict(pool: Pool, scratch: Scratch, row: Row, forecasts: Floats) -> None:
         for e in range(1, len(forecasts)):  # Differences keep a large offset from being rounded.
             total += pool.weights[part, e] * (_bounded(row, forecasts, e, part) - first)
         scratch.served[part] = first + total
+    scratch.pooled[0] = scratch.served[MEAN]
+    scratch.served[MEAN] += lag(pool)
     if row.stream.is_never_negative:
         scratch.served[MEAN] = max(scratch.served[MEAN], 0.0)
     scratch.served[SPREAD] = max(scratch.served[SPREAD], _MIN_SPREAD * row.stream.usual_error)
@@ -152,10 +170,17 @@ def learn(
         entry.mean, entry.spread = scratch.served[MEAN], scratch.served[SPREAD]
         entry.target, entry.weight = label, weight
         pool.n_recorded[0] += 1
-    unit = 1.0 / (max(stream.usual_error, stream.largest_error / _LARGEST_ERROR) + _TINY)
-    kept = 1.0 - min(weight, 1.0) * stream.evidence / _MEMORY
+    unit = 1.0 / (stream.usual_error + _TINY)
+    # A few rounds of a large table are a few shocks, however many rows they have.
+    late_memory = row.late * min(_LATE_MEMORY * stream.n_rows, _MAX_MEMORY)
+    memory = max(_MEMORY / stream.evidence, late_memory)
+    kept = 1.0 - min(weight, 1.0) / memory
     most = max(_OUTLIER * stream.usual_error, stream.error_bound) + _TINY
     share = weight * min(most / (abs(label - scratch.served[MEAN]) + _TINY), 1.0) ** 2
+    missed = min(max(label - scratch.pooled[0], -most), most) * row.late
+    rate = min(weight, 1.0) * stream.evidence / max(_LAG_ROUNDS * stream.lateness, _MIN_LAG_ROWS)
+    pool.trailing[0] += rate * (missed - pool.trailing[0])
+    pool.trailing[1] += rate * (abs(label - scratch.pooled[0]) - pool.trailing[1])
     shocked = (_OUTLIER * stream.usual_error * unit) ** 2
     for part in range(2):
         wanted = stream.error if part == SPREAD else label
@@ -169,5 +194,5 @@ def learn(
             square = min(errors[e] ** 2, shocked) * stream.evidence
             products[e, e] += row.late * scratch.penalties[e] * share * square
         # Where a few rows make up the errors, a forecast is easily right by luck.
-        noise = math.sqrt(products[0, 0] / min(stream.n_rows, _MEMORY / stream.evidence))
+        noise = math.sqrt(products[0, 0] / min(stream.n_rows, memory))
         _descend(pool.weights[part], products, errors, _LUCK * (1.0 - stream.evidence) * noise)

@@ -168,6 +168,7 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
     experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
     experts["start"][1:] = experts["stop"][:-1]
     experts["learns_from_forecast"] = [expert.learns_from_forecast for expert in design.experts]
+    experts["reads_table"] = [expert.reads == "table" for expert in design.experts]
     bound, served = bindings(design, state, forecasts)
     routines = [Routines(each, *given) for each, given in zip(bound, loops.EXAMPLES, strict=True)]
     inputs = Inputs(

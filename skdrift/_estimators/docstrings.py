@@ -56,6 +56,13 @@ estimators : list of (str, estimator), default=None
     Your own models, as further experts. A clone of one with `partial_fit` learns along, and a
     :class:`~sklearn.frozen.FrozenEstimator` is only asked. Each is given X as it comes, and a
     classifier needs `predict_proba`.""",
+    "history": """\
+max_rows : int, default=2_000_000
+    The most rows that are kept for the long trees, which LightGBM fits on them. They take at most
+    1 GiB. With 0, no rows are kept beyond the online experts' window, and no long trees are fitted.
+n_jobs : int, default=None
+    The threads that fit the long trees and predict large blocks, as in scikit-learn. The model
+    does not depend on it.""",
     "seed": """\
 random_state : int, RandomState or None, default=0
     Seeds the experts that draw at random.""",

@@ -21,7 +21,7 @@ class DriftEnsembleClassifier(PooledClassifier):
     predicted rows whose labels it had not seen. Where time or memory is scarce, use
     :class:`DriftClassifier`.
 
-    Its memory is bounded, and includes recent training rows. So does its pickle.
+    Its memory is bounded, and includes up to `max_rows` training rows. So does its pickle.
 
     Parameters
     ----------
@@ -30,6 +30,7 @@ class DriftEnsembleClassifier(PooledClassifier):
     {texts}
     {experts}
     {class_weight}
+    {history}
     {seed}
 
     Attributes
@@ -47,6 +48,8 @@ class DriftEnsembleClassifier(PooledClassifier):
         text_features: str | Sequence[Any] = "auto",
         estimators: Sequence[tuple[str, Any]] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        max_rows: int = 2_000_000,
+        n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.time = time
@@ -55,6 +58,8 @@ class DriftEnsembleClassifier(PooledClassifier):
         self.text_features = text_features
         self.estimators = estimators
         self.class_weight = class_weight
+        self.max_rows = max_rows
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def _settings(self) -> Settings:

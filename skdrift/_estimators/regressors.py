@@ -136,7 +136,7 @@ class DriftEnsembleRegressor(PooledRegressor):
     with gaps, and the target may have any unit. Each expert is weighted by how well it predicted
     rows whose targets it had not seen. Where time or memory is scarce, use :class:`DriftRegressor`.
 
-    Its memory is bounded, and includes recent training rows. So does its pickle.
+    Its memory is bounded, and includes up to `max_rows` training rows. So does its pickle.
 
     Parameters
     ----------
@@ -144,6 +144,7 @@ class DriftEnsembleRegressor(PooledRegressor):
     {categories}
     {texts}
     {experts}
+    {history}
     {seed}
 
     Attributes
@@ -159,6 +160,8 @@ class DriftEnsembleRegressor(PooledRegressor):
         categorical_features: str | Sequence[Any] = "from_dtype",
         text_features: str | Sequence[Any] = "auto",
         estimators: Sequence[tuple[str, Any]] | None = None,
+        max_rows: int = 2_000_000,
+        n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.time = time
@@ -166,6 +169,8 @@ class DriftEnsembleRegressor(PooledRegressor):
         self.categorical_features = categorical_features
         self.text_features = text_features
         self.estimators = estimators
+        self.max_rows = max_rows
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def _settings(self) -> Settings:

@@ -36,6 +36,7 @@ class Row(NamedTuple):
     raw: bool  # Whether an expert that has no pool should write scores, and not probabilities.
     late: bool = False  # Whether the pool is learning from forecasts that were made earlier,
     outdated: bool = False  # and whether an abrupt change has been found since.
+    is_skimmed: bool = False  # Whether trees are only to keep it, since many more rows follow.
 
 
 class Change(NamedTuple):

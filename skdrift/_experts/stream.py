@@ -15,6 +15,7 @@ OF_NUMBERS = {
     "reach": float,  # About the greatest distance of late.
     "usual_error": float,  # The mean size of the errors in what was served.
     "largest_error": float,  # About the greatest of late.
+    "lateness": float,  # By how many rows labels have lately been late.
     "is_never_negative": np.bool_,
     # and of the row in hand:
     "is_passed_over": np.bool_,
@@ -33,6 +34,7 @@ STREAM_STATS = record_type(
     n_rows=np.int64,  # How many have been learnt.
     last_change=np.int64,  # How many had been, once the latest abrupt change was found.
     n_copies=np.int64,  # How many were passed over, as copies of others.
+    n_passed_over=np.int64,  # How many of those learnt were passed over, for a wild target.
     n_slots=np.int64,  # In the sparse layout, how many weights of a head are in use.
     dimension=float,  # The squared length of a typical standardised row: the papers' N.
     unit_weight=float,  # That of a recent row, less its class's.

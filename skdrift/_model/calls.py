@@ -1,5 +1,6 @@
 """A call that has been read is planned, and then each of its rounds is forecast and learnt."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,11 +11,15 @@ from skdrift._experts.stream import HORIZON
 from skdrift._jit.arrays import Floats
 from skdrift._model.batch import Batch, join
 from skdrift._model.external import External, predict_then_learn
-from skdrift._model.model import UNJUDGED, Model
+from skdrift._model.history.memory import SPREAD
+from skdrift._model.model import SKIMMED, UNJUDGED, Model
 from skdrift._model.plan import Options, Plan, plan
 from skdrift._model.split import Split, only_class
 
 _MAX_FORECASTS = 2**24  # Values held for one round.
+_REPLAYED = 49_152  # The online trees would forget any earlier rows of a history, and so skim them.
+
+_log = logging.getLogger("skdrift")
 
 
 class Call(NamedTuple):
@@ -47,9 +52,8 @@ def prepare(model: Model, batch: Batch, X: Any = None, *, whole: bool = False) -
         longest = max(_MAX_FORECASTS // n_values, 1)
         if model.external and not is_auto:
             longest = min(max(model.snapshots.delay, 1), longest)
-        seed = model.settings.fixed.get("random_state") or 0
         is_split = is_continued or only_class(batch)[0] in split.opener
-        options = Options(learner.n_rows, is_auto, is_split, whole, longest, seed)
+        options = Options(learner.n_rows, is_auto, is_split, whole, longest, model.settings.seed)
         found = plan(planned, split.past if goes_back else model.past, options)
         rounds = rounds if goes_back else found.rounds
 
@@ -113,6 +117,7 @@ def _learn(model: Model, call: Call) -> None:
     weights, n_planned = batch.targets.weights, sum(map(len, found.rounds))
     n_before = np.count_nonzero(weights[: min((rows.min() for rows in found.rounds), default=0)])
     model.learner.count_copies(int(n_before))
+    is_large, n_left = model.is_auto and n_planned >= SPREAD, n_planned
     for number, rows in enumerate(found.rounds):
         is_in_order = rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
         part = batch.take(slice(rows[0], rows[-1] + 1) if is_in_order else rows)
@@ -121,12 +126,23 @@ def _learn(model: Model, call: Call) -> None:
             continue
         part = part.reread(model.columns)
         model.target.note_batch(part.targets)
-        model.learn_rows(part, UNJUDGED if number < found.n_unjudged else model.forecast(part))
+        n_left -= len(rows)
+        if number >= found.n_unjudged:
+            if number and number == found.n_unjudged:  # So that the pool can judge the long trees.
+                model.refit_if_due()
+            model.learn_rows(part, model.forecast(part), refits=not is_large)
+        else:
+            skims = model.history is not None and n_left > _REPLAYED
+            model.learn_rows(part, SKIMMED if skims else UNJUDGED, refits=False)
+        if len(found.rounds) > 1:
+            _log.info("Learnt %d of %d rows.", n_planned - n_left, n_planned)
     model.learner.count_copies(int(np.count_nonzero(weights) - n_before) - n_planned)
     if model.is_auto:  # Only now, or a call that is cut short and made again would be a copy.
         model.past = found.past
     if model.settings.pooled:
         model.messages += found.notices
+    if is_large:
+        model.refit_if_due()
 
 
 def _note_split(model: Model, call: Call) -> None:
@@ -139,3 +155,5 @@ def _note_split(model: Model, call: Call) -> None:
         model.split = split.extended(call.batch, call.is_continued, learner, model.past, counts)
         if call.is_continued and split.learner is not None:
             model.learner, model.past = split.learner.copy(), split.past
+            if model.history is not None:
+                model.history.go_back(model.n_rows)

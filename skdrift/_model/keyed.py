@@ -72,6 +72,7 @@ class KeyedModel(Model):
         (width, get), is_prompt = self._plain, self._is_prompt(x)
         due = self.columns.categories and self.n_rows % FIRST_REVIEW == 0
         waits = due or self.split.sizes or self.backlog or self.snapshots.delay
+        waits = waits or (self.history and self.n_rows + 1 >= self.history.due)
         if is_prompt and type(x) is dict and len(x) == width and not waits:
             try:
                 if self.learner.runner.learn_one(get(x), label_value, weight):
@@ -224,6 +225,7 @@ class KeyedModel(Model):
             rows = self._arrange(dicts.arrange, row, True)
             labels, weights = np.array([[self.target.encode_one(label)], [weight]], float)
             self.learner.runner.learn(rows, self._outcomes(rows, labels, weights, late))
+        self.keep_up()
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain", None)

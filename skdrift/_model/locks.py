@@ -34,6 +34,16 @@ class Guarded:
             finally:
                 self._next_pause = math.inf
 
+    @contextlib.contextmanager
+    def unlocked(self) -> Iterator[None]:
+        """Let other threads predict during long work that leaves the model alone."""
+        with contextlib.ExitStack() as restore:
+            with contextlib.suppress(RuntimeError):  # Once it is no longer held.
+                while True:
+                    self.lock.release()
+                    restore.callback(self.lock.acquire)
+            yield
+
     def pause(self) -> None:
         """Let any thread that is waiting to predict do so. No row may be half learnt."""
         if time.monotonic() > self._next_pause and threading.active_count() > 1:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from skdrift._engine import number_pool
 from skdrift._engine.design import Design
@@ -16,6 +17,7 @@ from skdrift._model import external, growth
 from skdrift._model.awaited import Awaited
 from skdrift._model.batch import Batch
 from skdrift._model.external import External
+from skdrift._model.history.memory import SPREAD, History
 from skdrift._model.locks import Guarded
 from skdrift._model.plan import Past
 from skdrift._model.settings import Settings
@@ -43,9 +45,10 @@ class Late(NamedTuple):
     forecasts: Floats = NO_FORECASTS
     rows: Rows | None = None  # As they were arranged for that.
     judges: bool = True  # Whether the pool is to learn from the rows.
+    skims: bool = False  # Whether the online trees only keep them.
 
 
-NOT_LATE, UNJUDGED = Late(), Late(judges=False)
+NOT_LATE, UNJUDGED, SKIMMED = Late(), Late(judges=False), Late(judges=False, skims=True)
 
 
 class Model(Guarded):
@@ -72,6 +75,7 @@ class Model(Guarded):
         self.awaited, self.snapshots = Awaited(), Snapshots()
         self.past, self.split = Past(), Split()
         self.backlog: list[Batch] = []
+        self.history: History | None = None  # An ensemble's, unless it keeps no rows.
         self.messages: list[str] = []  # Warnings that wait until the model is whole.
 
     @classmethod
@@ -122,6 +126,7 @@ class Model(Guarded):
         self.is_auto, delay = (True, 0) if settings.delay == "auto" else (False, settings.delay)
         if delay != self.snapshots.delay:
             self.snapshots = Snapshots(int(delay))
+        self.history = (self.history or History()) if settings.max_rows else None
         self.settings = settings
 
     @property
@@ -194,6 +199,7 @@ class Model(Guarded):
                 if self.split.sizes or self.split.opener
                 else {},
                 "backlog": [batch.export(self.columns) for batch in self.backlog],
+                "history": self.history and self.history.export(),
                 "external": [dict(vars(each)) for each in self.external],
             }
 
@@ -214,6 +220,7 @@ class Model(Guarded):
         model.snapshots = Snapshots.restore(saved["snapshots"])
         model.split = Split.restore(saved["split"]) if saved["split"] else Split()
         model.backlog = list(map(Batch.restore, saved["backlog"]))
+        model.history = History.restore(saved["history"]) if saved.get("history") else None
         return model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -243,8 +250,40 @@ class Model(Guarded):
                 np.copyto(forecasts[part], fresh, where=is_stale[part, None, None])
         return Late(self.n_rows, forecasts, rows)
 
-    def learn_rows(self, batch: Batch, late: Late = NOT_LATE, out: Floats | None = None) -> None:
-        """Learn rows in stretches, between those at which the model has to grow."""
+    def keep_up(self, *, refits: bool = True) -> None:
+        """Keep the latest rows, and take a few steps of a refit, if either is due."""
+        history = self.history
+        if history is None or self.n_rows < history.due:
+            return
+        if history.order is None or not refits:
+            history.keep_rows(self.learner, self._features, self.settings.max_rows)
+            if not (refits and history.is_refit_due(self.learner)):
+                return
+            history.begin(self.learner, self.settings.seed)
+        self._refit(history, history.last_fit + SPREAD - self.n_rows)
+
+    def refit_if_due(self) -> None:
+        """Do a whole refit at once, if one is due."""
+        history = self.history
+        if history is not None and (history.order or history.is_refit_due(self.learner)):
+            history.keep_rows(self.learner, self._features, self.settings.max_rows)
+            history.begin(self.learner, self.settings.seed)
+            self._refit(history, 0)
+
+    def _refit(self, history: History, n_rows_left: int) -> None:
+        with self.unlocked():
+            found = history.work(n_rows_left, effective_n_jobs(self.settings.n_jobs))
+        with self.changing:
+            history.go_on(self.learner, self._features, found)
+
+    @property
+    def _features(self) -> list[Any]:
+        return list(self.columns.table.features if self.columns.table else ())
+
+    def learn_rows(
+        self, batch: Batch, late: Late = NOT_LATE, out: Floats | None = None, *, refits: bool = True
+    ) -> None:
+        """Learn rows in stretches, between those at which the model has to grow or keep up."""
         batch = batch.reread(self.columns)
         block, targets, start = batch.block, batch.targets, 0
         most = min(max(block.n_rows // _N_PAUSES, _MIN_CHUNK), _CHUNK)
@@ -265,11 +304,14 @@ class Model(Guarded):
                 written = out[part] if out is not None and n_steady else None
                 self._learn_steady(batch, part, late, written)
             start = part.stop
+            self.keep_up(refits=refits)
 
     def _count_steady_rows(self, batch: Batch, start: int, most: int) -> int:
         """Return how many rows from `start` on can be learnt with no growth and nothing due."""
         is_plain = blocks.is_plain(self.columns, batch.block) and self.target.knows(batch.targets)
         most = min(most, batch.block.n_rows - start, self.snapshots.renew(self.learner))
+        if self.history is not None:
+            most = min(most, max(self.history.due - self.n_rows, 1))
         if is_plain:
             return most
         until_review = growth.rows_until_review(self.columns, self.n_rows)
@@ -315,7 +357,8 @@ class Model(Guarded):
             late = UNJUDGED if then is None else Late(then.n_rows, then.forecasts(rows))
         forecasts, (n_forecasts, n_outputs) = late.forecasts, self.learner.design.forecast_shape
         if forecasts.shape[1] != n_forecasts:  # There are none, or the experts have changed.
-            return Outcomes(labels, weights, judges=late.judges and late.n_learnt == PROMPT)
+            judges = late.judges and late.n_learnt == PROMPT
+            return Outcomes(labels, weights, judges=judges, skims=late.skims)
         if n_new := n_outputs - forecasts.shape[2]:
             forecasts = np.pad(forecasts, [(0, 0), (0, 0), (0, n_new)])
         return Outcomes(labels, weights, late.n_learnt, forecasts)

@@ -18,7 +18,7 @@ from skdrift._schema.fingerprints import Hashes
 _ROUNDS_OF_HISTORY = 100
 # The pool is judged on this share of a history, or this many rows, the latest. Older ones would
 # hardly move its weights.
-_JUDGED_SHARE, _MIN_JUDGED = 0.25, 16_384
+_JUDGED_SHARE, _MIN_JUDGED = 0.1, 16_384
 # So many rows are remembered, or twice as many as the latest call had, up to the second figure.
 _MEMORY, _MAX_MEMORY = 2**15, 2**21
 _REAL_RUN = 5  # A run with this many rows on each side of a cut between calls is in time order.

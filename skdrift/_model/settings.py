@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 
+from skdrift._experts import long_trees
 from skdrift._experts.base import Expert
 from skdrift._parameters import check_flag
 from skdrift._schema.tables import Table
@@ -32,6 +33,12 @@ class Settings:
     fixed: Mapping[str, Any] = field(default_factory=dict)
     numeric: bool = False
     time: Hashable = "auto"
+    max_rows: int = 0
+    n_jobs: int | None = None
+
+    @property
+    def seed(self) -> int:
+        return self.fixed.get("random_state") or 0
 
     @property
     def declared(self) -> list[Hashable]:
@@ -87,6 +94,8 @@ def check_settings(
     text_features: Any = (),
     estimators: Any = None,
     time: Any = "auto",
+    max_rows: Any = 0,
+    n_jobs: Any = None,
     **fixed: Any,
 ) -> Settings:
     """Check the parameters that estimators share. Any others given are those that are fixed."""
@@ -97,6 +106,10 @@ def check_settings(
         if not isinstance(delay, Integral) or isinstance(delay, bool) or delay < 0:
             raise ValueError(f"delay must be 'auto' or a number of rows, >= 0; got {delay!r}.")
         delay = int(delay)
+    if not isinstance(max_rows, Integral) or isinstance(max_rows, bool) or max_rows < 0:
+        raise ValueError(f"max_rows must be a number of rows, >= 0; got {max_rows!r}.")
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
     time = time.item() if isinstance(time, np.generic) else time
     if isinstance(time, bool) or not isinstance(time, str | int | tuple | None):
         raise ValueError(
@@ -105,7 +118,7 @@ def check_settings(
     declared = _check_columns("categorical_features", categorical_features, "from_dtype") or []
     texts = _check_columns("text_features", text_features, "auto")
     estimators = _check_estimators(estimators, numeric)
-    taken = {name for expert in experts for name in expert.names}
+    taken = {name for expert in experts for name in expert.names} | set(long_trees.NAMES)
     for name, _ in estimators:
         if name in taken:
             raise ValueError(f"estimators must be named apart from other experts; got {name!r}.")
@@ -127,6 +140,8 @@ def check_settings(
         fixed,
         numeric,
         time,
+        int(max_rows),
+        n_jobs,
     )
 
 

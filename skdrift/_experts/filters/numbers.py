@@ -51,7 +51,7 @@ def predict(state: State, scratch: NumberScratch, row: Row, forecasts: Floats) -
     for part in range(CLIPPED + 1):  # The last leaves the gains that learning needs.
         if part == CLIPPED or (parts.farthest[0] >= 0 if part == FAR else is_new):
             z = parts.z[part, : len(row.z)]
-            own = Row(stream, z, row.slots, row.table, row.terms, False, False, False)
+            own = Row(stream, z, row.slots, row.table, row.terms, False, False, False, False)
             find_scores(state, scratch.filters, own)
             for m in range(len(forecasts)):
                 parts.scores[part, m] = scores[m, 0]

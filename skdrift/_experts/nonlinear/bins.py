@@ -18,7 +18,7 @@ N_SAMPLED = 1024  # How many of a column's values its edges are taken from.
 
 _MAX_AGE = 4096  # Of a column's edges, in rows.
 _VALUES_A_ROW = 2048  # While the window is smaller than this, several columns are cut at once.
-_MIN_GAPS = 8  # In the window, for a bin of their own. Fewer count as the usual value.
+MIN_GAPS = 8  # In the window, for a bin of their own. Fewer count as the usual value.
 _FAR = 2.0  # In ranges of the other values.
 _SHELL_STEPS = (301, 132, 57, 23, 10, 4, 1)  # Ciura 2001.
 
@@ -27,7 +27,7 @@ _COLUMN = record_type(
     due=np.int64,  # The row at which it is next cut.
     spread=float,  # The mean distance from the median, without the outer hundredths; 0 for levels.
     usual=np.float32,  # The median.
-    gaps_needed=np.int64,  # How many more would make `_MIN_GAPS`.
+    gaps_needed=np.int64,  # How many more would make `MIN_GAPS`.
 )
 
 
@@ -161,7 +161,7 @@ def refresh(bins: Bins, window: Window, sample: Singles) -> None:
             values, drawn = window.values[j, :size], sample[:size]
             _draw_sorted(values, window.status, drawn)
             column.usual = drawn[(_count_gaps(drawn) + len(drawn) - 1) // 2]
-            column.gaps_needed = max(_MIN_GAPS - _count_gaps(values), 0)
+            column.gaps_needed = max(MIN_GAPS - _count_gaps(values), 0)
             drawn[0] = drawn[0] if column.gaps_needed else GAP  # The sample may have missed them.
             column.last_bin = _cut(drawn, bins.edges[j])
             column.spread = _spread(drawn)

@@ -49,10 +49,12 @@ def learn(
     state: State, scratch: Scratch, row: Row, proba: Floats, label: float, weight: float
 ) -> None:
     index, code = keep_row(state, scratch, row, label, weight), int(label)
-    class_forest.update_leaves(state.forest, scratch.forest.walk.leaves, code, weight)
     leaves, boosted = scratch.boosting.walk.leaves, scratch.fresh[BOOSTING:]
     class_boosting.softmax(state.boosting, leaves, boosted)
     class_boosting.add_row(state.boosting, leaves, boosted, index, code, weight)
+    if row.is_skimmed:
+        return
+    class_forest.update_leaves(state.forest, scratch.forest.walk.leaves, code, weight)
     if len(scratch.network.units):
         network.learn(state.network, scratch.network, state.window, state.bins)
 

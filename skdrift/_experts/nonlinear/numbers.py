@@ -86,8 +86,10 @@ def learn(
             label - fresh[BOOSTING, 0],
             weight,
         )
-    number_forest.update_leaves(state.forest, scratch.forest.walk.leaves, label, weight)
     number_boosting.add_row(state.boosting, scratch.boosting.walk.leaves, index, label, weight)
+    if row.is_skimmed:
+        return
+    number_forest.update_leaves(state.forest, scratch.forest.walk.leaves, label, weight)
 
     # No row waits for more than one tree.
     n_rows = state.window.status[0].n_rows

@@ -6,7 +6,7 @@ import numpy as np
 
 from skdrift._experts.nonlinear.bins import level_bin
 from skdrift._experts.nonlinear.window import GAP, Indices, Singles
-from skdrift._jit.arrays import Records, blank, record_type
+from skdrift._jit.arrays import Record, Records, blank, record_type
 from skdrift._jit.compiling import step, subroutine
 
 # A tree is a row of nodes, the root first. Zeros are a tree of one leaf.
@@ -40,29 +40,42 @@ def is_right(value: Any, threshold: Any, gap_right: bool) -> bool:
     return (value > threshold) | (gap_right & (value == GAP))
 
 
-@subroutine
-def descend(nodes: Records, level_sets: Indices | None, values: Singles, walk: Walk) -> None:
-    """Find a row's leaf in each tree. ``level_sets[tree, node]`` has a bit for each level's bin.
+def descender(goes_right: Any) -> Any:
+    """Return the function that finds a row's leaf in each tree, given the rule of one split.
 
     The trees go down a level together, so that the processor can wait for all their nodes at once.
     """
-    leaves, unfinished = walk.leaves, walk.unfinished
-    n_unfinished = 0
-    for first in range(len(nodes)):
-        leaves[first], unfinished[n_unfinished] = 0, first
-        n_unfinished += nodes[first, 0].left > 0
-    while n_unfinished:
-        n_before, n_unfinished = n_unfinished, 0
-        for i in range(n_before):
-            tree = unfinished[i]
-            node = nodes[tree, leaves[tree]]
-            goes_right = is_right(values[node.column], node.threshold, node.gap_right)
-            if level_sets is not None and node.threshold != node.threshold:
-                level = level_bin(values[node.column])
-                goes_right = (level_sets[tree, leaves[tree], level >> 3] >> (level & 7)) & 1 == 1
-            child = np.uint16(node.left + goes_right)
-            leaves[tree], unfinished[n_unfinished] = child, tree
-            n_unfinished += nodes[tree, child].left > 0
+
+    @subroutine
+    def descend(nodes: Records, level_sets: Any, values: Singles, walk: Walk) -> None:
+        leaves, unfinished = walk.leaves, walk.unfinished
+        n_unfinished = 0
+        for first in range(len(nodes)):
+            leaves[first], unfinished[n_unfinished] = 0, first
+            n_unfinished += nodes[first, 0].left > 0
+        while n_unfinished:
+            n_before, n_unfinished = n_unfinished, 0
+            for i in range(n_before):
+                tree = unfinished[i]
+                node = nodes[tree, leaves[tree]]
+                side = goes_right(node, values[node.column], level_sets, tree, leaves[tree])
+                child = np.uint16(node.left + side)
+                leaves[tree], unfinished[n_unfinished] = child, tree
+                n_unfinished += nodes[tree, child].left > 0
+
+    return descend
+
+
+@step
+def _goes_right(node: Record, value: Any, level_sets: Any, tree: int, index: int) -> bool:
+    """``level_sets[tree, index]``, if there are any, has a bit for each level's bin."""
+    if level_sets is not None and node.threshold != node.threshold:
+        level = level_bin(value)
+        return (level_sets[tree, index, level >> 3] >> (level & 7)) & 1 == 1
+    return is_right(value, node.threshold, node.gap_right)
+
+
+descend = descender(_goes_right)
 
 
 @step

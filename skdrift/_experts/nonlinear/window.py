@@ -90,7 +90,7 @@ def uniform(status: Records) -> float:
 
 
 @step
-def read(window: Window, table: Floats, values: Singles) -> None:
+def read(window: Any, table: Floats, values: Singles) -> None:
     """Write a row of the table to `values`, in the form in which rows are kept."""
     for column in range(len(values)):
         value = max(table[column] + 1.0, 0.0) if window.is_level[column] else table[column]

@@ -1,0 +1,174 @@
+"""When rows are kept and the long trees refitted. It depends on the calls, and never on time."""
+
+import logging
+import os
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from skdrift._engine import changes
+from skdrift._engine.learner import Learner
+from skdrift._experts.long_trees import STAND_INS, LongTrees
+from skdrift._jit.arrays import allocate
+from skdrift._model.history import kept
+from skdrift._model.history.kept import Chunk
+from skdrift._model.history.refit import MIN_ROWS, Order, Refit, refit
+from skdrift._schema.keys import Feature, indices_of
+from skdrift._schema.rows import LEVEL
+
+# A refit for small calls is spread over this many rows, and goes on at every so many.
+SPREAD, _STRIDE = 256, 4
+
+_FIRST_FIT = 8192
+_CHUNK_ROWS = 2048
+_GROWTH = float(
+    os.environ.get("GROWTH", 0.1)
+)  # Trees that earn weight are refitted at this much growth, and others at a doubling.
+_MERIT = 0.1  # The weight that counts as earning some.
+_FIRST_ROUNDS = 100, 300
+_USUAL_LEAVES = 30  # A leaf with one in this many rows is updated at a pace of 1, and a rarer one faster.
+_CLEAR_GAIN = 0.01  # If the second half of the trees lowers the loss by this share, add half more.
+
+_log = logging.getLogger("skdrift")
+
+
+@dataclass
+class History:
+    """The kept rows, and the schedule of the refits."""
+
+    due: int = 0  # The row at which there is next something to do.
+    chunks: list[Chunk] = field(default_factory=list)
+    n_copied: int = 0  # How many rows had been learnt when the last chunk was made.
+    n_passed_over: int = 0  # By then.
+    last_fit: int = 0
+    n_fitted: int = 0  # How many rows the trees were fitted on.
+    n_rounds: int = 0
+    has_merit: bool = True
+    order: Order | None = None  # Of a refit that has begun.
+    # Its steps, and how many have been taken. If they are lost, it starts again to the same end.
+    steps: tuple[Generator[Any, None, Any], int] | None = None
+
+    def keep_rows(self, learner: Learner, features: Sequence[Feature], max_rows: int) -> None:
+        """Copy the rows that the window has gained, and give up any refit that has begun."""
+        window, n_rows = learner.state.experts[-1].window, learner.n_rows
+        n_passed_over = int(learner.stream.n_passed_over)
+        n_new = n_rows - self.n_copied - (n_passed_over - self.n_passed_over)
+        n_new = min(n_new, len(window.targets), int(window.status[0].n_rows))
+        chunks = self.chunks
+        if n_new > 0:
+            is_same = chunks and chunks[-1].features == features
+            features = chunks[-1].features if is_same else features
+            chunks = [*chunks, kept.copy_latest(window, n_new, features, n_rows)]
+        due = n_rows + min(_CHUNK_ROWS, len(window.targets) // 2)
+        vars(self).update(
+            chunks=kept.trimmed(chunks, max_rows), n_copied=n_rows, n_passed_over=n_passed_over
+        )
+        self.due, self.order, self.steps = due, None, None
+
+    def go_back(self, n_rows: int) -> None:
+        """Forget the rows after these, since the learner has."""
+        gone = (max(chunk.stop - n_rows, 0) for chunk in self.chunks)
+        self.chunks = [
+            chunk.take(slice(-n))._replace(stop=n_rows) if n else chunk
+            for chunk, n in zip(self.chunks, gone, strict=True)
+            if n < chunk.n_rows
+        ]
+        self.due, self.n_copied = n_rows + 1, min(self.n_copied, n_rows)
+        self.last_fit, self.order = min(self.last_fit, n_rows), None
+
+    def is_refit_due(self, learner: Learner) -> bool:
+        """Return whether the rows have grown enough, or a change has left good trees behind."""
+        status, n_new = learner.long_status(), learner.n_rows - self.last_fit
+        if status is None:
+            return learner.n_rows >= max(_FIRST_FIT, 2 * self.last_fit)
+        if not status.is_behind:
+            self.has_merit = learner.long_weight() > _MERIT
+        elif self.has_merit and learner.n_rows >= learner.stream.last_change + MIN_ROWS:
+            return True
+        return n_new >= max(self.n_fitted * (_GROWTH if self.has_merit else 1.0), 2 * MIN_ROWS)
+
+    def begin(self, learner: Learner, seed: int) -> None:
+        """Order a refit, with more trees if the second half of the last ones helped, else fewer."""
+        status, n_rounds = (
+            learner.long_status(),
+            int(np.clip(learner.n_rows // 400, *_FIRST_ROUNDS)),
+        )
+        if status is not None:
+            gain = 1 - (status.whole_loss + 1e-9) / (status.half_loss + 1e-9)
+            n_rounds = int(self.n_rounds * np.clip(1 + 0.5 * gain / _CLEAR_GAIN, 0.7, 1.5))
+        points = changes.change_points(learner.state.mixing.detector) - learner.stream.n_copies
+        self.order = Order(max(n_rounds, 40), learner.design.numeric, points, seed)
+        self.last_fit = learner.n_rows
+
+    def work(self, n_rows_left: int, n_threads: int) -> Refit | None:
+        """Take the share of the steps that is due, and return the refit once no row is left."""
+        assert self.order is not None
+        steps, n_taken = self.steps or (refit(self.chunks, self.order, n_threads), 0)
+        self.steps, n_steps = None, self.order.n_rounds + 50
+        # OpenMP's threads belong to the one that starts them, and would hang a later fork.
+        with ThreadPoolExecutor(1) as worker:
+            run: Callable[..., Any] = (
+                next if n_threads == 1 else lambda s: worker.submit(next, s).result()
+            )
+            try:
+                while n_rows_left <= 0 or n_taken < n_steps * (1 - n_rows_left / SPREAD):
+                    run(steps)
+                    n_taken += 1
+                    if n_taken % 50 == 0:
+                        _log.info(
+                            "Refitting the long trees: step %d of about %d.", n_taken, n_steps
+                        )
+            except StopIteration as end:
+                if n_rows_left <= 0:
+                    return end.value
+                steps, n_taken = _finished(end.value), n_steps
+        self.steps = steps, n_taken
+        return None
+
+    def go_on(self, learner: Learner, features: Sequence[Feature], found: Refit | None) -> None:
+        """Set the next turn of a refit that has begun, or give its trees to the learner."""
+        if self.steps is not None:
+            self.due = learner.n_rows + _STRIDE
+            return
+        if found is not None:
+            learner.take_long_trees(*_as_expert(found, self.chunks[-1], learner, features))
+            self.n_fitted, self.n_rounds = found.n_rows, found.n_rounds
+        self.order, self.due = None, learner.n_rows + 1
+
+    def export(self) -> dict[str, Any]:
+        order = self.order and self.order._asdict()
+        return vars(self) | {"chunks": [*map(tuple, self.chunks)], "order": order, "steps": None}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        history = cls(**saved)
+        history.chunks = [Chunk(*chunk) for chunk in history.chunks]
+        history.order = Order(**saved["order"]) if saved.get("order") else None
+        return history
+
+
+def _finished(found: Refit | None) -> Generator[Any, None, Any]:
+    yield from ()
+    return found
+
+
+def _as_expert(
+    found: Refit, last: Chunk, learner: Learner, features: Sequence[Feature]
+) -> tuple[LongTrees, Any]:
+    nodes, level_sets, scores, sizes = found.trees
+    paces = (sizes.sum(axis=1, keepdims=True) / (_USUAL_LEAVES * sizes.clip(1))) ** 0.5
+    shape = *nodes.shape, len(last.features), max(len(found.classes), 1), len(level_sets)
+    expert = LongTrees(*shape, learner.design.names.index(STAND_INS[learner.design.numeric]))
+    state = allocate(expert.declare_state(learner.design.shape))
+    status = state.status[0]
+    status.fitted_at, status.origin, status.unit = last.stop, found.origin, found.unit
+    state.columns[:] = indices_of(last.features, {each: j for j, each in enumerate(features)})
+    state.is_level[:] = [feature[0] == LEVEL for feature in last.features]
+    state.units["origin"], state.units["scale"] = last.origins, last.scales
+    state.heads[found.classes] = range(len(found.classes))
+    state.nodes[:], state.level_sets[:], state.scores[..., 0] = nodes, level_sets, scores
+    state.scores[..., 3] = paces
+    return expert, state

@@ -1,0 +1,152 @@
+"""One refit of the long trees: which rows and how, as steps that a caller can spread out."""
+
+import os
+from collections.abc import Generator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdrift._jit.arrays import Floats, Integers
+from skdrift._model.history import booster, kept
+from skdrift._model.history.kept import Chunk, Table
+from skdrift._schema.keys import Feature
+from skdrift._schema.rows import LEVEL, SHARE, TARGET
+
+MIN_ROWS = 2048
+
+_MAX_VALUES = kept.MAX_BYTES // 4
+_MAX_HEADS, _MIN_CLASS_ROWS = 64, 10
+_MAX_TREES, _MIN_ROUNDS = 1000, 20
+_ROWS_A_LEAF, _LEAVES = 300, (15, 127)
+_STRONG = 300  # In rounds.
+_ALL_ROWS = 50_000  # Of more rows, the older ones are sampled, and not given less weight.
+_MAX_CODE = 2000  # No category is pruned below this many levels, so no code has been reused.
+_N_STRETCHES, _SAMPLE, _PROBE_ROUNDS = 12, 4000, 16
+_AGREES = 0.6  # An earlier stretch must fit the present rule this well, beside the present rows.
+
+
+class Order(NamedTuple):
+    """All that decides a refit, beside the kept rows."""
+
+    n_rounds: int
+    numeric: bool
+    changes: Integers  # The rows of the abrupt changes.
+    seed: int
+
+
+class Refit(NamedTuple):
+    trees: booster.Fitted
+    classes: Integers  # The class of each head. Empty for a number.
+    origin: float
+    unit: float
+    n_rows: int
+    n_rounds: int
+
+
+def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Generator[Any, None, Any]:
+    """Yield about once a round, and return a `Refit`, or None if there is nothing to learn."""
+    booster.import_lightgbm()
+    yield
+    table, classes, origin, unit = kept.gather(chunks, _MAX_VALUES), np.empty(0, int), 0.0, 1.0
+    yield
+    if order.numeric:
+        origin = float(np.median(table.y))
+        largest = np.abs(table.y - origin).max()
+        unit = largest and largest * float(np.std((table.y - origin) / largest))
+        table = table._replace(y=(table.y - origin) / (unit or 1.0))
+    else:
+        counts = np.bincount(table.y)
+        classes = np.argsort(-counts, kind="stable")[:_MAX_HEADS]
+        classes = classes[counts[classes] >= _MIN_CLASS_ROWS]
+        heads = np.full(len(counts), -1)
+        heads[classes] = range(len(classes))
+        table = _take(table._replace(y=heads[table.y]), heads[table.y] >= 0)
+    if not (unit and table.X.shape[1] and (order.numeric or len(classes) > 1)):
+        return None
+    _blank_unused(table, chunks[-1].features, numeric=order.numeric)
+    medians, n_heads = booster.fill_rare_gaps(table.X), max(len(classes), 1)
+    options: dict[str, Any] = {"seed": order.seed, "num_threads": n_threads}
+    table = _take(table, (yield from _present_rule(table, n_heads, order.changes, options)))
+    n_rows = len(table.y)
+    fading = 1 / (1 + 2 * np.arange(n_rows)[::-1] / n_rows)
+    chances = np.maximum(fading, _ALL_ROWS / n_rows).clip(max=1)
+    table = table._replace(weights=table.weights * fading / chances)
+    table = _take(table, np.random.default_rng(order.seed).random(n_rows) < chances)
+    n_rounds = min(order.n_rounds, max(_MAX_TREES // max(n_heads, 2), _MIN_ROUNDS))
+    # Where many rounds are needed, the rule is strong: it takes many leaves, and every row.
+    options["num_leaves"] = int(np.clip(min(n_rows // _ROWS_A_LEAF, n_rounds // 3), *_LEAVES))
+    if n_rounds > _STRONG:
+        options["bagging_fraction"] = 1.0
+    model = booster.boost(*table[:3], table.is_level, n_heads, **options)
+    del table
+    for _ in range(n_rounds):
+        yield
+        model.update()
+    trees = yield from booster.copy_trees(model, medians)
+    return Refit(trees, classes, origin, unit, n_rows, n_rounds)
+
+
+def _blank_unused(table: Table, features: Sequence[Feature], *, numeric: bool) -> None:
+    """Show a category by its levels or, if those are too many, by its encodings.
+
+    A number's encoding moves with the trend, and so is worse than the levels where both would do.
+    """
+    largest = {
+        key: table.X[:, j].max() for j, (kind, key, _) in enumerate(features) if kind == LEVEL
+    }
+    for j, (kind, key, _) in enumerate(features):
+        has_levels = largest.get(key, np.inf) <= _MAX_CODE
+        is_spare = has_levels and (kind == SHARE or (kind == TARGET and numeric))
+        if (
+            is_spare
+            or (kind == LEVEL and not has_levels)
+            or kind in eval(os.environ.get("DROP", "()"))
+        ):
+            table.X[:, j] = 0.0
+
+
+def _take(table: Table, rows: np.ndarray) -> Table:
+    if rows.dtype == bool and rows.all():
+        return table
+    return Table(table.X.T[:, rows].T, *(part[rows] for part in table[1:-1]), table.is_level)
+
+
+def _present_rule(
+    table: Table, n_heads: int, changes: Integers, options: dict[str, Any]
+) -> Generator[None, None, np.ndarray]:
+    """Return which rows follow the rule of the latest ones.
+
+    A few trees are fitted on those, and tried on each earlier stretch, which ends at any abrupt
+    change. So a false alarm costs nothing, and the rows of a rule that comes back are used again.
+    """
+    n_rows, cuts = len(table.y), table.numbers.searchsorted(changes)
+    cuts = np.append(cuts, np.arange(n_rows, 0, -max(n_rows // _N_STRETCHES, MIN_ROWS)))
+    cuts = np.unique([0, *cuts[cuts <= n_rows - MIN_ROWS // 2], n_rows])
+    follows = np.ones(n_rows, bool)
+    if len(cuts) <= 2:
+        return follows
+    samples = [
+        np.arange(start, stop, (stop - start) // _SAMPLE + 1)
+        for start, stop in zip(cuts[:-1], cuts[1:], strict=True)
+    ]
+    learnt, samples[-1] = _take(table, np.delete(samples[-1], slice(0, None, 3))), samples[-1][::3]
+    quick = options | {"learning_rate": 0.25, "num_leaves": 15}
+    probe = booster.boost(*learnt[:3], table.is_level, n_heads, **quick)
+    for _ in range(_PROBE_ROUNDS):
+        yield
+        probe.update()
+    fits = []
+    for rows in samples:
+        yield
+        forecasts = probe.predict(table.X[rows], num_threads=options["num_threads"])
+        y = table.y[rows]
+        fits.append(_correlation(forecasts, np.eye(n_heads)[y] if n_heads > 2 else y))
+    for start, stop, fit, rows in zip(cuts, cuts[1:], fits, samples, strict=False):
+        chance = 2 / np.sqrt(len(rows)) + 2 / np.sqrt(len(samples[-1]))
+        follows[start:stop] = fit + chance > _AGREES * fits[-1]
+    return follows
+
+
+def _correlation(forecasts: Floats, y: Floats) -> float:
+    forecasts, y = forecasts - forecasts.mean(axis=0), y - y.mean(axis=0)
+    return float((forecasts * y).sum() / (np.linalg.norm(forecasts) * np.linalg.norm(y) + 1e-12))
