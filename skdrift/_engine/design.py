@@ -135,7 +135,7 @@ class Design:
             experts.insert(sum(expert.reads == "inputs" for expert in experts), words)
         return dataclasses.replace(design, experts=tuple(experts))
 
-    def remixed(self, mixing: Mixing, old: "Design") -> Mixing:
+    def remixed(self, mixing: Mixing, old: "Design", share: float = 0.0) -> Mixing:
         """Carry a pool over from a design with other experts. If one has left, it starts afresh."""
         fresh = allocate(self.declared.mixing)
         if not set(old.names) <= set(self.names):
@@ -143,9 +143,8 @@ class Design:
         forecasts = indices_of(self.names, {name: i for i, name in enumerate(old.names)})
         places = {forecast: index for index, forecast in enumerate(old.members.fallbacks)}
         fallbacks = indices_of(forecasts[self.members.fallbacks].tolist(), places)
-        are_rivals = self.layout.n_texts == old.layout.n_texts  # Words bring what no other knows.
         return Mixing(
-            self.pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks, are_rivals),
+            self.pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks, share),
             mixing.detector._replace(tests=take(mixing.detector.tests, forecasts)),
         )
 

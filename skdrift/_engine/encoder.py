@@ -39,6 +39,17 @@ class Encoder(NamedTuple):
     totals: Floats  # (classes,)
 
 
+class Round(NamedTuple):
+    """What the round that is being learnt has added to the counts.
+
+    Trees learn a row with the encodings that it was forecast with. Fresher ones would tell of the
+    rest of its day, and the trees would come to trust them too much.
+    """
+
+    start: Integers  # How many rows had been learnt before it, or −1 if there is none.
+    counts: Floats
+
+
 class Plan(NamedTuple):
     """A `Layout`, as arrays."""
 
@@ -75,8 +86,13 @@ def faded_counts(encoder: Encoder, levels: slice, n_rows: int) -> Floats:
 
 
 @step
-def _level_value(encoder: Encoder, feature: Record, index: int, stream: Record) -> float:
-    """Return a TARGET or a SHARE, for the level at `index`, or an unseen one if that is −1."""
+def _level_value(
+    encoder: Encoder, hidden: Floats, feature: Record, index: int, stream: Record
+) -> float:
+    """Return a TARGET or a SHARE, for the level at `index`, or an unseen one if that is −1.
+
+    Any counts that are `hidden` are left out.
+    """
     n_outputs, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
     code = int(feature.detail)
     for k in range(n_outputs):
@@ -86,6 +102,8 @@ def _level_value(encoder: Encoder, feature: Record, index: int, stream: Record) 
         for k in range(n_outputs):
             count += fade * encoder.counts[index, k]
         hits = fade * encoder.counts[index, code]
+        for k in range(len(hidden)):
+            count, hits = max(count - fade * hidden[k], 0.0), hits - fade * hidden[k] * (k == code)
     if feature.kind == SHARE:
         return math.log((count + 1.0) / (total + 1.0))
     if stream.numeric:
@@ -101,6 +119,8 @@ def _level_value(encoder: Encoder, feature: Record, index: int, stream: Record) 
 @step
 def encode(
     encoder: Encoder,
+    current: Round,
+    hides: bool,
     offsets: Integers,
     features: Records,
     numbers: Floats,
@@ -108,7 +128,10 @@ def encode(
     stream: Record,
     out: Floats,
 ) -> None:
-    """Write each feature of a row to `out`. A level of −1 is one that has no code."""
+    """Write each feature of a row to `out`. A level of −1 is one that has no code.
+
+    The encodings leave out the `current` round, if it `hides`.
+    """
     for i in range(len(features)):
         feature = features[i]
         if feature.kind == NUMBER:  # One in a row's sparse part is for the caller to write.
@@ -129,12 +152,20 @@ def encode(
             if feature.kind == LEVEL:
                 out[i] = level if known else -1.0
             else:
-                out[i] = _level_value(encoder, feature, index if known else -1, stream)
+                is_in_round = hides and known and encoder.stamps[index] > current.start[0]
+                hidden = current.counts[index, :] if is_in_round else current.counts[0, :0]
+                out[i] = _level_value(encoder, hidden, feature, index if known else -1, stream)
 
 
 @step
 def count_levels(
-    encoder: Encoder, offsets: Integers, levels: Integers, stream: Record, code: int, weight: float
+    encoder: Encoder,
+    current: Round,
+    offsets: Integers,
+    levels: Integers,
+    stream: Record,
+    code: int,
+    weight: float,
 ) -> None:
     """Add a row's label to the counts of its levels, once the stream has counted the row."""
     n_rows, target = stream.n_rows, weight * stream.standardised
@@ -149,4 +180,10 @@ def count_levels(
                 encoder.counts[index, k] *= fade
             encoder.counts[index, code] += weight - target
             encoder.counts[index, 1] += target
+            if current.start[0] >= 0:
+                fade *= encoder.stamps[index] > current.start[0]
+                for k in range(len(encoder.totals)):
+                    current.counts[index, k] *= fade
+                current.counts[index, code] += weight - target
+                current.counts[index, 1] += target
             encoder.stamps[index] = n_rows

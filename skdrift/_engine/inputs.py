@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from skdrift._engine.encoder import Encoder, Plan, encode
+from skdrift._engine.encoder import Encoder, Plan, Round, encode
 from skdrift._jit.arrays import Floats, Integers, Record
 from skdrift._jit.compiling import step
 from skdrift._schema.rows import NUMBER, SENTINEL, Rows
@@ -16,6 +16,7 @@ class Inputs(NamedTuple):
     """The row in hand, and what is needed to read it."""
 
     encoder: Encoder
+    current: Round
     plan: Plan
     slot_of: Integers  # In the sparse layout, the index of each input's weights, or 0.
     x: Floats  # The inputs; in the sparse layout, those that are not zero,
@@ -100,7 +101,18 @@ def read(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) -> in
     levels = rows.levels[i if rows.levels.shape[1] else 0]
     for part in range(2 if len(plan.derived) + len(plan.table) else 0):
         features, out = (plan.table, inputs.table) if part else (plan.derived, inputs.derived)
-        encode(inputs.encoder, plan.offsets, features, numbers, levels, stream, out)
+        hides = part > 0 and inputs.current.start[0] >= 0
+        encode(
+            inputs.encoder,
+            inputs.current,
+            hides,
+            plan.offsets,
+            features,
+            numbers,
+            levels,
+            stream,
+            out,
+        )
     if stream.sparse:
         _look_up(inputs, rows, i)
         return _gather(inputs, stream, rows, i, n_slots)

@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from skdrift._engine import changes, encoder, sentinels
+from skdrift._engine import changes, encoder, number_pool, sentinels
 from skdrift._engine.design import Design, State
 from skdrift._engine.inputs import BLANK_SLOT
 from skdrift._engine.loops import FORECASTS, NO_FORECASTS
@@ -29,6 +31,8 @@ from skdrift._jit.arrays import (
     to_fields,
 )
 from skdrift._schema.rows import MAX_NARROW, SENTINEL, Layout, Moves, Rows
+
+_ROWS_A_THREAD = 512
 
 
 class Learner:
@@ -89,7 +93,23 @@ class Learner:
     @functools.cached_property
     def runner(self) -> Runner:
         """The loops, bound to the present arrays."""
+        return self._new_runner()
+
+    def _new_runner(self) -> Runner:
         return Runner(self.design, self.state, self._make_room, self._add_sentinels)
+
+    def predict(self, rows: Rows, given: Floats, out: Floats, output: int, n_threads: int) -> None:
+        """Run the predict loop, on several threads if there are many rows."""
+        n_threads = 1 if self.design.sparse else min(n_threads, len(out) // _ROWS_A_THREAD)
+        if n_threads <= 1:
+            self.runner.predict(rows, given, out, output)
+            return
+        cuts = np.linspace(0, len(out), n_threads + 1).astype(int)
+        with ThreadPoolExecutor(n_threads) as pool:  # Each needs scratch space of its own.
+            parts = ((rows.take(a, b), given[a:b], out[a:b], output) for a, b in pairwise(cuts))
+            jobs = [pool.submit(self._new_runner().predict, *part) for part in parts]
+        for job in jobs:
+            job.result()
 
     def forecasts(self, rows: Rows) -> Floats:
         """Return the experts' ``forecasts[row, forecast, class]``."""
@@ -208,7 +228,9 @@ class Learner:
         experts, states = zip(*first, (expert, own), last, strict=True)
         design = dataclasses.replace(old, experts=experts)
         if design.names != old.names:
-            state = state._replace(mixing=design.remixed(state.mixing, old))
+            # The more rows they know that the online trees do not, the more weight they start with.
+            beyond = max(1 - len(last[1].window.targets) / self.n_rows, 0.0)
+            state = state._replace(mixing=design.remixed(state.mixing, old, 0.1 + 0.4 * beyond))
         self._install(design, state._replace(experts=states))
 
     def long_status(self) -> Record | None:
@@ -239,6 +261,8 @@ class Learner:
         classes = self.stream, self.state.class_shares, self.state.class_weights
         tilts = np.log([tilt(*classes, code) for code in range(self.design.n_outputs)])
         intercepts += np.diff(tilts) if len(weights) == 1 else tilts - tilts.mean()
+        if self.design.numeric:
+            intercepts += number_pool.lag(self.state.mixing.pool, self.stream)
         return self._by_input(weights[:, 1:] / scale), intercepts
 
     def centres(self) -> Floats:

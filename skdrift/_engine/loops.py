@@ -72,6 +72,7 @@ class Outcomes(NamedTuple):
     forecasts: Floats = NO_FORECASTS  # (rows, forecasts, classes). Otherwise, the external ones.
     judges: bool = True  # If not, the labels are late and the pool's weights stay as they are.
     skims: bool = False  # As in `Row`.
+    round_start: int = PROMPT  # If the rows are a part of a round, how many were learnt before it.
 
     def take(self, start: int, stop: int) -> "Outcomes":
         rows = slice(start, stop)
@@ -111,6 +112,7 @@ def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> 
 def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: int) -> int:
     """Write each row's `output`, given the `external` forecasts, if there are any."""
     stream, inputs = arrays.stream[0], arrays.inputs
+    inputs.current.start[0] = PROMPT
     pools = len(arrays.predicts) > len(arrays.experts) and output != FORECASTS
     for i in range(len(out)):
         length = read(inputs, stream, rows, i, 0)
@@ -152,6 +154,7 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
     If `predicted`, the one row is the last that was predicted, and its forecasts are at hand.
     """
     stream, inputs, writes = arrays.stream[0], arrays.inputs, len(out) > 0
+    inputs.current.start[0] = outcomes.round_start if len(inputs.table) else PROMPT
     late, judges = outcomes.forecast_at != PROMPT, outcomes.judges
     pooled, n_slots = len(arrays.predicts) > len(arrays.experts), len(arrays.scaler.mean) + 1
     serves = writes or (pooled and not late)
@@ -205,7 +208,9 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
             stream.n_rows += 1
             if rows.levels.shape[1]:
                 offsets = inputs.plan.offsets
-                count_levels(inputs.encoder, offsets, rows.levels[i], stream, code, weight)
+                count_levels(
+                    inputs.encoder, inputs.current, offsets, rows.levels[i], stream, code, weight
+                )
             if found:
                 arrays.found_sentinels[0] = True
                 return i + 1

@@ -12,7 +12,7 @@ import numpy as np
 
 from skdrift._engine.pool import Members
 from skdrift._experts.base import Row
-from skdrift._jit.arrays import Floats, Integers, Records, blank, record_type, take
+from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type, take
 from skdrift._jit.compiling import step, subroutine
 
 MEAN, SPREAD = range(2)
@@ -97,10 +97,10 @@ def distrust(pool: Pool, forecasts: slice) -> None:
 
 
 @step
-def lag(pool: Pool) -> float:
+def lag(pool: Pool, stream: Record) -> float:
     """Return how far late forecasts trail a trend, as far as their errors all have one sign."""
     one_sided = (pool.trailing[0] / (pool.trailing[1] + _TINY)) ** 4
-    return pool.trailing[0] * one_sided / (one_sided + _ONE_SIDED**4)
+    return stream.fit_intercept * pool.trailing[0] * one_sided / (one_sided + _ONE_SIDED**4)
 
 
 @step
@@ -120,7 +120,7 @@ def predict(pool: Pool, scratch: Scratch, row: Row, forecasts: Floats) -> None:
             total += pool.weights[part, e] * (_bounded(row, forecasts, e, part) - first)
         scratch.served[part] = first + total
     scratch.pooled[0] = scratch.served[MEAN]
-    scratch.served[MEAN] += lag(pool)
+    scratch.served[MEAN] += lag(pool, row.stream)
     if row.stream.is_never_negative:
         scratch.served[MEAN] = max(scratch.served[MEAN], 0.0)
     scratch.served[SPREAD] = max(scratch.served[SPREAD], _MIN_SPREAD * row.stream.usual_error)

@@ -23,7 +23,6 @@ _FLOOR = 2e-4  # Spread over the classes and added to each forecast, so that non
 _PRIOR_VARIANCE = 0.05
 _TRUST = 0.8
 _NEW_WEIGHT = 0.2  # Of a forecast that joins later.
-_RIVALS_SHARE = 0.4
 _BASE_SCALE = 2.0  # The base rate's own weight has this many times the standard deviation.
 _BASE_START = 9.0  # Its first weight in the last average, over that of any other part.
 # On sparse text of many classes the experts are ten times too cautious, so weights must grow large.
@@ -116,16 +115,16 @@ def declare_scratch(members: Members) -> Scratch:
 
 
 def widened(
-    pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers, are_rivals: bool
+    pool: Pool, fresh: Pool, forecasts: Integers, fallbacks: Integers, share: float
 ) -> Pool:
     """Return a pool with more forecasts and fallbacks, given the old index of each, or −1.
 
-    New ones that `are_rivals` of the old take their weight from them, and others add to it.
+    The new ones take this `share` of the weight from the old. If it is 0, they add to it.
     """
     n_old, is_new = int(forecasts.max()) + 1, forecasts < 0
     weights = np.where(is_new, _NEW_WEIGHT, pool.offsets[forecasts] + 1 / n_old)
-    if are_rivals:
-        weights = np.where(is_new, _RIVALS_SHARE / is_new.sum(), weights * (1 - _RIVALS_SHARE))
+    if share:
+        weights = np.where(is_new, share / is_new.sum(), weights * (1 - share))
     reduction = take(take(gaussian.unpack(pool.reduction, n_old), forecasts), forecasts, axis=0)
     average = np.where(fallbacks < 0, fresh.average[:-1], pool.average[fallbacks])
     average = np.append(average, pool.average[-1])

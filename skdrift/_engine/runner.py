@@ -173,6 +173,7 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
     routines = [Routines(each, *given) for each, given in zip(bound, loops.EXAMPLES, strict=True)]
     inputs = Inputs(
         encoder=state.encoder,
+        current=encoder.Round(np.zeros(1, np.int64), np.zeros(state.encoder.counts.shape)),
         plan=encoder.plan(layout),
         slot_of=state.slot_of,
         x=np.zeros(shape.row_length - 1),

@@ -5,6 +5,7 @@ import inspect
 import operator
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from skdrift._estimators.base import OnlineEstimator, check_whole
@@ -12,6 +13,7 @@ from skdrift._jit.arrays import Floats, Integers
 from skdrift._model import Batch, Settings, calls
 from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
+from skdrift._model.settings import check_jobs
 from skdrift._schema.names import feature_names
 from skdrift._schema.tables import Table, read_table
 from skdrift._targets.labels import Targets, check_class_weight
@@ -52,6 +54,8 @@ class CompiledEstimator(OnlineEstimator):
             unnamed = not (scores or self._other_names or "feature_names_in_" in self.__dict__)
             if unnamed and (served := model.predict_row(X)) is not None:
                 return served
+            if (n_jobs := self.__dict__.get("n_jobs")) != model.settings.n_jobs:
+                model.settings = replace(model.settings, n_jobs=check_jobs(n_jobs))
             return model.predict(check_query(model, self._read(model, X)), X, scores=scores)
 
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:

@@ -156,7 +156,12 @@ def learn(
     paces = 0.0
     for tree in range(len(leaves)):
         paces += state.scores[tree, leaves[tree], 3]
-    share = min(weight, 2.0) * n_fitted / max(len(leaves), paces / _MAX_PACE) * (stream.evidence if stream.numeric else 1.0)
+    share = (
+        min(weight, 2.0)
+        * n_fitted
+        / max(len(leaves), paces / _MAX_PACE)
+        * (stream.evidence if stream.numeric else 1.0)
+    )
     for first in range(n_fitted):
         own = first + n_heads - n_fitted
         slow, fast = (

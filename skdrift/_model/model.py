@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from skdrift._engine import number_pool
 from skdrift._engine.design import Design
@@ -46,6 +45,7 @@ class Late(NamedTuple):
     rows: Rows | None = None  # As they were arranged for that.
     judges: bool = True  # Whether the pool is to learn from the rows.
     skims: bool = False  # Whether the online trees only keep them.
+    round_start: int = PROMPT
 
 
 NOT_LATE, UNJUDGED, SKIMMED = Late(), Late(judges=False), Late(judges=False, skims=True)
@@ -165,7 +165,7 @@ class Model(Guarded):
         design, target = self.learner.design, self.target
         out = np.empty((len(rows.dense), design.n_outputs))
         output = SCORES if scores and not design.pooled else SERVED
-        self.learner.runner.predict(rows, given, out, output)
+        self.learner.predict(rows, given, out, output, self.settings.n_threads)
         if output == SCORES:
             return target.scores(out, unseen_gap=1.0)
         return (target.log_odds if scores else target.decode)(out, self.n_rows)
@@ -272,7 +272,7 @@ class Model(Guarded):
 
     def _refit(self, history: History, n_rows_left: int) -> None:
         with self.unlocked():
-            found = history.work(n_rows_left, effective_n_jobs(self.settings.n_jobs))
+            found = history.work(n_rows_left, self.settings.n_threads)
         with self.changing:
             history.go_on(self.learner, self._features, found)
 
@@ -286,6 +286,7 @@ class Model(Guarded):
         """Learn rows in stretches, between those at which the model has to grow or keep up."""
         batch = batch.reread(self.columns)
         block, targets, start = batch.block, batch.targets, 0
+        late = late if late is NOT_LATE else late._replace(round_start=self.n_rows)
         most = min(max(block.n_rows // _N_PAUSES, _MIN_CHUNK), _CHUNK)
         most = _WATCHED if len(late.forecasts) else most
         while start < block.n_rows:
@@ -333,8 +334,10 @@ class Model(Guarded):
             rows = arranged
         late = late._replace(forecasts=late.forecasts[part])
         if len(late.forecasts) and late.n_learnt < learner.stream.last_change:
-            late = Late(n_learnt, learner.forecasts(rows))  # The round's are from before a change.
+            # The round's are from before a change.
+            late = late._replace(n_learnt=n_learnt, forecasts=learner.forecasts(rows))
         outcomes = self._outcomes(rows, self.target.encode(batch.targets, part), weights, late)
+        outcomes = outcomes._replace(round_start=late.round_start)
         if batch.external is not None:
             forecasts = self.target.by_code(batch.external[part], n_outputs)
             if outcomes.forecast_at != PROMPT:

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 
@@ -35,6 +36,10 @@ class Settings:
     time: Hashable = "auto"
     max_rows: int = 0
     n_jobs: int | None = None
+
+    @property
+    def n_threads(self) -> int:
+        return effective_n_jobs(self.n_jobs) if self.n_jobs else 1
 
     @property
     def seed(self) -> int:
@@ -108,8 +113,6 @@ def check_settings(
         delay = int(delay)
     if not isinstance(max_rows, Integral) or isinstance(max_rows, bool) or max_rows < 0:
         raise ValueError(f"max_rows must be a number of rows, >= 0; got {max_rows!r}.")
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
-        raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
     time = time.item() if isinstance(time, np.generic) else time
     if isinstance(time, bool) or not isinstance(time, str | int | tuple | None):
         raise ValueError(
@@ -141,7 +144,7 @@ def check_settings(
         numeric,
         time,
         int(max_rows),
-        n_jobs,
+        check_jobs(n_jobs),
     )
 
 
@@ -178,6 +181,12 @@ def _check_estimators(estimators: Any, numeric: bool) -> list[tuple[str, Any]]:
         if not numeric and not hasattr(estimator, "predict_proba"):
             raise ValueError(f"estimators must be probabilistic; {name!r} has no predict_proba.")
     return [(name, estimator) for name, estimator in pairs]
+
+
+def check_jobs(n_jobs: Any) -> int | None:
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
+    return n_jobs and int(n_jobs)
 
 
 def check_seed(random_state: Any) -> int:

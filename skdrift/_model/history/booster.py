@@ -1,6 +1,5 @@
 """LightGBM: fitting it a round at a time, and copying its trees into our own arrays."""
 
-import os
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from skdrift._jit.arrays import Floats, Records
 _LARGE = 50_000  # In rows. From here on, the rate is higher.
 _OPTIONS = {
     "lambda_l2": 10.0,
+    "min_sum_hessian_in_leaf": 2.0,  # Or a leaf could be made for one row of a rare class.
     "cat_smooth": 30.0,
     "feature_fraction": 0.7,
     "bagging_fraction": 0.5,
@@ -58,7 +58,6 @@ def boost(
         "min_data_in_leaf": int(np.clip(len(y) // 10, 1, 20)),
         **_OPTIONS,
         **options,
-        **eval(os.environ.get("LGB", "{}")),
     }
     lightgbm, levels = import_lightgbm(), np.flatnonzero(is_level).tolist()
     rows = lightgbm.Dataset(X, y, weight=weights, categorical_feature=levels, params=options)

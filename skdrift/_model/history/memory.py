@@ -1,7 +1,6 @@
 """When rows are kept and the long trees refitted. It depends on the calls, and never on time."""
 
 import logging
-import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -24,12 +23,12 @@ SPREAD, _STRIDE = 256, 4
 
 _FIRST_FIT = 8192
 _CHUNK_ROWS = 2048
-_GROWTH = float(
-    os.environ.get("GROWTH", 0.1)
-)  # Trees that earn weight are refitted at this much growth, and others at a doubling.
+_GROWTH = 0.1  # Trees that earn weight are refitted at this much growth, and others at a doubling.
 _MERIT = 0.1  # The weight that counts as earning some.
 _FIRST_ROUNDS = 100, 300
-_USUAL_LEAVES = 30  # A leaf with one in this many rows is updated at a pace of 1, and a rarer one faster.
+_USUAL_LEAVES = (
+    30  # A leaf with one in this many rows is updated at a pace of 1, and a rarer one faster.
+)
 _CLEAR_GAIN = 0.01  # If the second half of the trees lowers the loss by this share, add half more.
 
 _log = logging.getLogger("skdrift")

@@ -1,6 +1,5 @@
 """One refit of the long trees: which rows and how, as steps that a caller can spread out."""
 
-import os
 from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
 
@@ -70,9 +69,14 @@ def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Generator[An
     n_rows = len(table.y)
     fading = 1 / (1 + 2 * np.arange(n_rows)[::-1] / n_rows)
     chances = np.maximum(fading, _ALL_ROWS / n_rows).clip(max=1)
+    if not order.numeric:  # Every row of a rare class is taken.
+        chances = np.maximum(chances, _ALL_ROWS / n_heads / np.bincount(table.y)[table.y]).clip(
+            max=1
+        )
     table = table._replace(weights=table.weights * fading / chances)
     table = _take(table, np.random.default_rng(order.seed).random(n_rows) < chances)
-    n_rounds = min(order.n_rounds, max(_MAX_TREES // max(n_heads, 2), _MIN_ROUNDS))
+    most = min(_MAX_TREES // max(n_heads, 2), 4 * _MIN_ROUNDS + n_rows // _ROWS_A_LEAF)
+    n_rounds = min(order.n_rounds, max(most, _MIN_ROUNDS))
     # Where many rounds are needed, the rule is strong: it takes many leaves, and every row.
     options["num_leaves"] = int(np.clip(min(n_rows // _ROWS_A_LEAF, n_rounds // 3), *_LEAVES))
     if n_rounds > _STRONG:
@@ -97,11 +101,7 @@ def _blank_unused(table: Table, features: Sequence[Feature], *, numeric: bool) -
     for j, (kind, key, _) in enumerate(features):
         has_levels = largest.get(key, np.inf) <= _MAX_CODE
         is_spare = has_levels and (kind == SHARE or (kind == TARGET and numeric))
-        if (
-            is_spare
-            or (kind == LEVEL and not has_levels)
-            or kind in eval(os.environ.get("DROP", "()"))
-        ):
+        if is_spare or (kind == LEVEL and not has_levels):
             table.X[:, j] = 0.0
 
 
