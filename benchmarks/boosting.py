@@ -22,6 +22,7 @@ _CAREFUL = {
     "verbose": -1,
 }
 _CATBOOST_WINDOW = 32_768
+LARGE = {"most": 500, "patience": 30, "held_out": 0.1, "num_leaves": 63, "learning_rate": 0.1}
 
 
 def with_calendar(X: pd.DataFrame) -> pd.DataFrame:
@@ -41,22 +42,30 @@ def default_lightgbm(X: pd.DataFrame, y: np.ndarray, **options: Any) -> Any:
     return model.fit(X[-LIGHTGBM_WINDOW:], y[-LIGHTGBM_WINDOW:])
 
 
-def careful_lightgbm(X: pd.DataFrame, y: np.ndarray) -> Any:
-    """Weigh rows by age, stop early on the newest 15%, and refit on all. Floats are regressed."""
+def careful_lightgbm(
+    X: pd.DataFrame,
+    y: np.ndarray,
+    most: int = 600,
+    patience: int = 40,
+    held_out: float = 0.15,
+    **options: Any,
+) -> Any:
+    """Weigh rows by age, stop early on the newest, and refit on all. Floats are regressed."""
     import lightgbm
 
     kind = lightgbm.LGBMRegressor if y.dtype.kind == "f" else lightgbm.LGBMClassifier
-    weights, cut = 1 / (1 + np.arange(len(y))[::-1] / max(len(y) / 3, 500)), int(0.85 * len(y))
-    trial = kind(n_estimators=600, **_CAREFUL).fit(
+    weights = 1 / (1 + np.arange(len(y))[::-1] / max(len(y) / 3, 500))
+    cut, options = int((1 - held_out) * len(y)), _CAREFUL | options
+    trial = kind(n_estimators=most, **options).fit(
         X[:cut],
         y[:cut],
         sample_weight=weights[:cut],
         eval_X=X[cut:],
         eval_y=y[cut:],
-        callbacks=[lightgbm.early_stopping(40, verbose=False)],
+        callbacks=[lightgbm.early_stopping(patience, verbose=False)],
     )
-    n_trees = max(int(1.15 * trial.best_iteration_), 20)
-    return kind(n_estimators=n_trees, **_CAREFUL).fit(X, y, sample_weight=weights)
+    n_trees = max(int((1 + held_out) * trial.best_iteration_), 20)
+    return kind(n_estimators=n_trees, **options).fit(X, y, sample_weight=weights)
 
 
 def catboost(X: pd.DataFrame, y: np.ndarray) -> Any:

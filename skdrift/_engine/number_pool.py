@@ -27,8 +27,9 @@ _RIDGE = 10.0  # Draws the weights to the first forecast, which is the steadiest
 _LATE_PENALTY, _HASTY_PENALTY = 0.05, 20.0
 _OUTLIER = 10.0  # In usual errors. A row counts for less beyond both this and the stream's bound.
 _MAX_ERROR = 1e3
-_ONE_SIDED = 0.4  # Half of the mean error is added if it is this share of their mean size,
-_LAG_ROUNDS, _MIN_LAG_ROWS = 16.0, 100.0  # over this many times the rows that labels are late by.
+_ONE_SIDED = 0.5  # Half of the late errors' mean is added if this is the mean of their signs.
+# The signs and the errors are averaged over so many times the rows by which labels are late.
+_LAG_ROUNDS, _MIN_LATENESS = (16.0, 2.0), 10.0
 _LUCK = 2.0  # In standard errors.
 _MIN_SPREAD = 0.01  # In usual errors.
 _N_STEPS = 4
@@ -41,7 +42,7 @@ class Pool(NamedTuple):
     products: Floats  # (2, forecasts, forecasts): of their errors, in usual errors, fading.
     record: Records  # A ring.
     n_recorded: Integers
-    trailing: Floats  # The mean of the late errors, and of their sizes, before it was added.
+    trailing: Floats  # The mean sign of the pooled mean's late errors, and their mean.
 
 
 class Scratch(NamedTuple):
@@ -99,8 +100,17 @@ def distrust(pool: Pool, forecasts: slice) -> None:
 @step
 def lag(pool: Pool, stream: Record) -> float:
     """Return how far late forecasts trail a trend, as far as their errors all have one sign."""
-    one_sided = (pool.trailing[0] / (pool.trailing[1] + _TINY)) ** 4
-    return stream.fit_intercept * pool.trailing[0] * one_sided / (one_sided + _ONE_SIDED**4)
+    sign, size = pool.trailing[0], pool.trailing[1]
+    share = stream.fit_intercept * stream.evidence * sign**4 / (sign**4 + _ONE_SIDED**4)
+    return share * size if sign * size > 0.0 else 0.0
+
+
+@step
+def _note_lag(pool: Pool, stream: Record, missed: float, weight: float) -> None:
+    for i in range(2):
+        memory = min(_LAG_ROUNDS[i] * max(stream.lateness, _MIN_LATENESS), stream.n_rows / 4 + 10)
+        value = missed if i else float(np.sign(missed))
+        pool.trailing[i] += min(weight, 1.0) * stream.evidence / memory * (value - pool.trailing[i])
 
 
 @step
@@ -177,10 +187,7 @@ def learn(
     kept = 1.0 - min(weight, 1.0) / memory
     most = max(_OUTLIER * stream.usual_error, stream.error_bound) + _TINY
     share = weight * min(most / (abs(label - scratch.served[MEAN]) + _TINY), 1.0) ** 2
-    missed = min(max(label - scratch.pooled[0], -most), most) * row.late
-    rate = min(weight, 1.0) * stream.evidence / max(_LAG_ROUNDS * stream.lateness, _MIN_LAG_ROWS)
-    pool.trailing[0] += rate * (missed - pool.trailing[0])
-    pool.trailing[1] += rate * (abs(label - scratch.pooled[0]) - pool.trailing[1])
+    _note_lag(pool, stream, min(max(label - scratch.pooled[0], -most), most) * row.late, weight)
     shocked = (_OUTLIER * stream.usual_error * unit) ** 2
     for part in range(2):
         wanted = stream.error if part == SPREAD else label

@@ -77,7 +77,7 @@ def predict(state: State, scratch: NumberScratch, row: Row, forecasts: Floats) -
 def _follow_covariance(
     state: State, own: Scratch, width: int, j: int, gain: float, shift: float
 ) -> None:
-    """Give the sharp member's covariance P the same change as its weight `j`, in two rank-one steps."""
+    """Give the sharp member's covariance the change that its weight `j` has had."""
     reduction, x, column = state.reductions[0, _SHARP], own.x, own.gains[_SHARP, 0]
     for k in range(len(x)):
         x[k] = k == j
