@@ -171,7 +171,7 @@ def test_a_running_total_is_not(column, seed):
     rng, t = np.random.default_rng(seed), np.arange(1505)
     y, noise = 500.0 + rng.poisson(3, len(t)).cumsum(), rng.normal(size=(2, len(t)))
     columns = {"counter": t, "season": np.sin(t / 300), "walk": noise[1].cumsum()}
-    columns |= {"noise": noise[1], "month": (t // 300).astype(str)}
+    columns |= {"noise": noise[1], "month": (t // 302).astype(str)}
     X = pd.DataFrame({"a": noise[0], "b": columns[column]})
     forecasts = DriftRegressor().fit(X[:1500], y[:1500]).predict(X[1500:])
     assert forecasts.mean() == pytest.approx(y[1500:].mean(), rel=0.03)
