@@ -70,7 +70,8 @@ def test_intervals_cover_a_trend_with_a_number_for_delay(kind, delay):
         covered += [*(low <= y[rows]) & (y[rows] <= high)]
         central += [*(low < mean) & (mean < high)]
         model.partial_fit(X[rows], y[rows])
-    assert 0.7 < np.mean(covered) < 0.92
+    # The delay is taken for that of every row, and a batch's first rows have less.
+    assert np.mean(covered) == pytest.approx(0.8, abs=0.12)
     assert np.mean(central) > 0.99
 
 
