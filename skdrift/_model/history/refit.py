@@ -19,7 +19,8 @@ _MAX_TREES, _MIN_ROUNDS = 1000, 20
 _ROWS_A_LEAF, _LEAVES = 300, (15, 127)
 _STRONG = 300  # In rounds.
 _ALL_ROWS = 50_000  # Of more rows, the older ones are sampled, and not given less weight.
-_MAX_CODE = 2000  # No category is pruned below this many levels, so no code has been reused.
+# For classes and for a number. No category is pruned below these, so no code has been reused.
+_MAX_CODES = 2000, 16_000
 _N_STRETCHES, _SAMPLE, _PROBE_ROUNDS = 12, 4000, 16
 _AGREES = 0.6  # An earlier stretch must fit the present rule this well, beside the present rows.
 
@@ -99,7 +100,7 @@ def _blank_unused(table: Table, features: Sequence[Feature], *, numeric: bool) -
         key: table.X[:, j].max() for j, (kind, key, _) in enumerate(features) if kind == LEVEL
     }
     for j, (kind, key, _) in enumerate(features):
-        has_levels = largest.get(key, np.inf) <= _MAX_CODE
+        has_levels = largest.get(key, np.inf) <= _MAX_CODES[numeric]
         is_spare = has_levels and (kind == SHARE or (kind == TARGET and numeric))
         if is_spare or (kind == LEVEL and not has_levels):
             table.X[:, j] = 0.0
