@@ -136,6 +136,8 @@ def cases():
     amounts = (two[1] == "y") + np.sin(np.arange(len(two[1]))) / 10, two[2]
     yield "DriftRegressor", skdrift.DriftRegressor(), noted, *amounts
     yield "DriftEnsembleRegressor", skdrift.DriftEnsembleRegressor(), as_table(*two[:2]), *amounts
+    yield "DriftEnsembleClassifier-long", skdrift.DriftEnsembleClassifier(delay=0), *table
+    yield "DriftEnsembleRegressor-long", skdrift.DriftEnsembleRegressor(delay=0), table[0], *amounts
     yield "RiverRegressor", RiverRegressor(), as_dicts(*two[:2], 25), *amounts
     yield (
         "Ledger-numbers",
@@ -199,6 +201,9 @@ def main(folder):
         elif name.endswith("held"):
             rows = 3000 + np.flatnonzero(y[3000:N_LIVED] == y[0])
             model.fit(X[:3000], y[:3000]).partial_fit(X.iloc[rows], y[rows])
+        elif name.endswith("long"):  # Three passes are enough rows for long trees.
+            for _ in range(3):
+                model.partial_fit(X[:N_LIVED], y[:N_LIVED], sample_weight=weights[:N_LIVED])
         else:
             model.fit(X[:N_LIVED], y[:N_LIVED], weights[:N_LIVED])
         X, y = X[N_LIVED:], y[N_LIVED:]
