@@ -27,7 +27,7 @@ _RIDGE = 10.0  # Draws the weights to the first forecast, which is the steadiest
 _LATE_PENALTY, _HASTY_PENALTY = 0.05, 20.0
 _OUTLIER = 10.0  # In usual errors. A row counts for less beyond both this and the stream's bound.
 _MAX_ERROR = 1e3
-_ONE_SIDED = 0.5  # Half of the late errors' mean is added if this is the mean of their signs.
+_ONE_SIDED = 0.6  # Half of the late errors' mean is added if this is the mean of their signs.
 # The signs and the errors are averaged over so many times the rows by which labels are late.
 _LAG_ROUNDS, _MIN_LATENESS = (16.0, 2.0), 10.0
 _LUCK = 2.0  # In standard errors.
@@ -101,7 +101,7 @@ def distrust(pool: Pool, forecasts: slice) -> None:
 def lag(pool: Pool, stream: Record) -> float:
     """Return how far late forecasts trail a trend, as far as their errors all have one sign."""
     sign, size = pool.trailing[0], pool.trailing[1]
-    share = stream.fit_intercept * stream.evidence * sign**4 / (sign**4 + _ONE_SIDED**4)
+    share = stream.fit_intercept * stream.evidence * sign**8 / (sign**8 + _ONE_SIDED**8)
     return share * size if sign * size > 0.0 else 0.0
 
 

@@ -62,11 +62,8 @@ def predict(state: State, scratch: NumberScratch, row: Row, forecasts: Floats) -
         if is_new and m == _CALM:
             forecasts[m, 0] -= extrapolation.doubted(parts, m, state.members[m].noise)
         elif is_new:  # The less sure a member is of the row, the more it defers to the calm one.
-            difference, variance = (
-                forecasts[m, 0] - forecasts[_CALM, 0],
-                parts.variances[CLIPPED, m],
-            )
-            forecasts[m, 0] = forecasts[_CALM, 0] + difference / (1.0 + variance * variance)
+            calm, doubt = forecasts[_CALM, 0], parts.variances[CLIPPED, m] ** 2
+            forecasts[m, 0] = calm + (forecasts[m, 0] - calm) / (1.0 + doubt)
         forecasts[m, 1] = max(stream.usual_error + scores[len(forecasts), 0], 0.0)
     for j in range(len(scratch.centres)):
         scratch.centres[j] = scratch.scaler.held_mean[j]
