@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 # Each worker has one core. Threads that wait for work would take the others'.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 threadpool_limits(1)
 
 

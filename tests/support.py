@@ -92,6 +92,8 @@ def learnt(model):
     saved = model.__getstate__()["_model"]
     classes = saved.pop("classes")
     del saved["names"], saved["fixed"]
+    if "listed" not in classes:  # The targets are numbers.
+        return saved | {"classes": classes}
     return saved | {"classes": classes["listed"].tolist(), "codes": list(classes["codes"])}
 
 

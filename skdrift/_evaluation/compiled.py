@@ -38,7 +38,7 @@ def predict_then_learn(
     """
     X = rows_for(estimator, X) if holds_dicts(X) else X
     model, batch = accept_batch(estimator, X, y, classes, sample_weight)
-    with model.lock:
+    with model.writing, model.lock:
         if schedule.batch_size > 1 and model.is_auto:
             answers = _step_by_step(model, batch, schedule, advance)
         else:

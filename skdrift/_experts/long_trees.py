@@ -23,9 +23,9 @@ WHOLE, HALF, SLOW, FAST = range(4)
 STAND_INS = "less calm", "restarting"  # For classes, and for a number.
 
 _RATES = 0.05, 0.35  # The share of its error by which a row moves its own updated scores.
-_MAX_PACE = 1.5  # Of a row's leaves, on average.
+_MAX_PACE = 1.5  # If the mean pace of a row's leaves is higher, its update is scaled down.
 _MAX_ERROR = 10.0  # In the unit of the scores.
-_KEPT = 0.99  # Of the recent losses, at each row.
+_KEPT = 0.99  # The share of the recent losses that is kept at each row.
 _BEHIND = 1.2  # The trees are left behind if their loss is this many times the stand-in's.
 
 NODE = record_type(
@@ -54,9 +54,9 @@ class State(NamedTuple):
     is_level: NDArray[np.bool_]  # These two are as the window's were, at the fit.
     units: Records
     heads: Integers  # Each class's score, or −1 if the trees do not know the class.
-    nodes: Records  # (trees, nodes). The trees take turns among the scores that they fit.
+    nodes: Records  # (trees, nodes). With k scores to fit, tree t adds to score t % k.
     level_sets: Indices
-    scores: Singles  # (trees, nodes, 4): as fitted; what the two updates have added; their pace.
+    scores: Singles  # (trees, nodes, 4): as fitted, the slow and the fast update, and their pace.
 
 
 class Scratch(NamedTuple):
@@ -156,20 +156,13 @@ def learn(
     paces = 0.0
     for tree in range(len(leaves)):
         paces += state.scores[tree, leaves[tree], 3]
-    share = (
-        min(weight, 2.0)
-        * n_fitted
-        / max(len(leaves), paces / _MAX_PACE)
-        * (stream.evidence if stream.numeric else 1.0)
-    )
+    share = min(weight, 2.0) * n_fitted / max(len(leaves), paces / _MAX_PACE)
+    share *= stream.evidence if stream.numeric else 1.0
     for first in range(n_fitted):
         own = first + n_heads - n_fitted
-        slow, fast = (
-            wanted * (own == head) - totals[SLOW, own],
-            wanted * (own == head) - totals[FAST, own],
-        )
-        slow = _RATES[0] * share * min(max(slow, -_MAX_ERROR), _MAX_ERROR)
-        fast = _RATES[1] * share * min(max(fast, -_MAX_ERROR), _MAX_ERROR)
+        target = wanted * (own == head)
+        slow = _RATES[0] * share * min(max(target - totals[SLOW, own], -_MAX_ERROR), _MAX_ERROR)
+        fast = _RATES[1] * share * min(max(target - totals[FAST, own], -_MAX_ERROR), _MAX_ERROR)
         for tree in range(first, len(leaves), n_fitted):
             leaf = state.scores[tree, leaves[tree]]
             leaf[1], leaf[2] = leaf[1] + leaf[3] * slow, leaf[2] + leaf[3] * fast

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 
 from skdrift._estimators.compiled import CompiledEstimator, await_labels
 from skdrift._jit.arrays import Floats, Integers
@@ -45,6 +46,13 @@ class Learners:
         """How many must be known before rows can be learnt."""
         estimator = self.both[HELD].estimator
         return 1 if adds_classes(estimator) or predicts_numbers(estimator) else 2
+
+    @property
+    def serve_in_a_refit(self) -> bool:
+        """Whether they can predict while one of them refits. Another's estimator may not."""
+        estimator = self.both[HELD].estimator
+        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        return any(self.are_fitted) and isinstance(last, CompiledEstimator) and adds_classes(last)
 
     def try_rows(self, X: Any, n_rows: int) -> None:
         """Refuse rows that could not be learnt, which would hold up all those after them."""

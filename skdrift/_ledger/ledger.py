@@ -23,7 +23,7 @@ from skdrift._ledger.frame import to_frame
 from skdrift._ledger.learners import HELD, PROMPT, Learners
 from skdrift._ledger.numbers import NumberAccount
 from skdrift._model.external import is_fitted, predicts_numbers
-from skdrift._model.locks import Guarded
+from skdrift._model.locks import Guarded, lending
 from skdrift._persistence import publish, stamp, unstamp
 from skdrift._schema.arrays import refuse_lazy
 from skdrift._schema.tables import take_rows
@@ -88,7 +88,7 @@ class Ledger(BaseEstimator):
         self
             The ledger.
         """
-        with self._guard.lock, self._guard.changing:
+        with self._guard.writing, self._guard.lock, self._guard.changing:
             account, ids = self._open(), read_ids(id, self._an_id())
             if (n_rows := _count(X)) != len(ids):
                 raise ValueError(f"X has {n_rows} rows, and there are {len(ids)} ids.")
@@ -137,7 +137,7 @@ class Ledger(BaseEstimator):
         self
             The ledger.
         """
-        with self._guard.lock, self._guard.changing:
+        with self._guard.writing, self._guard.lock, self._guard.changing:
             account, ids = self._open(), read_ids(id, self._an_id())
             y = as_column("y", y, len(ids))
             if not ids:
@@ -181,11 +181,12 @@ class Ledger(BaseEstimator):
         self
             The ledger.
         """
-        with self._guard.lock, self._guard.changing:
+        with self._guard.writing, self._guard.lock, self._guard.changing:
             account = self._open()
             clock, (time,) = read_clock_times("now", now, 1, self._clock)
             account.wait = self._length(clock, account)
-            account.advance(float(time), self._finds_wait)
+            with lending(self._guard if account.learners.serve_in_a_refit else None):
+                account.advance(float(time), self._finds_wait)
         return self
 
     @available_if(lambda self: not self._is_numeric)
@@ -348,7 +349,7 @@ class Ledger(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._guard.lock:
+        with self._guard.writing, self._guard.lock:
             state = {name: value for name, value in vars(self).items() if name != "_locks"}
             if self._clock:
                 state |= {"_account": self._account.export(), "_clock": tuple(self._clock)}

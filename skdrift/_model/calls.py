@@ -12,6 +12,7 @@ from skdrift._jit.arrays import Floats
 from skdrift._model.batch import Batch, join
 from skdrift._model.external import External, predict_then_learn
 from skdrift._model.history.memory import SPREAD
+from skdrift._model.locks import lending
 from skdrift._model.model import SKIMMED, UNJUDGED, Model
 from skdrift._model.plan import Options, Plan, plan
 from skdrift._model.split import Split, only_class
@@ -59,7 +60,8 @@ def prepare(model: Model, batch: Batch, X: Any = None, *, whole: bool = False) -
 
     external = model.external
     if external and X is not None:
-        external, said = predict_then_learn(external, X, batch.targets, rounds)
+        with lending(None):  # This model's lock stays held, and so must any outer one.
+            external, said = predict_then_learn(external, X, batch.targets, rounds)
         batch = batch._replace(external=said)
     if external:
         parts = [*split.calls, batch] if goes_back else [batch]

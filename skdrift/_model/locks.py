@@ -7,6 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 _PATIENCE = 0.05  # In seconds. A call that is quick enough not to take `changing` ends within it.
 _BETWEEN_PAUSES, _HANDOVER = 0.005, 0.0002
@@ -38,10 +39,11 @@ class Guarded:
     def unlocked(self) -> Iterator[None]:
         """Let other threads predict during long work that leaves the model alone."""
         with contextlib.ExitStack() as restore:
-            with contextlib.suppress(RuntimeError):  # Once it is no longer held.
-                while True:
-                    self.lock.release()
-                    restore.callback(self.lock.acquire)
+            for guard in filter(None, [self, _LENT.get()]):  # The outer lock is taken back first.
+                with contextlib.suppress(RuntimeError):  # It is raised once the lock is not held.
+                    while True:
+                        guard.lock.release()
+                        restore.callback(guard.lock.acquire)
             yield
 
     def pause(self) -> None:
@@ -55,6 +57,17 @@ class Guarded:
             self._next_pause = time.monotonic() + _BETWEEN_PAUSES
 
 
+@contextlib.contextmanager
+def lending(outer: Guarded | None) -> Iterator[None]:
+    """Have a model that is `unlocked` within the block release the `outer` lock too."""
+    token = _LENT.set(outer)
+    try:
+        yield
+    finally:
+        _LENT.reset(token)
+
+
+_LENT: ContextVar[Guarded | None] = ContextVar("lent", default=None)
 _ALL: weakref.WeakSet[Guarded] = weakref.WeakSet()
 _REGISTER, _FORKING = threading.RLock(), threading.Lock()
 _held = contextlib.ExitStack()
@@ -81,11 +94,8 @@ def _in_parent() -> None:
 def _in_child() -> None:
     _in_parent()
     for model in _ALL:  # A thread that still holds its lock is not in this process.
-        model.lock, model.writing, model._next_pause = (
-            threading.RLock(),
-            threading.RLock(),
-            math.inf,
-        )
+        model.lock, model.writing = threading.RLock(), threading.RLock()
+        model._next_pause = math.inf
 
 
 if hasattr(os, "register_at_fork"):

@@ -16,6 +16,7 @@ from skdrift._model import external, growth
 from skdrift._model.awaited import Awaited
 from skdrift._model.batch import Batch
 from skdrift._model.external import External
+from skdrift._model.history.booster import import_lightgbm
 from skdrift._model.history.memory import SPREAD, History
 from skdrift._model.locks import Guarded
 from skdrift._model.plan import Past
@@ -126,7 +127,9 @@ class Model(Guarded):
         self.is_auto, delay = (True, 0) if settings.delay == "auto" else (False, settings.delay)
         if delay != self.snapshots.delay:
             self.snapshots = Snapshots(int(delay))
-        self.history = (self.history or History()) if settings.max_rows else None
+        self.history = (self.history or History(self.n_rows + 1)) if settings.max_rows else None
+        if self.history is not None:
+            self.history.limit(settings.max_rows)
         self.settings = settings
 
     @property
@@ -260,19 +263,21 @@ class Model(Guarded):
             if not (refits and history.is_refit_due(self.learner)):
                 return
             history.begin(self.learner, self.settings.seed)
-        self._refit(history, history.last_fit + SPREAD - self.n_rows)
+        self._refit(history, (self.n_rows - history.last_fit) / SPREAD)
 
     def refit_if_due(self) -> None:
         """Do a whole refit at once, if one is due."""
         history = self.history
-        if history is not None and (history.order or history.is_refit_due(self.learner)):
+        if history is not None and history.is_refit_due(self.learner):
             history.keep_rows(self.learner, self._features, self.settings.max_rows)
             history.begin(self.learner, self.settings.seed)
-            self._refit(history, 0)
+            self._refit(history, 1.0)
 
-    def _refit(self, history: History, n_rows_left: int) -> None:
+    def _refit(self, history: History, share: float) -> None:
+        with self.changing:  # A fork in the middle of an import would leave its locks held.
+            import_lightgbm()
         with self.unlocked():
-            found = history.work(n_rows_left, self.settings.n_threads)
+            found = history.work(share, self.settings.n_threads)
         with self.changing:
             history.go_on(self.learner, self._features, found)
 

@@ -184,7 +184,8 @@ def _check_estimators(estimators: Any, numeric: bool) -> list[tuple[str, Any]]:
 
 
 def check_jobs(n_jobs: Any) -> int | None:
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+    is_whole = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
+    if n_jobs is not None and not (is_whole and n_jobs):
         raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
     return n_jobs and int(n_jobs)
 

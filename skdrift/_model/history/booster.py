@@ -30,7 +30,7 @@ class Fitted(NamedTuple):
 
     nodes: Records
     level_sets: np.ndarray
-    scores: Floats
+    scores: Floats  # Of the leaves.
     sizes: Floats  # Of the leaves, in rows.
 
 
@@ -98,7 +98,7 @@ def _copy_tree(
     def read(name: str, dtype: type = int) -> np.ndarray:
         return np.array(tree.get(name, "").split(), dtype)
 
-    # At each node, the number of a split, or the complement of a leaf's.
+    # LightGBM calls a child i if it is split number i, and ~i if it is leaf number i.
     children = np.column_stack([read("left_child"), read("right_child")]).ravel()
     numbers = np.append(0 if len(children) else ~0, children)
     leaves, splits = np.flatnonzero(numbers < 0), np.flatnonzero(numbers >= 0)
@@ -107,6 +107,7 @@ def _copy_tree(
     order = numbers[splits]
     columns, kinds = read("split_feature")[order], read("decision_type")[order]
     exact = read("threshold", float)[order].clip(-3e38, 3e38)
+    # Rounding down sends every single-precision value the same way as the exact threshold does.
     rounded = exact.astype(np.float32)
     thresholds = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
     nodes["left"][splits], nodes["column"][splits] = 2 * order + 1, columns
@@ -115,7 +116,7 @@ def _copy_tree(
     nodes["gap_right"][splits] = np.where(
         kinds & _HAS_GAPS, kinds & _GAP_LEFT == 0, medians[columns] > exact
     )
-    # The threshold of a split on levels is the number of its set, whose bounds are in words.
+    # A split on levels has the index of its bit set as a threshold. Bounds count 32-bit words.
     is_set = kinds & _IS_SET > 0
     bounds, sets = read("cat_boundaries"), exact[is_set].astype(int)
     nodes["set_start"][splits[is_set]] = len(level_sets) + 4 * bounds[sets]

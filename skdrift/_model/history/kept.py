@@ -15,15 +15,15 @@ MAX_BYTES = 2**30
 
 
 class Chunk(NamedTuple):
-    """Rows as the window had them. A row of values that are all equal is cut to one."""
+    """Rows as the window had them. A feature that is the same in all of them is kept once."""
 
     stop: int  # How many rows had been learnt.
     features: Sequence[Feature]
     origins: Floats
     scales: Floats
     varies: np.ndarray
-    first: Singles  # The first row,
-    values: Singles  # and (features that vary, rows).
+    first: Singles  # The first row, which gives the features that do not vary.
+    values: Singles  # (features that vary, rows)
     targets: np.ndarray
     weights: Singles  # Empty if they are all 1.
 

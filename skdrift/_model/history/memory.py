@@ -1,10 +1,10 @@
 """When rows are kept and the long trees refitted. It depends on the calls, and never on time."""
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from skdrift._model.history.refit import MIN_ROWS, Order, Refit, refit
 from skdrift._schema.keys import Feature, indices_of
 from skdrift._schema.rows import LEVEL
 
-# A refit for small calls is spread over this many rows, and goes on at every so many.
+# Small calls share a refit: it is spread over `SPREAD` rows, with a turn every `_STRIDE` rows.
 SPREAD, _STRIDE = 256, 4
 
 _FIRST_FIT = 8192
@@ -26,29 +26,36 @@ _CHUNK_ROWS = 2048
 _GROWTH = 0.1  # Trees that earn weight are refitted at this much growth, and others at a doubling.
 _MERIT = 0.1  # The weight that counts as earning some.
 _FIRST_ROUNDS = 100, 300
-_USUAL_LEAVES = (
-    30  # A leaf with one in this many rows is updated at a pace of 1, and a rarer one faster.
-)
+_USUAL_LEAVES = 30  # A leaf with 1 in this many rows is updated at a pace of 1; rarer ones faster.
 _CLEAR_GAIN = 0.01  # If the second half of the trees lowers the loss by this share, add half more.
 
 _log = logging.getLogger("skdrift")
+
+
+class Progress(NamedTuple):
+    """How far a refit has got. It is not pickled, since starting again gives the same trees."""
+
+    steps: Iterator[Refit | None]
+    n_taken: int
+    n_threads: int
+    found: Refit | None = None
 
 
 @dataclass
 class History:
     """The kept rows, and the schedule of the refits."""
 
-    due: int = 0  # The row at which there is next something to do.
+    due: int  # The row at which there is next something to do.
     chunks: list[Chunk] = field(default_factory=list)
     n_copied: int = 0  # How many rows had been learnt when the last chunk was made.
-    n_passed_over: int = 0  # By then.
-    last_fit: int = 0
+    n_passed_over: int = 0  # How many of those had a wild target, and so never reached the window.
+    last_fit: int = 0  # How many rows had been learnt when the last refit began.
     n_fitted: int = 0  # How many rows the trees were fitted on.
     n_rounds: int = 0
     has_merit: bool = True
-    order: Order | None = None  # Of a refit that has begun.
-    # Its steps, and how many have been taken. If they are lost, it starts again to the same end.
-    steps: tuple[Generator[Any, None, Any], int] | None = None
+    is_owed: bool = False  # Whether a refit has begun whose trees the learner does not have.
+    order: Order | None = None  # Of the refit that is under way.
+    progress: Progress | None = None
 
     def keep_rows(self, learner: Learner, features: Sequence[Feature], max_rows: int) -> None:
         """Copy the rows that the window has gained, and give up any refit that has begun."""
@@ -61,11 +68,19 @@ class History:
             is_same = chunks and chunks[-1].features == features
             features = chunks[-1].features if is_same else features
             chunks = [*chunks, kept.copy_latest(window, n_new, features, n_rows)]
-        due = n_rows + min(_CHUNK_ROWS, len(window.targets) // 2)
-        vars(self).update(
-            chunks=kept.trimmed(chunks, max_rows), n_copied=n_rows, n_passed_over=n_passed_over
+        vars(self).update(  # In one step, which Ctrl-C cannot split.
+            chunks=kept.trimmed(chunks, max_rows),
+            n_copied=n_rows,
+            n_passed_over=n_passed_over,
+            due=n_rows + min(_CHUNK_ROWS, len(window.targets) // 2),
+            order=None,
+            progress=None,
         )
-        self.due, self.order, self.steps = due, None, None
+
+    def limit(self, max_rows: int) -> None:
+        """Keep no more than this many rows. A refit that has begun on more is begun again."""
+        if sum(chunk.n_rows for chunk in self.chunks) > max_rows:
+            self.order, self.progress, self.chunks = None, None, kept.trimmed(self.chunks, max_rows)
 
     def go_back(self, n_rows: int) -> None:
         """Forget the rows after these, since the learner has."""
@@ -76,11 +91,14 @@ class History:
             if n < chunk.n_rows
         ]
         self.due, self.n_copied = n_rows + 1, min(self.n_copied, n_rows)
+        self.is_owed |= self.last_fit > n_rows
         self.last_fit, self.order = min(self.last_fit, n_rows), None
 
     def is_refit_due(self, learner: Learner) -> bool:
         """Return whether the rows have grown enough, or a change has left good trees behind."""
         status, n_new = learner.long_status(), learner.n_rows - self.last_fit
+        if self.is_owed:
+            return learner.n_rows >= _FIRST_FIT
         if status is None:
             return learner.n_rows >= max(_FIRST_FIT, 2 * self.last_fit)
         if not status.is_behind:
@@ -91,67 +109,57 @@ class History:
 
     def begin(self, learner: Learner, seed: int) -> None:
         """Order a refit, with more trees if the second half of the last ones helped, else fewer."""
-        status, n_rounds = (
-            learner.long_status(),
-            int(np.clip(learner.n_rows // 400, *_FIRST_ROUNDS)),
-        )
-        if status is not None:
+        n_rounds = int(np.clip(learner.n_rows // 400, *_FIRST_ROUNDS))
+        if (status := learner.long_status()) is not None and self.n_rounds:
             gain = 1 - (status.whole_loss + 1e-9) / (status.half_loss + 1e-9)
             n_rounds = int(self.n_rounds * np.clip(1 + 0.5 * gain / _CLEAR_GAIN, 0.7, 1.5))
         points = changes.change_points(learner.state.mixing.detector) - learner.stream.n_copies
+        self.is_owed, self.last_fit, self.due = True, learner.n_rows, learner.n_rows + 1
         self.order = Order(max(n_rounds, 40), learner.design.numeric, points, seed)
-        self.last_fit = learner.n_rows
 
-    def work(self, n_rows_left: int, n_threads: int) -> Refit | None:
-        """Take the share of the steps that is due, and return the refit once no row is left."""
+    def work(self, share: float, n_threads: int) -> Refit | None:
+        """Take steps until this share of the refit is done. Return the trees, if they are ready."""
         assert self.order is not None
-        steps, n_taken = self.steps or (refit(self.chunks, self.order, n_threads), 0)
-        self.steps, n_steps = None, self.order.n_rounds + 50
-        # OpenMP's threads belong to the one that starts them, and would hang a later fork.
+        progress, self.progress = self.progress, None  # Ctrl-C or a fork would break its steps.
+        if progress is None or progress.n_threads != n_threads:
+            progress = Progress(refit(self.chunks, self.order, n_threads), 0, n_threads)
+        steps, n_taken, n_steps = progress.steps, progress.n_taken, self.order.n_rounds + 50
+        found = progress.found
+        # OpenMP's threads belong to the thread that starts them, and would hang its later forks.
         with ThreadPoolExecutor(1) as worker:
-            run: Callable[..., Any] = (
-                next if n_threads == 1 else lambda s: worker.submit(next, s).result()
-            )
-            try:
-                while n_rows_left <= 0 or n_taken < n_steps * (1 - n_rows_left / SPREAD):
-                    run(steps)
-                    n_taken += 1
-                    if n_taken % 50 == 0:
-                        _log.info(
-                            "Refitting the long trees: step %d of about %d.", n_taken, n_steps
-                        )
-            except StopIteration as end:
-                if n_rows_left <= 0:
-                    return end.value
-                steps, n_taken = _finished(end.value), n_steps
-        self.steps = steps, n_taken
-        return None
+            while found is None and (share >= 1 or n_taken < share * n_steps):
+                try:
+                    found = next(steps) if n_threads == 1 else worker.submit(next, steps).result()
+                except StopIteration:  # There is nothing to learn.
+                    break
+                n_taken += 1
+                if n_taken % 50 == 0:
+                    _log.info("Refitting the long trees: step %d of about %d.", n_taken, n_steps)
+        if share < 1:
+            self.progress = Progress(steps, n_taken, n_threads, found)
+        return found
 
     def go_on(self, learner: Learner, features: Sequence[Feature], found: Refit | None) -> None:
-        """Set the next turn of a refit that has begun, or give its trees to the learner."""
-        if self.steps is not None:
+        """Set the next turn of the refit or, if it is over, give its trees to the learner."""
+        if self.progress is not None:
             self.due = learner.n_rows + _STRIDE
             return
         if found is not None:
             learner.take_long_trees(*_as_expert(found, self.chunks[-1], learner, features))
             self.n_fitted, self.n_rounds = found.n_rows, found.n_rounds
-        self.order, self.due = None, learner.n_rows + 1
+        self.order, self.is_owed, self.due = None, False, learner.n_rows + 1
 
     def export(self) -> dict[str, Any]:
+        chunks = [chunk._asdict() for chunk in self.chunks]
         order = self.order and self.order._asdict()
-        return vars(self) | {"chunks": [*map(tuple, self.chunks)], "order": order, "steps": None}
+        return vars(self) | {"chunks": chunks, "order": order, "progress": None}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
-        history = cls(**saved)
-        history.chunks = [Chunk(*chunk) for chunk in history.chunks]
-        history.order = Order(**saved["order"]) if saved.get("order") else None
-        return history
-
-
-def _finished(found: Refit | None) -> Generator[Any, None, Any]:
-    yield from ()
-    return found
+        chunks = [Chunk(**chunk) for chunk in saved["chunks"]]
+        return cls(
+            **saved | {"chunks": chunks, "order": saved["order"] and Order(**saved["order"])}
+        )
 
 
 def _as_expert(

@@ -1,6 +1,7 @@
 """One refit of the long trees: which rows and how, as steps that a caller can spread out."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,16 +18,16 @@ _MAX_VALUES = kept.MAX_BYTES // 4
 _MAX_HEADS, _MIN_CLASS_ROWS = 64, 10
 _MAX_TREES, _MIN_ROUNDS = 1000, 20
 _ROWS_A_LEAF, _LEAVES = 300, (15, 127)
-_STRONG = 300  # In rounds.
-_ALL_ROWS = 50_000  # Of more rows, the older ones are sampled, and not given less weight.
+_STRONG = 300  # A rule that needs more rounds than this is strong.
+_ALL_ROWS = 50_000  # Up to this many, old rows get less weight. Beyond it, they are sampled.
 # For classes and for a number. No category is pruned below these, so no code has been reused.
 _MAX_CODES = 2000, 16_000
 _N_STRETCHES, _SAMPLE, _PROBE_ROUNDS = 12, 4000, 16
-_AGREES = 0.6  # An earlier stretch must fit the present rule this well, beside the present rows.
+_AGREES = 0.6  # An earlier stretch is used if it fits the present rule this share as well.
 
 
 class Order(NamedTuple):
-    """All that decides a refit, beside the kept rows."""
+    """All that decides a refit, apart from the kept rows."""
 
     n_rounds: int
     numeric: bool
@@ -43,12 +44,12 @@ class Refit(NamedTuple):
     n_rounds: int
 
 
-def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Generator[Any, None, Any]:
-    """Yield about once a round, and return a `Refit`, or None if there is nothing to learn."""
-    booster.import_lightgbm()
-    yield
+def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Iterator[Refit | None]:
+    """Yield None about once a round, and then the `Refit`, unless there is nothing to learn."""
+    if not chunks:
+        return
     table, classes, origin, unit = kept.gather(chunks, _MAX_VALUES), np.empty(0, int), 0.0, 1.0
-    yield
+    yield None
     if order.numeric:
         origin = float(np.median(table.y))
         largest = np.abs(table.y - origin).max()
@@ -62,18 +63,18 @@ def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Generator[An
         heads[classes] = range(len(classes))
         table = _take(table._replace(y=heads[table.y]), heads[table.y] >= 0)
     if not (unit and table.X.shape[1] and (order.numeric or len(classes) > 1)):
-        return None
+        return
     _blank_unused(table, chunks[-1].features, numeric=order.numeric)
     medians, n_heads = booster.fill_rare_gaps(table.X), max(len(classes), 1)
     options: dict[str, Any] = {"seed": order.seed, "num_threads": n_threads}
     table = _take(table, (yield from _present_rule(table, n_heads, order.changes, options)))
     n_rows = len(table.y)
+    # A row counts less with age: by its weight, or by its chance of being taken.
     fading = 1 / (1 + 2 * np.arange(n_rows)[::-1] / n_rows)
-    chances = np.maximum(fading, _ALL_ROWS / n_rows).clip(max=1)
+    chances = np.maximum(fading, _ALL_ROWS / n_rows)
     if not order.numeric:  # Every row of a rare class is taken.
-        chances = np.maximum(chances, _ALL_ROWS / n_heads / np.bincount(table.y)[table.y]).clip(
-            max=1
-        )
+        chances = np.maximum(chances, _ALL_ROWS / n_heads / np.bincount(table.y)[table.y])
+    chances = chances.clip(max=1)
     table = table._replace(weights=table.weights * fading / chances)
     table = _take(table, np.random.default_rng(order.seed).random(n_rows) < chances)
     most = min(_MAX_TREES // max(n_heads, 2), 4 * _MIN_ROUNDS + n_rows // _ROWS_A_LEAF)
@@ -85,16 +86,17 @@ def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Generator[An
     model = booster.boost(*table[:3], table.is_level, n_heads, **options)
     del table
     for _ in range(n_rounds):
-        yield
+        yield None
         model.update()
     trees = yield from booster.copy_trees(model, medians)
-    return Refit(trees, classes, origin, unit, n_rows, n_rounds)
+    yield Refit(trees, classes, origin, unit, n_rows, n_rounds)
 
 
 def _blank_unused(table: Table, features: Sequence[Feature], *, numeric: bool) -> None:
     """Show a category by its levels or, if those are too many, by its encodings.
 
-    A number's encoding moves with the trend, and so is worse than the levels where both would do.
+    With classes, the target encoding is shown beside the levels. With a number it moves with the
+    trend, and so is left out.
     """
     largest = {
         key: table.X[:, j].max() for j, (kind, key, _) in enumerate(features) if kind == LEVEL
@@ -126,10 +128,8 @@ def _present_rule(
     follows = np.ones(n_rows, bool)
     if len(cuts) <= 2:
         return follows
-    samples = [
-        np.arange(start, stop, (stop - start) // _SAMPLE + 1)
-        for start, stop in zip(cuts[:-1], cuts[1:], strict=True)
-    ]
+    samples = [np.arange(a, b, (b - a) // _SAMPLE + 1) for a, b in pairwise(cuts)]
+    # Two in three of the latest rows are learnt, and the third is tried.
     learnt, samples[-1] = _take(table, np.delete(samples[-1], slice(0, None, 3))), samples[-1][::3]
     quick = options | {"learning_rate": 0.25, "num_leaves": 15}
     probe = booster.boost(*learnt[:3], table.is_level, n_heads, **quick)
@@ -142,7 +142,7 @@ def _present_rule(
         forecasts = probe.predict(table.X[rows], num_threads=options["num_threads"])
         y = table.y[rows]
         fits.append(_correlation(forecasts, np.eye(n_heads)[y] if n_heads > 2 else y))
-    for start, stop, fit, rows in zip(cuts, cuts[1:], fits, samples, strict=False):
+    for (start, stop), fit, rows in zip(pairwise(cuts), fits, samples, strict=True):
         chance = 2 / np.sqrt(len(rows)) + 2 / np.sqrt(len(samples[-1]))
         follows[start:stop] = fit + chance > _AGREES * fits[-1]
     return follows
