@@ -107,9 +107,9 @@ def held_in_refit(monkeypatch, learn):
 
 def test_they_learn_the_rule_and_are_explained(fitted):
     model, X, _ = fitted
-    fresh, y = stream(type(model), 1000, seed=1)
+    fresh, y = stream(type(model), 6000, seed=1)
     assert np.corrcoef(long_forecasts(model, fresh)[:, 0], y)[0, 1] ** 2 > 0.6
-    model = reloaded(model).partial_fit(fresh, y)
+    model = feed(reloaded(model), fresh, y, [2000, 4000])
     assert long_weight(model) > 0.02
     found = model.explain(X[:5])
     assert_allclose(found.base_values + found.values.sum(axis=1), served(model, X[:5]), atol=1e-9)

@@ -72,7 +72,7 @@ class KeyedModel(Model):
         (width, get), is_prompt = self._plain, self._is_prompt(x)
         due = self.columns.categories and self.n_rows % FIRST_REVIEW == 0
         waits = due or self.split.sizes or self.backlog or self.snapshots.delay
-        waits = waits or (self.history and self.n_rows + 1 >= self.history.due)
+        waits = waits or (self.history is not None and self.n_rows + 1 >= self.history.due)
         if is_prompt and type(x) is dict and len(x) == width and not waits:
             try:
                 if self.learner.runner.learn_one(get(x), label_value, weight):

@@ -40,7 +40,7 @@ class PositionalModel(Model):
             self.target.encode_one(labels[0]) if type(labels) is list and len(labels) == 1 else None
         )
         waits = self.snapshots.delay or self.split.sizes or self.backlog
-        waits = waits or (self.history and self.n_rows + 1 >= self.history.due)
+        waits = waits or (self.history is not None and self.n_rows + 1 >= self.history.due)
         if code is None or settings.class_weight is not None or waits or settings.names_time:
             return False
         if not learner.design.sparse:

@@ -8,6 +8,7 @@ import numpy as np
 from skdrift._experts.long_trees import NODE
 from skdrift._experts.nonlinear.bins import MIN_GAPS
 from skdrift._jit.arrays import Floats, Records
+from skdrift._model.history.kept import Table
 
 _LARGE = 50_000  # In rows. From here on, the rate is higher.
 _OPTIONS = {
@@ -46,10 +47,9 @@ def import_lightgbm() -> Any:
     return lightgbm
 
 
-def boost(
-    X: np.ndarray, y: Floats, weights: Floats, is_level: np.ndarray, n_heads: int, **options: Any
-) -> Any:
+def boost(table: Table, n_heads: int, **options: Any) -> Any:
     """Return a booster that has no trees yet. One head is a number, and more are classes."""
+    X, y, weights, _, is_level = table
     is_large = len(y) >= _LARGE
     options = {
         "objective": ("regression", "binary", "multiclass")[min(n_heads, 3) - 1],

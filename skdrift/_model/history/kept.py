@@ -41,7 +41,8 @@ _BY_ROW = "values", "targets", "weights"
 
 def copy_latest(window: Window, n_rows: int, features: Sequence[Feature], stop: int) -> Chunk:
     """Return the window's latest rows."""
-    rows = index_of(window, np.arange(n_rows)[::-1])
+    ages: Any = np.arange(n_rows)[::-1]
+    rows = index_of(window, ages)
     values, weights = window.values[:, rows], window.weights[rows]
     varies, units = (values != values[:, :1]).any(axis=1), window.units.copy()
     weights = weights[: n_rows * (weights != 1).any()].copy()

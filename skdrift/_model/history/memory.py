@@ -18,8 +18,7 @@ from skdrift._model.history.refit import MIN_ROWS, Order, Refit, refit
 from skdrift._schema.keys import Feature, indices_of
 from skdrift._schema.rows import LEVEL
 
-# Small calls share a refit: it is spread over `SPREAD` rows, with a turn every `_STRIDE` rows.
-SPREAD, _STRIDE = 256, 4
+SPREAD = 256  # Small calls share the work of a refit, which is spread over this many rows.
 
 _FIRST_FIT = 8192
 _CHUNK_ROWS = 2048
@@ -141,13 +140,13 @@ class History:
 
     def go_on(self, learner: Learner, features: Sequence[Feature], found: Refit | None) -> None:
         """Set the next turn of the refit or, if it is over, give its trees to the learner."""
+        self.due = learner.n_rows + 1
         if self.progress is not None:
-            self.due = learner.n_rows + _STRIDE
             return
         if found is not None:
             learner.take_long_trees(*_as_expert(found, self.chunks[-1], learner, features))
             self.n_fitted, self.n_rounds = found.n_rows, found.n_rounds
-        self.order, self.is_owed, self.due = None, False, learner.n_rows + 1
+        self.order, self.is_owed = None, False
 
     def export(self) -> dict[str, Any]:
         chunks = [chunk._asdict() for chunk in self.chunks]
@@ -156,10 +155,10 @@ class History:
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
-        chunks = [Chunk(**chunk) for chunk in saved["chunks"]]
-        return cls(
-            **saved | {"chunks": chunks, "order": saved["order"] and Order(**saved["order"])}
-        )
+        history = cls(**saved)
+        history.chunks = [Chunk(**chunk) for chunk in saved["chunks"]]
+        history.order = saved["order"] and Order(**saved["order"])
+        return history
 
 
 def _as_expert(
@@ -167,8 +166,9 @@ def _as_expert(
 ) -> tuple[LongTrees, Any]:
     nodes, level_sets, scores, sizes = found.trees
     paces = (sizes.sum(axis=1, keepdims=True) / (_USUAL_LEAVES * sizes.clip(1))) ** 0.5
-    shape = *nodes.shape, len(last.features), max(len(found.classes), 1), len(level_sets)
-    expert = LongTrees(*shape, learner.design.names.index(STAND_INS[learner.design.numeric]))
+    shape = len(nodes), nodes.shape[1], len(last.features), max(len(found.classes), 1)
+    stand_in = learner.design.names.index(STAND_INS[learner.design.numeric])
+    expert = LongTrees(*shape, len(level_sets), stand_in)
     state = allocate(expert.declare_state(learner.design.shape))
     status = state.status[0]
     status.fitted_at, status.origin, status.unit = last.stop, found.origin, found.unit

@@ -66,6 +66,7 @@ def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Iterator[Ref
         return
     _blank_unused(table, chunks[-1].features, numeric=order.numeric)
     medians, n_heads = booster.fill_rare_gaps(table.X), max(len(classes), 1)
+    yield None
     options: dict[str, Any] = {"seed": order.seed, "num_threads": n_threads}
     table = _take(table, (yield from _present_rule(table, n_heads, order.changes, options)))
     n_rows = len(table.y)
@@ -83,7 +84,8 @@ def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Iterator[Ref
     options["num_leaves"] = int(np.clip(min(n_rows // _ROWS_A_LEAF, n_rounds // 3), *_LEAVES))
     if n_rounds > _STRONG:
         options["bagging_fraction"] = 1.0
-    model = booster.boost(*table[:3], table.is_level, n_heads, **options)
+    yield None
+    model = booster.boost(table, n_heads, **options)
     del table
     for _ in range(n_rounds):
         yield None
@@ -111,7 +113,8 @@ def _blank_unused(table: Table, features: Sequence[Feature], *, numeric: bool) -
 def _take(table: Table, rows: np.ndarray) -> Table:
     if rows.dtype == bool and rows.all():
         return table
-    return Table(table.X.T[:, rows].T, *(part[rows] for part in table[1:-1]), table.is_level)
+    X, y, weights, numbers, is_level = table
+    return Table(X.T[:, rows].T, y[rows], weights[rows], numbers[rows], is_level)
 
 
 def _present_rule(
@@ -131,8 +134,8 @@ def _present_rule(
     samples = [np.arange(a, b, (b - a) // _SAMPLE + 1) for a, b in pairwise(cuts)]
     # Two in three of the latest rows are learnt, and the third is tried.
     learnt, samples[-1] = _take(table, np.delete(samples[-1], slice(0, None, 3))), samples[-1][::3]
-    quick = options | {"learning_rate": 0.25, "num_leaves": 15}
-    probe = booster.boost(*learnt[:3], table.is_level, n_heads, **quick)
+    quick: dict[str, Any] = options | {"learning_rate": 0.25, "num_leaves": 15}
+    probe = booster.boost(learnt, n_heads, **quick)
     for _ in range(_PROBE_ROUNDS):
         yield
         probe.update()
