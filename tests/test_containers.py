@@ -156,6 +156,40 @@ def test_one_and_true_are_each_read_for_themselves():
     assert table.convert(0, repr, None) == ["1", "1.0", "True", "'a'", "None"]
 
 
+HOURS = pd.Series([*pd.date_range("2024-10-27", periods=3, freq="h"), None])
+TEXTS = pd.Series(["a\0b", "a\0c", "", None])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        HOURS,
+        HOURS - HOURS[0],
+        HOURS.dt.tz_localize("UTC").dt.tz_convert("Europe/Paris"),
+        HOURS.astype("timestamp[us][pyarrow]"),
+        HOURS.astype("category"),
+        HOURS.dt.date.astype("date32[pyarrow]"),
+        pd.Series(pd.Categorical([2**60 + 1, 2, 3, None])),
+        pd.Series([1, True, 1.0, None]),
+        TEXTS,
+        TEXTS.astype("string[python]"),
+        TEXTS.astype("string[pyarrow]"),
+        TEXTS.astype(pd.ArrowDtype(pa.string())),
+        TEXTS[3:].astype("string[pyarrow]"),
+    ],
+)
+def test_a_long_column_is_read_as_its_values_are(column):
+    column = pd.concat([column] * 1000)
+    table = read_table(column.to_frame())
+    assert table.convert(0, repr, None) == list(map(repr, column.tolist()))
+
+
+def test_a_long_column_names_its_first_bad_row():
+    model = DriftClassifier().fit(pd.DataFrame({"a": [1.0, 2.0]}), [0, 1])
+    with pytest.raises(ValueError, match="'x', in row 1500, column 'a'"):
+        model.predict(pd.DataFrame({"a": ["1"] * 1500 + ["x", "w"] * 9}))
+
+
 def test_a_column_of_gaps_has_no_kind_in_any_container():
     for rows in np.array([[np.nan, 1.0], [np.nan, np.nan]]), [[None, "n/a"], ["?", 1]]:
         assert [read_table(rows).kind(j) for j in range(2)] == [None, cells.NUMBERS]

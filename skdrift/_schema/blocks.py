@@ -15,7 +15,7 @@ from skdrift._schema.cells import Kind
 from skdrift._schema.columns import Cells, Columns
 from skdrift._schema.keys import Key, indices_of, moment_parts
 from skdrift._schema.rows import MAX_NARROW, Matrix, Rows
-from skdrift._schema.tables import Table
+from skdrift._schema.tables import Table, as_array
 
 
 class Block(NamedTuple):
@@ -89,13 +89,13 @@ def read_block(
         values = table.convert(position, functools.partial(cells.read, kind=kind), kind, known)
         if kind.name in cells.CATEGORIES:
             kept = words.hash_unless_spelt(values) if key in columns.texts else values
-            levels[key] = np.fromiter(kept, object, len(values))
+            levels[key] = as_array(kept, lambda each: np.fromiter(each, object, len(each)))
         if kind.spells:
             values = table.convert(position, functools.partial(cells.read_spelt, kind=kind), kind)
         if kind.numeric:
             numbers |= _as_numbers(key, kind, values)
         if kind.numeric in (cells.DATE, cells.ZONED_DATE):
-            dates[position] = np.array([moment[-1] for moment in values], float)
+            dates[position] = as_array(values, lambda each: np.array([m[-1] for m in each], float))
     return _with_numbers(block, numbers), dates
 
 
@@ -117,7 +117,7 @@ def reread(columns: Columns, block: Block) -> Block:
 def _as_numbers(key: Key, kind: Kind, values: list[Any]) -> dict[Key, Any]:
     if kind.numeric not in cells.MOMENTS:
         return {key: values}
-    parts = np.reshape(values, (-1, len(cells.NO_MOMENT))).T[:-1]
+    parts = as_array(values, lambda each: np.reshape(each, (-1, len(cells.NO_MOMENT)))).T[:-1]
     return dict(zip(moment_parts(key), parts, strict=True))
 
 
@@ -138,7 +138,7 @@ def _first_kind(
 ) -> tuple[Kind | None, np.ndarray]:
     """Return the kind of a column's first real value to be learnt, and which values are real."""
     kinds = table.kinds(position, declared)
-    real = np.array([kind is not None for kind in kinds], bool)
+    real = as_array(kinds, lambda each: np.array([kind is not None for kind in each], bool))
     if weights is None:  # A number needs no settling, and is predicted as it would be in an array.
         are_numbers = {kind and kind.numeric for kind in set(kinds)} == {cells.NUMBER}
         return (cells.NUMBERS if are_numbers else None), real

@@ -23,6 +23,20 @@ from skdrift._schema.names import column_names
 from skdrift._schema.rows import Matrix
 
 _NUMERIC_KINDS = "fiub"
+_MANY_ROWS = 1000  # From here on, finding a column's distinct values saves time.
+
+
+class Repeats(list[Any]):
+    """A listed column that knows its distinct values, and the place among them of each row's."""
+
+    def __init__(self, distinct: list[Any], codes: np.ndarray) -> None:
+        super().__init__(np.fromiter(distinct, object, len(distinct))[codes].tolist())
+        self.distinct, self.codes = distinct, codes
+
+
+def as_array(values: list[Any], function: Callable[[list[Any]], np.ndarray]) -> np.ndarray:
+    """Apply a function that gives a row for each value, to just the distinct ones if known."""
+    return function(values.distinct)[values.codes] if type(values) is Repeats else function(values)
 
 
 class Table(NamedTuple):
@@ -62,9 +76,8 @@ class Table(NamedTuple):
         return self.convert(position, self._kind_of(position, declared), None)
 
     def _kind_of(self, position: int, declared: bool) -> Callable[[Any], Kind | None]:
-        if position in self.categorical:
-            return partial(cells.kind_of_level, declared=declared)
-        return partial(cells.kind_of, declared=declared)
+        kind_of = cells.kind_of_level if position in self.categorical else cells.kind_of
+        return partial(kind_of, declared=declared)
 
     def convert(
         self, position: int, function: Callable[[Any], Any], kind: Kind | None, fixed: Any = ()
@@ -76,12 +89,9 @@ class Table(NamedTuple):
         """
         values = self.lists[position]
         try:
-            distinct = set(values).difference(fixed)
-            if keys := _finer_keys(values, distinct):
-                results = {key: function(key[0]) for key in set(keys)}
-                return list(map(results.get, keys))
-            results = {value: function(value) for value in distinct}
-            return list(map(results.get, values, values)) if results else values
+            if type(values) is Repeats:
+                return Repeats(_converted(values.distinct, function, fixed), values.codes)
+            return _converted(values, function, fixed)
         except TypeError:  # A bad cell, or one that cannot be hashed.
             return [self.at(row, position, function, kind) for row in range(len(values))]
 
@@ -97,6 +107,15 @@ class Table(NamedTuple):
             # For a value such as a dict, scikit-learn's checks expect a TypeError as well.
             raised = BadCell if type(error) is BadCell else ValueError
             raise raised(f"{start} in {where}. {cells.explain(error, value, kind)}") from None
+
+
+def _converted(values: list[Any], function: Callable[[Any], Any], fixed: Any) -> list[Any]:
+    distinct = set(values).difference(fixed)
+    if keys := _finer_keys(values, distinct):
+        results = {key: function(key[0]) for key in set(keys)}
+        return list(map(results.get, keys))
+    results = {value: function(value) for value in distinct}
+    return list(map(results.get, values, values)) if results else values
 
 
 def _finer_keys(values: list[Any], distinct: set[Any]) -> list[tuple[Any, ...]] | None:
@@ -219,9 +238,20 @@ def _from_pandas(X: Any, listed: Collection[int]) -> Table:
     else:
         matrix = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
     others = sorted(set(range(len(names))).difference(numeric))
-    lists = {j: X.iloc[:, j].tolist() for j in others}
+    is_long = matrix.shape[0] >= _MANY_ROWS
+    lists = {j: _long_list(X.iloc[:, j]) if is_long else X.iloc[:, j].tolist() for j in others}
     categorical = [j for j in others if str(dtypes[j]).startswith(("category", "dictionary"))]
     return checked_table(matrix, numeric, lists, names, categorical)
+
+
+def _long_list(column: Any) -> list[Any]:
+    """Columns of Python objects are not factorized: pandas takes 1 for True, and cuts at a NUL."""
+    dtype = column.dtype
+    is_arrow_text = dtype.type is str and getattr(dtype, "storage", None) == "pyarrow"
+    if not (is_arrow_text or dtype.kind in "mM" or dtype.name == "category"):
+        return column.tolist()
+    codes, distinct = column.array.factorize(use_na_sentinel=False)
+    return Repeats(distinct.tolist(), codes)
 
 
 def _sparse_columns(frame: Any) -> Matrix:
