@@ -141,12 +141,11 @@ def _run_batch_models(
         if calendar.n_known[update] > n_fitted:
             known = np.sort(calendar.by_arrival[: (n_fitted := calendar.n_known[update])])
             trees, matrix = careful_trees(inputs, known, y[known])
+            constant = (np.eye(n_classes)[y[known]] if n_classes else y[known]).mean(axis=0)
         if update == plan.start:
             given[FROZEN][rows.start :] = trees.forecast(matrix[rows.start :])
         given[REFITTED][rows] = trees.forecast(matrix[rows])
-        given[CONSTANT][rows] = (np.eye(n_classes)[y[known]] if n_classes else y[known]).mean(
-            axis=0
-        )
+        given[CONSTANT][rows] = constant
         advance(rows.stop - rows.start)
     return given
 

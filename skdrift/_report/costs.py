@@ -30,10 +30,8 @@ def of_inputs(
     later = others[others >= first]
     if not len(later):
         return 0.0
-    return max(
-        _saved(frozen[later - first], trees.forecast(matrix[later]), history.y[later]) - of_rule,
-        0.0,
-    )
+    saved = _saved(frozen[later - first], trees.forecast(matrix[later]), history.y[later])
+    return max(saved - of_rule, 0.0)
 
 
 def _saved(frozen: np.ndarray, better: np.ndarray, y: np.ndarray) -> float:

@@ -115,7 +115,7 @@ def drift_report(
     """Find out whether a table's concept drifts, and whether following it would help.
 
     It tests the rule from inputs to target, the inputs and the target's level, each apart. Then it
-    back-tests gradient-boosted trees, frozen and refitted, against the ensemble on one schedule.
+    back-tests LightGBM's trees, frozen and refitted, against the ensemble on one schedule.
     Rows without a label or a time are left out, and the report says how many.
 
     Parameters

@@ -20,6 +20,7 @@ from skdrift._report.measures import blocks_of, residuals, row_losses, standard_
 from skdrift._report.trees import Inputs, Trees, affordable_rows
 
 N_FOLDS = 4
+_OPTIONS = {"learning_rate": 0.15, "num_leaves": 16, "feature_fraction": 1.0}
 _PROOF = 3.0  # In standard errors.
 _CHANCE = 0.002
 _MIN_GAIN = 0.002
@@ -54,22 +55,16 @@ def examine_rule(history: History, inputs: Inputs, advance: Callable[[int], Any]
     X, folds = matrix[rows], blocks_of(len(y)) % N_FOLDS
     # With no time; with the true one; and as if each row were early, or late.
     forecasts = np.zeros((4, len(y), inputs.n_classes) if inputs.n_classes else (4, len(y)))
-    options = {
-        "max_iter": 50 if inputs.n_classes < 6 else 25,
-        "learning_rate": 0.15,
-        "max_leaf_nodes": 16,
-        "max_features": 1.0,
-    }
+    timed, n_trees = np.column_stack([X, times]), 50 if inputs.n_classes < 6 else 25
     for held in (folds == fold for fold in range(N_FOLDS)):
-        known = y[~held], weights[~held]
-        blind = Trees(inputs.n_classes, is_level, **options).fit(X[~held], *known)
-        told = Trees(inputs.n_classes, np.append(is_level, False), **options)
-        told.fit(np.column_stack([X, times])[~held], *known)
-        forecasts[0, held] = blind.forecast(X[held])
+        blind, told = (
+            Trees(each[~held], y[~held], weights[~held], levels, inputs.n_classes, **_OPTIONS)
+            for each, levels in ((X, is_level), (timed, np.append(is_level, False)))
+        )
+        forecasts[0, held] = blind.grow(n_trees).forecast(X[held])
         for place, time in enumerate((times[held], _EARLY, _LATE), start=1):
-            forecasts[place, held] = told.forecast(
-                np.column_stack([X[held], np.resize(time, held.sum())])
-            )
+            asked = np.column_stack([X[held], np.resize(time, held.sum())])
+            forecasts[place, held] = told.grow(n_trees).forecast(asked)
         advance(n_rows // N_FOLDS)
 
     blind, told, early, late = (weights * row_losses(each, y) for each in forecasts)

@@ -173,7 +173,7 @@ def comparison(findings: Findings) -> str:
         return f"{size} {'lower' if change < 0 else 'higher'}"
 
     sentences = [
-        f"Its {backtest.loss} is {against(REFITTED)} than that of gradient-boosted trees when both "
+        f"Its {backtest.loss} is {against(REFITTED)} than that of LightGBM's trees when both "
         f"learn every {_span(history, backtest.every)}, and {against(FROZEN)} than that of "
         f"the same trees frozen early."
     ]
