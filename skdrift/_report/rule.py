@@ -20,7 +20,7 @@ from skdrift._report.measures import blocks_of, residuals, row_losses, standard_
 from skdrift._report.trees import Inputs, Trees, affordable_rows
 
 N_FOLDS = 4
-_OPTIONS = {"learning_rate": 0.15, "num_leaves": 16, "feature_fraction": 1.0}
+_OPTIONS = {"learning_rate": 0.15, "num_leaves": 16, "feature_fraction": 1.0, "extra_trees": True}
 _PROOF = 3.0  # In standard errors.
 _CHANCE = 0.002
 _MIN_GAIN = 0.002
