@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from skdrift._model.history.booster import boost
+from skdrift._model.history.kept import Table
 from skdrift._report.columns import Column
 from skdrift._report.measures import row_losses
 
@@ -87,7 +88,8 @@ class Trees:
         self.origin = 0.0 if n_classes else float(np.median(y))
         self.unit = 1.0 if n_classes else float(np.ptp(y) or 1)
         y = (y - self.origin) / self.unit
-        self.booster = boost(X, y, weights, is_level, n_classes or 1, **_OPTIONS | options)
+        table = Table(X, y, weights, np.arange(len(y)), is_level)
+        self.booster = boost(table, n_classes or 1, **_OPTIONS | options)
 
     def grow(self, n_trees: int) -> Self:
         """Add trees until there are so many."""

@@ -42,7 +42,7 @@ def import_lightgbm() -> Any:
     except OSError as error:
         raise ImportError(
             "LightGBM needs the system's OpenMP library. Install libgomp1 (Debian, Ubuntu), "
-            "libgomp (Fedora, Alpine) or libomp (Homebrew), or pass max_rows=0 to do without it."
+            "libgomp (Fedora, Alpine) or libomp (Homebrew). An ensemble with max_rows=0 needs none."
         ) from error
     return lightgbm
 
