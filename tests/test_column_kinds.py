@@ -55,7 +55,7 @@ def test_fractions_in_a_category_dtype_are_read_after_a_word():
 def test_dates_are_read_after_odd_cells(odd):
     days = pd.Timestamp("2020") + pd.to_timedelta(np.random.default_rng(0).permutation(900), "D")
     X = frame([*odd, *days.strftime("%Y-%m-%d")[len(odd) :]])
-    assert score(DriftClassifier, X, days.weekday > 3) > 0.95
+    assert score(DriftClassifier, X, days.dayofweek > 3) > 0.95
 
 
 @pytest.mark.parametrize("make", ALL[:2])

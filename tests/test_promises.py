@@ -287,6 +287,8 @@ BAD_PARAMETERS = {
     "categorical_features": ["shop", 3],
     "text_features": ["note", 3],
     "estimators": [[SGDClassifier()], [("hinge", SGDClassifier())]],
+    "max_rows": [-1, 2.5, None],
+    "n_jobs": [0, 1.5, "all"],
     "random_state": ["seed"],
     "standardize": ["yes"],
     "fit_intercept": [None],

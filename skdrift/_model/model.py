@@ -296,8 +296,11 @@ class Model(Guarded):
         most = _WATCHED if len(late.forecasts) else most
         while start < block.n_rows:
             self.pause()
+            # A refit keeps to its rows exactly. Keeping rows can wait for a short stretch to end.
+            history = self.history if refits or most > _WATCHED else None
+            until_due = max(history.due - self.n_rows, 1) if history else most
             with self.changing:
-                n_steady = self._count_steady_rows(batch, start, most)
+                n_steady = self._count_steady_rows(batch, start, min(most, until_due))
                 part = slice(start, start + max(n_steady, 1))
                 if not n_steady:
                     first, late = batch.block.take(part), late._replace(rows=None)
@@ -316,8 +319,6 @@ class Model(Guarded):
         """Return how many rows from `start` on can be learnt with no growth and nothing due."""
         is_plain = blocks.is_plain(self.columns, batch.block) and self.target.knows(batch.targets)
         most = min(most, batch.block.n_rows - start, self.snapshots.renew(self.learner))
-        if self.history is not None:
-            most = min(most, max(self.history.due - self.n_rows, 1))
         if is_plain:
             return most
         until_review = growth.rows_until_review(self.columns, self.n_rows)
