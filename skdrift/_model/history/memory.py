@@ -100,11 +100,14 @@ class History:
             return learner.n_rows >= _FIRST_FIT
         if status is None:
             return learner.n_rows >= max(_FIRST_FIT, 2 * self.last_fit)
+        is_settled = learner.n_rows >= learner.stream.last_change + MIN_ROWS
         if not status.is_behind:
             self.has_merit = learner.long_weight() > _MERIT
-        elif self.has_merit and learner.n_rows >= learner.stream.last_change + MIN_ROWS:
+        elif self.has_merit and is_settled:
             return True
-        return n_new >= max(self.n_fitted * (_GROWTH if self.has_merit else 1.0), 2 * MIN_ROWS)
+        # Trees fitted just after a change would learn the old rule, so they wait a little.
+        interval = max(self.n_fitted * (_GROWTH if self.has_merit else 1.0), 2 * MIN_ROWS)
+        return n_new >= interval + (0 if is_settled else MIN_ROWS)
 
     def begin(self, learner: Learner, seed: int) -> None:
         """Order a refit, with more trees if the second half of the last ones helped, else fewer."""
