@@ -87,7 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", choices=names, help="run these alone")
     options = parser.parse_args(arguments)
     models = {
-        "ensemble": skdrift.DriftEnsembleClassifier(),
+        "ensemble": skdrift.DriftEnsembleClassifier(max_rows=0),
         "`DriftClassifier`": skdrift.DriftClassifier(),
         "perceptron": skdrift.OptimalAdaptivePerceptron(),
     }
