@@ -17,6 +17,7 @@ from skdrift._experts.nonlinear.units import UNITS
 from skdrift._experts.nonlinear.window import Indices, Singles
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, blank_record, record_type
 from skdrift._jit.compiling import step
+from skdrift._schema.keys import indices_of
 
 NAMES = ("long trees", "long trees, first half", "long trees, updated", "long trees, updated fast")
 WHOLE, HALF, SLOW, FAST = range(4)
@@ -213,5 +214,5 @@ class LongTrees(Expert):
     def grow(self, state: State, change: Change) -> State:
         if change.columns is not None:
             places = {old: new for new, old in enumerate(change.columns.tolist()) if old >= 0}
-            state = state._replace(columns=np.array([places.get(j, -1) for j in state.columns]))
+            state = state._replace(columns=indices_of(state.columns.tolist(), places))
         return super().grow(state, change)
