@@ -59,10 +59,10 @@ def _timed(job: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def accuracy(path: Path, model: str) -> dict[str, Any]:
-    """Run the late protocol, and score three of its batches."""
+def accuracy(path: Path, model: str, **options: Any) -> dict[str, Any]:
+    """Run the late protocol, and score three of its batches. `options` go to the ensemble."""
     X, y = read(path)
-    batches, ours, forecasts = _batches(len(y)), _new(y), []
+    batches, ours, forecasts = _batches(len(y)), _new(y, **options), []
     X = as_categories(with_calendar(X)) if model == PEER else X
     for number in _SCORED if model == PEER else range(2, len(batches)):
         if model == PEER:
