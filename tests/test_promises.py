@@ -289,6 +289,7 @@ BAD_PARAMETERS = {
     "estimators": [[SGDClassifier()], [("hinge", SGDClassifier())]],
     "max_rows": [-1, 2.5, None],
     "n_jobs": [0, 1.5, "all"],
+    "series": [1.5, True],
     "random_state": ["seed"],
     "standardize": ["yes"],
     "fit_intercept": [None],

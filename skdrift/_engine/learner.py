@@ -12,7 +12,7 @@ import numpy as np
 from skdrift._engine import changes, encoder, number_pool, sentinels
 from skdrift._engine.design import Design, State
 from skdrift._engine.inputs import BLANK_SLOT
-from skdrift._engine.loops import FORECASTS, NO_FORECASTS
+from skdrift._engine.loops import FORECASTS, NO_FORECASTS, SERVED
 from skdrift._engine.runner import Runner
 from skdrift._experts import scaler
 from skdrift._experts.base import KINDS, Change, Expert, Shape
@@ -110,6 +110,12 @@ class Learner:
             jobs = [pool.submit(self._new_runner().predict, *part) for part in parts]
         for job in jobs:
             job.result()
+
+    def served(self, rows: Rows, given: Floats = NO_FORECASTS) -> Floats:
+        """Return the pool's forecast of each row."""
+        out = np.empty((len(rows.dense), self.design.n_outputs))
+        self.runner.predict(rows, given, out, SERVED)
+        return out
 
     def forecasts(self, rows: Rows) -> Floats:
         """Return the experts' ``forecasts[row, forecast, class]``."""

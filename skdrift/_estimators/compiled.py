@@ -14,6 +14,7 @@ from skdrift._model import Batch, Settings, calls
 from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
 from skdrift._model.settings import check_jobs
+from skdrift._schema.blocks import Block
 from skdrift._schema.names import feature_names
 from skdrift._schema.tables import Table, read_table
 from skdrift._targets.labels import Targets, check_class_weight
@@ -54,9 +55,14 @@ class CompiledEstimator(OnlineEstimator):
             unnamed = not (scores or self._other_names or "feature_names_in_" in self.__dict__)
             if unnamed and (served := model.predict_row(X)) is not None:
                 return served
-            if (n_jobs := self.__dict__.get("n_jobs")) != model.settings.n_jobs:
-                model.settings = replace(model.settings, n_jobs=check_jobs(n_jobs))
-            return model.predict(check_query(model, self._read(model, X)), X, scores=scores)
+            return model.predict(self._query(X), X, scores=scores)
+
+    def _query(self, X: Any) -> Block:
+        """Check rows that are to be predicted. The caller holds the model's lock."""
+        model = self._model
+        if (n_jobs := self.__dict__.get("n_jobs")) != model.settings.n_jobs:
+            model.settings = replace(model.settings, n_jobs=check_jobs(n_jobs))
+        return check_query(model, self._read(model, X))
 
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, whole: bool) -> None:
         if whole or "_model" not in self.__dict__:
@@ -160,12 +166,19 @@ def accept_batch(
     return estimator._model, batch
 
 
-def await_labels(estimator: CompiledEstimator, X: Any, ids: Integers) -> None:
-    """Have a fitted estimator keep its experts' forecasts of rows, until it learns these ids."""
+def await_labels(estimator: CompiledEstimator, X: Any, ids: Integers | None) -> None:
+    """Have a fitted estimator remember how it forecast rows, until it learns them.
+
+    That is how much of their histories it knew and, given their ids, what its experts said.
+    """
     with estimator._model.writing, estimator._model.lock:
         model = estimator._model
-        if model.is_auto:
-            model.await_labels(check_query(model, estimator._read(model, X)), ids)
+        if model.is_auto and (model.series or ids is not None):
+            block = estimator._query(X)
+            if model.series:
+                model.series.note_served(block.places)
+            if ids is not None:
+                model.await_labels(block, ids)
 
 
 def parameters(estimator: Any) -> tuple[Any, ...]:

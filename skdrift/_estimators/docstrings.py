@@ -63,6 +63,10 @@ max_rows : int, default=2_000_000
 n_jobs : int, default=None
     The threads that fit the long trees and predict large blocks, as in scikit-learn. The model
     does not depend on it.""",
+    "series": """\
+series : str, int or list of them, default=None
+    The columns that together name a series, such as ``["store", "item"]``; ``[]`` if there is only
+    one. The model then forecasts from each series' past targets. It needs a time.""",
     "seed": """\
 random_state : int, RandomState or None, default=0
     Seeds the experts that draw at random.""",

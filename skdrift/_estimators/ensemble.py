@@ -31,6 +31,7 @@ class DriftEnsembleClassifier(PooledClassifier):
     {experts}
     {class_weight}
     {history}
+    {series}
     {seed}
 
     Attributes
@@ -50,6 +51,7 @@ class DriftEnsembleClassifier(PooledClassifier):
         class_weight: Mapping[Any, float] | str | None = None,
         max_rows: int = 2_000_000,
         n_jobs: int | None = None,
+        series: Hashable | Sequence[Hashable] | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.time = time
@@ -60,6 +62,7 @@ class DriftEnsembleClassifier(PooledClassifier):
         self.class_weight = class_weight
         self.max_rows = max_rows
         self.n_jobs = n_jobs
+        self.series = series
         self.random_state = random_state
 
     def _settings(self) -> Settings:

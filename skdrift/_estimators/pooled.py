@@ -14,9 +14,8 @@ from skdrift._experts.filters import Filters
 from skdrift._experts.frequencies import Frequencies
 from skdrift._explain.explanation import Explanation
 from skdrift._explain.importance import importances
-from skdrift._explain.shapley import contributions
+from skdrift._explain.series import credit_keys, explained
 from skdrift._jit.arrays import Floats
-from skdrift._model.reading import check_query
 from skdrift._model.settings import Settings, check_settings
 
 
@@ -42,7 +41,8 @@ class PooledEstimator(CompiledEstimator):
         """How much each column of X matters at present, as shares that add up to 1."""
         model = self._fitted_model()
         with model.lock:
-            return importances(model, self.n_features_in_)
+            n_columns = self.n_features_in_
+            return credit_keys(model.series, importances(model, n_columns), range(n_columns))
 
     def explain(self, X: ArrayLike) -> Explanation:
         """Return what each column adds to each forecast: a :class:`~skdrift.evaluate.Explanation`.
@@ -52,10 +52,8 @@ class PooledEstimator(CompiledEstimator):
         """
         with self._fitted_model().lock:
             model, n_columns = self._model, self.n_features_in_
-            block = check_query(model, self._read(model, X))
-            values, base = contributions(
-                model, block, model.ask_external(X, block.n_rows), n_columns
-            )
+            block = self._query(X)
+            values, base = explained(model, block, model.ask_external(X, block.n_rows), n_columns)
             names = list(model.names or (f"x{column}" for column in range(n_columns)))
             if model.settings.numeric:
                 return Explanation(values[..., 0], base[:, 0], names)

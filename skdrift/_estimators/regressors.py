@@ -58,7 +58,7 @@ class PooledRegressor(RegressorMixin, PooledEstimator):
         """
         levels = check_levels(quantiles)
         with self._fitted_model().lock:
-            return self._model.quantiles(self._predict(X, scores=False), levels)
+            return self._model.predict_quantiles(self._query(X), X, levels)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the R² of :meth:`predict`: 1 for no error, and 0 for that of the mean."""
@@ -145,6 +145,7 @@ class DriftEnsembleRegressor(PooledRegressor):
     {texts}
     {experts}
     {history}
+    {series}
     {seed}
 
     Attributes
@@ -162,6 +163,7 @@ class DriftEnsembleRegressor(PooledRegressor):
         estimators: Sequence[tuple[str, Any]] | None = None,
         max_rows: int = 2_000_000,
         n_jobs: int | None = None,
+        series: Hashable | Sequence[Hashable] | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.time = time
@@ -171,6 +173,7 @@ class DriftEnsembleRegressor(PooledRegressor):
         self.estimators = estimators
         self.max_rows = max_rows
         self.n_jobs = n_jobs
+        self.series = series
         self.random_state = random_state
 
     def _settings(self) -> Settings:

@@ -16,11 +16,12 @@ _CHUNK_ROWS = 8192
 
 
 def runs_compiled(estimator: Any) -> bool:
-    """Return whether this is one of our estimators, with no code of the user's to call."""
+    """Return whether this is one of our estimators, with no series, and no code of the user's."""
     base = PooledRegressor if isinstance(estimator, PooledRegressor) else CompiledClassifier
     methods = ("partial_fit", "predict", "predict_proba")
     own = all(getattr(type(estimator), m, None) is getattr(base, m, None) for m in methods)
-    return own and not getattr(estimator, "estimators", None)
+    is_plain = getattr(estimator, "series", None) is None
+    return own and is_plain and not getattr(estimator, "estimators", None)
 
 
 def predict_then_learn(

@@ -70,8 +70,8 @@ class Learners:
     def learn(self, which: int, X: Any, y: np.ndarray, classes: np.ndarray | None) -> None:
         self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
 
-    def await_labels(self, X: Any, ids: Integers) -> None:
-        """Have our own estimators keep what their experts say of rows that are being added."""
+    def await_labels(self, X: Any, ids: Integers | None) -> None:
+        """Have our own estimators remember how they forecast rows that are being added."""
         for each in self.both:
             if each.fitted and isinstance(each.estimator, CompiledEstimator):
                 await_labels(each.estimator, X, ids)

@@ -116,8 +116,8 @@ class Ledger(BaseEstimator):
             book.add_rows(slots, times, features, forecasts)
             book.records["weight"][slots] = weight if account.is_informed else np.nan
             book.match(slots, account.deadline)
-            if account.is_settled:
-                account.learners.await_labels(X, book.records["number"][slots])
+            numbers = book.records["number"][slots] if account.is_settled else None
+            account.learners.await_labels(X, numbers)
         return self
 
     def label(self, y: Any, *, id: Any, time: Any) -> Self:

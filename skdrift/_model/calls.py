@@ -111,7 +111,8 @@ def _learn(model: Model, call: Call) -> None:
     if found is None:
         if batch.targets.weights.any():
             end_split(model)
-            model.learn_rows(batch)
+            with model.described(batch) as part:
+                model.learn_rows(part)
         return
     if model.is_auto and not call.whole:
         _note_split(model, call)
@@ -123,19 +124,20 @@ def _learn(model: Model, call: Call) -> None:
     for number, rows in enumerate(found.rounds):
         is_in_order = rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
         part = batch.take(slice(rows[0], rows[-1] + 1) if is_in_order else rows)
-        if not model.is_auto:
-            model.learn_rows(part)
-            continue
-        part = part.reread(model.columns)
-        model.target.note_batch(part.targets)
         n_left -= len(rows)
-        if number >= found.n_unjudged:
-            if number and number == found.n_unjudged:  # So that the pool can judge the long trees.
-                model.refit_if_due()
-            model.learn_rows(part, model.forecast(part), refits=not is_large)
-        else:
-            skims = model.history is not None and n_left > _REPLAYED
-            model.learn_rows(part, SKIMMED if skims else UNJUDGED, refits=False)
+        with model.described(part, is_history=found.is_history) as part:
+            if not model.is_auto:
+                model.learn_rows(part)
+                continue
+            part = part.reread(model.columns)
+            model.target.note_batch(part.targets)
+            if number >= found.n_unjudged:
+                if number and number == found.n_unjudged:  # So that the pool can judge long trees.
+                    model.refit_if_due()
+                model.learn_rows(part, model.forecast(part), refits=not is_large)
+            else:
+                skims = model.history is not None and n_left > _REPLAYED
+                model.learn_rows(part, SKIMMED if skims else UNJUDGED, refits=False)
         if len(found.rounds) > 1:
             _log.info("Learnt %d of %d rows.", n_planned - n_left, n_planned)
     model.learner.count_copies(int(np.count_nonzero(weights) - n_before) - n_planned)

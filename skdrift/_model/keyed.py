@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdrift._engine.loops import NO_FORECASTS, SERVED
+from skdrift._engine.loops import NO_FORECASTS
 from skdrift._jit.arrays import Floats
 from skdrift._model import calls, growth
 from skdrift._model.awaited import GONE
@@ -54,12 +54,14 @@ class KeyedModel(Model):
                 pass
         if served is None:
             row = dicts.arrange(self.columns, dicts.read_dict(self.columns, x, None), learnt=False)
-            out = np.empty((1, self.learner.design.n_outputs))
-            self.learner.runner.predict(row, NO_FORECASTS, out, SERVED)
-            served = out.tolist()[0]
+            served = self.learner.served(row).tolist()[0]
         if self.is_auto:
             self._asked = {**x}
         return served
+
+    def dict_quantiles(self, x: Mapping[Any, Any], levels: Floats) -> Floats:
+        """Return one row of quantiles."""
+        return self.quantiles(np.array([self.predict_dict(x)]), levels)
 
     def learn_dict(self, x: Mapping[Any, Any], label: Any, weight: float) -> None:
         """Check a dict and its label, and learn them with a checked weight."""

@@ -1,7 +1,9 @@
 """One model: it checks a batch, grows, learns and predicts."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +22,9 @@ from skdrift._model.history.booster import import_lightgbm
 from skdrift._model.history.memory import SPREAD, History
 from skdrift._model.locks import Guarded
 from skdrift._model.plan import Past
+from skdrift._model.series.described import Scale
+from skdrift._model.series.horizons import widening
+from skdrift._model.series.series import Series
 from skdrift._model.settings import Settings
 from skdrift._model.snapshots import Snapshots
 from skdrift._model.split import Split
@@ -77,16 +82,20 @@ class Model(Guarded):
         self.past, self.split = Past(), Split()
         self.backlog: list[Batch] = []
         self.history: History | None = None  # An ensemble's, unless it keeps no rows.
+        self.series: Series | None = None
         self.messages: list[str] = []  # Warnings that wait until the model is whole.
 
     @classmethod
     def new(cls, settings: Settings, table: Table | None = None) -> Self:
         """Return a model for rows like these, or for dicts, whose keys come and go."""
         n_columns, sparse = 0, False
-        declared, texts = settings.categorical_features, settings.text_features
+        keys: Any = list(settings.series or ())
+        declared: Sequence[Hashable] = [*settings.categorical_features, *keys]
+        texts = settings.text_features
         if table is not None:
             n_columns, (declared, texts) = table.n_columns, settings.declared_positions(table)
             sparse = n_columns > MAX_NARROW and not isinstance(table.matrix, np.ndarray)
+            keys = settings.key_positions(table)
         if both := [key for key in texts or () if key in declared]:
             name = both[0] if table is None else table.name(both[0])  # type: ignore[arg-type]
             raise ValueError(f"categorical_features and text_features both name {name!r}.")
@@ -107,13 +116,19 @@ class Model(Guarded):
         target = (Numbers if settings.numeric else Classes)(ordered=table is not None)
         model = cls(settings, columns, target, learner, own)
         model.names = None if table is None else table.names
+        if settings.series is not None:
+            plain = dataclasses.replace(design, external=())
+            newcomers = Learner.new(plain, standardize=True, fit_intercept=True)
+            model.series = Series(keys, newcomers if design.numeric else None)
         model.configure(settings)
         return model
 
     def configure(self, settings: Settings) -> None:
         """Go on with other parameters, unless they include one that cannot change."""
         fixed = self.settings.fixed
-        if fixed.keys() != settings.fixed.keys():
+        if ("series" in fixed) != ("series" in settings.fixed):
+            fixed = dict.fromkeys(settings.fixed) | {"series": None}
+        elif fixed.keys() != settings.fixed.keys():
             raise ValueError("The kind of estimator cannot change once rows have been learnt.")
         for name, value in fixed.items():
             if settings.fixed[name] != value:
@@ -150,8 +165,37 @@ class Model(Guarded):
 
     def predict(self, block: Block, X: Any = None, *, scores: bool = False) -> Floats:
         """Return the target's forecast for each row or, with `scores`, the decision function."""
-        rows, given = blocks.arrange(self.columns, block, None), self.ask_external(X, block.n_rows)
-        return self.serve(rows, given, scores=scores)
+        forecasts, scale = self._predict(block, X, scores=scores)
+        return self.series.to_targets(scale, forecasts) if self.series and scale else forecasts
+
+    def predict_quantiles(self, block: Block, X: Any, levels: Floats) -> Floats:
+        """Return quantiles of each row's number."""
+        forecasts, scale = self._predict(block, X)
+        if not (self.series and scale):
+            return self.quantiles(forecasts, levels)
+        forecasts[:, 1] *= widening(self.series.errors, scale.ages, self.series.usual_octave)
+        return self.series.to_targets(scale, self.quantiles(forecasts, levels))
+
+    def describe(self, block: Block) -> tuple[Block, Scale | None]:
+        """Return rows that are to be predicted, with their histories and scale if they have any."""
+        if self.series is None or block.places is None:
+            return block, None
+        return self.series.describe(self.columns, block)
+
+    def _predict(
+        self, block: Block, X: Any, *, scores: bool = False
+    ) -> tuple[Floats, Scale | None]:
+        (block, scale), given = self.describe(block), self.ask_external(X, block.n_rows)
+        given = scale.to_learner(given) if scale else given
+        return self.serve(blocks.arrange(self.columns, block, None), given, scores=scores), scale
+
+    def described(self, batch: Batch, *, is_history: bool = False) -> AbstractContextManager[Batch]:
+        """Return a context in which to learn rows, with their histories if they are of series."""
+        if self.series is None:
+            return nullcontext(batch)
+        batch = batch.take(np.flatnonzero(batch.targets.weights)).reread(self.columns)
+        delay = None if self.is_auto else self.snapshots.delay
+        return self.series.learning(self.columns, self.learner, batch, delay, is_history)
 
     def ask_external(self, X: Any, n_rows: int) -> Floats:
         """Return the forecasts of the user's own estimators."""
@@ -203,6 +247,7 @@ class Model(Guarded):
                 else {},
                 "backlog": [batch.export(self.columns) for batch in self.backlog],
                 "history": self.history and self.history.export(),
+                "series": self.series and self.series.export(),
                 "external": [dict(vars(each)) for each in self.external],
             }
 
@@ -224,6 +269,7 @@ class Model(Guarded):
         model.split = Split.restore(saved["split"]) if saved["split"] else Split()
         model.backlog = list(map(Batch.restore, saved["backlog"]))
         model.history = History.restore(saved["history"]) if saved.get("history") else None
+        model.series = Series.restore(saved["series"]) if saved.get("series") else None
         return model
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -233,7 +279,7 @@ class Model(Guarded):
 
     def await_labels(self, block: Block, ids: Integers) -> None:
         """Keep the experts' forecasts of rows that have been served, until these ids are learnt."""
-        rows = blocks.arrange(self.columns, block, None)
+        rows = blocks.arrange(self.columns, self.describe(block)[0], None)
         self.awaited.add(ids, self.n_rows, self.learner.forecasts(rows))
 
     def forecast(self, batch: Batch) -> Late:
@@ -390,7 +436,8 @@ class Model(Guarded):
 
     @property
     def _learners(self) -> list[Learner]:
-        return [*self.snapshots.learners, *filter(None, [self.split.learner]), self.learner]
+        others = self.split.learner, self.series.newcomers if self.series else None
+        return [*self.snapshots.learners, *filter(None, others), self.learner]
 
     def _grow_whole(self, row: Cells, label: Any) -> None:
         with growth.all_or_nothing(self.columns, self.target, *self._learners):

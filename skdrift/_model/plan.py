@@ -16,6 +16,10 @@ from skdrift._model.batch import Batch
 from skdrift._schema.fingerprints import Hashes
 
 _ROUNDS_OF_HISTORY = 100
+_TIMES_A_ROUND, _FEWEST_ROUNDS = (
+    16,
+    20,
+)  # Of series, whose rounds bound the horizons that are learnt.
 # The pool is judged on this share of a history, or this many rows, the latest. Older ones would
 # hardly move its weights.
 _JUDGED_SHARE, _MIN_JUDGED = 0.1, 16_384
@@ -74,6 +78,7 @@ class Plan(NamedTuple):
     n_unjudged: int  # So many rounds, the first, teach the experts and not the pool.
     past: Past  # For the next call.
     notices: list[str]
+    is_history: bool  # Whether the call stands for many batches.
 
 
 def plan(batch: Batch, past: Past, options: Options) -> Plan:
@@ -211,7 +216,11 @@ class _Draft:
 
     def in_rounds(self) -> Plan:
         n_rows, longest = len(self.rows), self.options.longest_round
-        size = min(-(-n_rows // _ROUNDS_OF_HISTORY) if self._is_history else n_rows, longest)
+        n_rounds = _ROUNDS_OF_HISTORY
+        if self.batch.block.places is not None and self.times is not None:
+            n_times = np.count_nonzero(np.diff(self.times)) + 1
+            n_rounds = int(np.clip(n_times // _TIMES_A_ROUND, _FEWEST_ROUNDS, n_rounds))
+        size = min(-(-n_rows // n_rounds) if self._is_history else n_rows, longest)
         cuts, places = np.arange(size, n_rows, max(size, 1)), self.times
         if len(cuts) and places is None and self.options.is_auto:
             places = self._gather_equal_rows()
@@ -222,7 +231,8 @@ class _Draft:
             cuts = np.setdiff1d(np.where(ends - starts <= most, starts, cuts), [0])
         n_judged = max(_JUDGED_SHARE * n_rows, _MIN_JUDGED) if self._is_history else n_rows
         rounds = np.split(self.rows, cuts) if n_rows else []
-        return Plan(rounds, int(np.sum(cuts <= n_rows - n_judged)), self.past, self.notices)
+        n_unjudged = int(np.sum(cuts <= n_rows - n_judged))
+        return Plan(rounds, n_unjudged, self.past, self.notices, self._is_history)
 
     def _gather_equal_rows(self) -> Floats | None:
         """Put them side by side, so that no expert is paid for recalling one. Return the places."""

@@ -61,7 +61,8 @@ class PositionalModel(Model):
     def _plain_shape(self) -> tuple[int, ...]:
         """The shape of a row that is just the learner's numbers, if there is such a thing."""
         numbers = self.columns.numbers
-        plain = self.columns.are_plain and isinstance(numbers, range) and not self.external
+        plain = self.columns.are_plain and isinstance(numbers, range)
+        plain = plain and not (self.external or self.series)
         return (1, len(numbers)) if plain else (-1,)
 
     def _grow(self, row: Cells, label: Any) -> None:

@@ -1,4 +1,4 @@
-"""Checking rows and labels against a model. Nothing here changes it."""
+"""Checking rows and labels against a model. Nothing here changes what it has learnt."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,9 @@ from skdrift._targets.labels import DatedLabels, check_length, to_vector
 
 def check_query(model: Model, table: Table, keys: Sequence[Key] | None = None) -> Block:
     """Check rows to be predicted, whose columns have these `keys` or are known by position."""
-    return read_block(model.columns, table, keys, None)[0]
+    block, dates = read_block(model.columns, table, keys, None)
+    has_histories = model.series is not None and model.n_rows
+    return _located(model, table, keys, block, dates, True) if has_histories else block
 
 
 def check_batch(
@@ -40,13 +42,14 @@ def check_batch(
         kinds = {key: kind for key, (kind, _) in block.kinds.items()}
         check_growth(model, block.matrix, block.new, kinds, len(targets.classes))
     time, ids = model.settings.time, given.ids if isinstance(given, DatedLabels) else None
+    if model.series is not None and targets.weights.any():
+        if not model.n_rows:
+            _settle_time(model, table, keys, dates)
+        block = _located(model, table, keys, block, dates, targets.weights > 0)
+        return Batch(block, targets, block.places[:, 1:], True, ids)
     if model.settings.names_time:
-        times = _named_time(table, model.settings.time_position(table, model.names), dates)
-        if (is_gap := np.isnan(times) & (targets.weights > 0)).any():
-            raise ValueError(
-                f"The time, column {time!r}, is missing in row {is_gap.argmax()}. Fill it in, or "
-                f"leave such rows out."
-            )
+        position = model.settings.time_position(table, model.names)
+        times = _read_time(table, position, dates, targets.weights > 0)
         return Batch(block, targets, times[:, None], True, ids)
     if ids is not None:
         return Batch(block, targets, given.times[:, None], True, ids)
@@ -55,14 +58,58 @@ def check_batch(
     return Batch(block, targets, np.column_stack(list(dates.values())))
 
 
+def _located(
+    model: Model,
+    table: Table,
+    keys: Sequence[Key] | None,
+    block: Block,
+    dates: dict[int, Floats],
+    needed: Any,
+) -> Block:
+    """Return rows with their series and their times, which the `needed` ones must have."""
+    series: Any = model.series
+    if keys is not None and series.time not in keys:
+        raise ValueError(f"series needs a time, and the rows have no {series.time!r}.")
+    position = series.time if keys is None else keys.index(series.time)
+    return series.located(block, _read_time(table, position, dates, needed))
+
+
+def _settle_time(
+    model: Model, table: Table, keys: Sequence[Key] | None, dates: dict[int, Floats]
+) -> None:
+    """Choose the column of a model that has learnt nothing, and so has nothing to lose by it."""
+    series: Any = model.series
+    if model.settings.names_time:
+        position = model.settings.time_position(table, model.names)
+    elif len(dates) == 1:
+        (position,) = dates
+    else:
+        found = f"several: {[*map(table.name, dates)]}" if dates else "no column of dates"
+        raise ValueError(f"series needs a time, and X has {found}. Name its column in `time`.")
+    series.time, listed = position if keys is None else keys[position], table.lists.get(position)
+    is_dated = position in dates or (listed and read_times("The time", listed).are_dates)
+    series.histories.are_dates = bool(is_dated)
+
+
+def _read_time(table: Table, position: int, dates: dict[int, Floats], needed: Any) -> Floats:
+    times = _named_time(table, position, dates)
+    if (is_gap := np.isnan(times) & needed).any():
+        raise ValueError(
+            f"The time, column {table.name(position)!r}, is missing in row {is_gap.argmax()}. Fill "
+            f"it in, or leave such rows out."
+        )
+    return times
+
+
 def _named_time(table: Table, position: int, dates: dict[int, Floats]) -> Floats:
     if position in dates:
         return dates[position]
     if position not in table.lists:
         column = table.matrix[:, [table.numeric.index(position)]]
         return np.ravel(column if type(column) is np.ndarray else column.toarray()).astype(float)
-    times = read_times(f"The time, column {table.name(position)!r},", table.lists[position]).values
-    return np.where(np.isnan(times), np.nan, times.astype(float))
+    times = read_times(f"The time, column {table.name(position)!r},", table.lists[position])
+    values = np.where(np.isnan(times.values), np.nan, times.values.astype(float))
+    return values / 1e6 if times.are_dates else values
 
 
 def check_growth(

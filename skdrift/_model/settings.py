@@ -36,6 +36,7 @@ class Settings:
     time: Hashable = "auto"
     max_rows: int = 0
     n_jobs: int | None = None
+    series: Sequence[Hashable] | None = None
 
     @property
     def n_threads(self) -> int:
@@ -47,20 +48,25 @@ class Settings:
 
     @property
     def declared(self) -> list[Hashable]:
-        """The columns that the user has called categories or text."""
-        return [*self.categorical_features, *(self.text_features or ())]
+        """The columns that the user has called categories, text or keys."""
+        return [*self.categorical_features, *(self.series or ()), *(self.text_features or ())]
 
     @property
     def names_time(self) -> bool:
         return self.time not in ("auto", None)
 
     def declared_positions(self, table: Table) -> tuple[list[int], list[int] | None]:
-        """Return `categorical_features` and `text_features` as positions in a table."""
+        """Return the positions in a table of the declared categories and keys, and of texts."""
         texts, columns = self.text_features, (table.names, table.n_columns)
         return (
-            _positions("categorical_features", self.categorical_features, *columns),
+            _positions("categorical_features", self.categorical_features, *columns)
+            + self.key_positions(table),
             None if texts is None else _positions("text_features", texts, *columns),
         )
+
+    def key_positions(self, table: Table) -> list[int]:
+        """Return the positions in a table of the columns that name a series."""
+        return _positions("series", self.series or (), table.names, table.n_columns)
 
     def time_position(self, table: Table, names: Sequence[Hashable] | None) -> int:
         """Return the position of the column `time` in a table, or else among the first `names`."""
@@ -101,6 +107,7 @@ def check_settings(
     time: Any = "auto",
     max_rows: Any = 0,
     n_jobs: Any = None,
+    series: Any = None,
     **fixed: Any,
 ) -> Settings:
     """Check the parameters that estimators share. Any others given are those that are fixed."""
@@ -120,6 +127,12 @@ def check_settings(
         )
     declared = _check_columns("categorical_features", categorical_features, "from_dtype") or []
     texts = _check_columns("text_features", text_features, "auto")
+    if series is not None:
+        is_one = isinstance(series, str | Integral) and not isinstance(series, bool)
+        series = _check_columns("series", np.ravel([series]) if is_one else series, None)
+        if time is None:
+            raise ValueError("series needs a time. Name its column in `time`, or leave 'auto'.")
+        fixed |= {"series": series, "time": time}
     estimators = _check_estimators(estimators, numeric)
     taken = {name for expert in experts for name in expert.names} | set(long_trees.NAMES)
     for name, _ in estimators:
@@ -145,10 +158,11 @@ def check_settings(
         time,
         int(max_rows),
         check_jobs(n_jobs),
+        series,
     )
 
 
-def _check_columns(parameter: str, features: Any, default: str) -> list[Hashable] | None:
+def _check_columns(parameter: str, features: Any, default: str | None) -> list[Hashable] | None:
     """Return a list of columns, or None for the default."""
     if features is None or (isinstance(features, str) and features == default):
         return [] if features is None else None

@@ -29,6 +29,7 @@ class Block(NamedTuple):
     # For columns that were unsettled, unless they hold numbers: the kind, and which rows show it.
     kinds: dict[Key, tuple[Kind, np.ndarray]]
     n_revised: int = 0  # The length of `Columns.revised` when the rows were read.
+    places: Any = None  # In a model of series, each row's key, hashed, and its time.
 
     @property
     def n_rows(self) -> int:
@@ -41,6 +42,7 @@ class Block(NamedTuple):
             matrix=self.matrix[rows],
             levels={key: levels[rows] for key, levels in self.levels.items()},
             kinds={key: (kind, real[rows]) for key, (kind, real) in self.kinds.items()},
+            places=None if self.places is None else self.places[rows],
         )
 
     def first_row(self) -> Cells:
@@ -96,7 +98,7 @@ def read_block(
             numbers |= _as_numbers(key, kind, values)
         if kind.numeric in (cells.DATE, cells.ZONED_DATE):
             dates[position] = as_array(values, lambda each: np.array([m[-1] for m in each], float))
-    return _with_numbers(block, numbers), dates
+    return with_numbers(block, numbers), dates
 
 
 def reread(columns: Columns, block: Block) -> Block:
@@ -111,7 +113,7 @@ def reread(columns: Columns, block: Block) -> Block:
             numbers |= _as_numbers(key, kind, list(map(spelt.get, texts)))
     kept = [j for j, key in enumerate(block.keys) if key not in numbers]
     block = block._replace(matrix=block.matrix[:, kept], keys=[block.keys[j] for j in kept])
-    return _with_numbers(block, numbers)._replace(n_revised=len(columns.revised))
+    return with_numbers(block, numbers)._replace(n_revised=len(columns.revised))
 
 
 def _as_numbers(key: Key, kind: Kind, values: list[Any]) -> dict[Key, Any]:
@@ -121,7 +123,8 @@ def _as_numbers(key: Key, kind: Kind, values: list[Any]) -> dict[Key, Any]:
     return dict(zip(moment_parts(key), parts, strict=True))
 
 
-def _with_numbers(block: Block, numbers: dict[Key, Any]) -> Block:
+def with_numbers(block: Block, numbers: dict[Key, Any]) -> Block:
+    """Return rows with more columns of numbers."""
     matrix, has_gaps = block.matrix, block.has_gaps
     if numbers:
         more = np.array(list(numbers.values()), float).T
@@ -256,8 +259,8 @@ def join(blocks: Sequence[Block]) -> Block:
     keys, matrices = last.keys, [block.matrix for block in blocks]
     if any(block.keys != keys for block in blocks):
         keys = list(dict.fromkeys(key for block in blocks for key in block.keys))
-        places = {key: index for index, key in enumerate(keys)}
-        matrices = [_placed(b.matrix, indices_of(b.keys, places), len(keys)) for b in blocks]
+        indices = {key: index for index, key in enumerate(keys)}
+        matrices = [_placed(b.matrix, indices_of(b.keys, indices), len(keys)) for b in blocks]
     if any(map(sparse.issparse, matrices)):
         matrix = sparse.vstack([sparse.csr_array(each, dtype=float) for each in matrices], "csr")
     else:
@@ -268,7 +271,8 @@ def join(blocks: Sequence[Block]) -> Block:
     }
     kinds = {key: (kind, np.pad(real, (n_earlier, 0))) for key, (kind, real) in last.kinds.items()}
     has_gaps = any(block.has_gaps for block in blocks)
-    return Block(matrix, keys, has_gaps, levels, last.new, kinds, last.n_revised)
+    places = None if last.places is None else np.vstack([block.places for block in blocks])
+    return Block(matrix, keys, has_gaps, levels, last.new, kinds, last.n_revised, places)
 
 
 def _placed(matrix: Matrix, positions: Integers, n_numbers: int) -> Matrix:

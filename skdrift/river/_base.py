@@ -8,8 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skdrift._estimators.compiled import CompiledEstimator, are_same, parameters, settings_of
+from skdrift._explain.series import credit_keys
 from skdrift._model import Settings, summary
 from skdrift._model.keyed import KeyedModel
+from skdrift._model.keyed_series import KeyedSeries
 from skdrift._model.reading import check_batch, check_query
 from skdrift._parameters import check_number
 from skdrift._persistence import stamp, unstamp
@@ -37,7 +39,7 @@ class RiverEstimator:
     _checked: tuple[Any, ...] = ()  # The estimator, and its parameters, as last given to the model.
 
     def _start(self) -> None:
-        self._model = KeyedModel.new(self._settings())
+        self._model = self._new_model()
         self._checked = self._parameters()
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
@@ -78,7 +80,8 @@ class RiverEstimator:
             if not self._model.settings.pooled:
                 raise AttributeError(f"{self.estimator!r} does not report feature_importances_.")
             keys = self._model.columns.keys()
-            return dict(zip(keys, summary.importances(self._model, keys).tolist(), strict=True))
+            shares = credit_keys(self._model.series, summary.importances(self._model, keys), keys)
+            return dict(zip(keys, shares.tolist(), strict=True))
 
     @property
     def n_samples_seen_(self) -> int:
@@ -87,6 +90,10 @@ class RiverEstimator:
 
     change_points_ = reported("change_points")
     expert_weights_ = reported("expert_weights")
+
+    def _new_model(self) -> KeyedModel:
+        settings = self._settings()
+        return (KeyedModel if settings.series is None else KeyedSeries).new(settings)
 
     def _settings(self) -> Settings:
         if not isinstance(self.estimator, self._accepted | None):
@@ -108,7 +115,7 @@ class RiverEstimator:
         self._checked = now
         try:
             if not self._model.n_rows:
-                self._model = KeyedModel.new(self._settings())
+                self._model = self._new_model()
             with self._model.writing, self._model.lock:
                 self._model.configure(self._settings())
         except (TypeError, ValueError) as error:
@@ -141,4 +148,5 @@ class RiverEstimator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(unstamp(state, self))
-        self._model = KeyedModel.restore(self.__dict__["_model"])
+        saved = self.__dict__["_model"]
+        self._model = (KeyedSeries if saved.get("series") else KeyedModel).restore(saved)

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from river import base
 
 from skdrift._estimators.regressors import DriftRegressor, PooledRegressor
@@ -54,7 +53,7 @@ class RiverRegressor(RiverEstimator, base.MiniBatchRegressor):
         """Return quantiles of the target, which never cross, for these levels from 0 to 1."""
         model, levels = self._model, check_levels(quantiles)
         with model.lock:
-            return model.quantiles(np.array([model.predict_dict(x)]), levels)[0].tolist()
+            return model.dict_quantiles(x, levels)[0].tolist()
 
     def predict_many(self, X: Any) -> Any:
         """Return the expected targets for the rows of a frame, in the library of X."""

@@ -1,0 +1,122 @@
+"""The past targets of every series, and the step and the seasons of their times."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skdrift._jit.arrays import Floats, Integers
+from skdrift._model.series import features
+from skdrift._model.series.features import TIME, VALUES
+
+MAX_KEYS = 2**20
+_MAX_LINES, _MAX_LENGTH = 2**25, 2048  # Of all the histories, and of one.
+_N_SAMPLED = 512
+DAY = 86_400.0
+_WEEK, _YEAR = 7 * DAY, 365.25 * DAY
+# Each season's length in seconds, and what its multiples are rounded to. Some holidays keep their
+# date, and others their weekday.
+_SEASONS = {
+    "hour": (3600.0, 3600.0),
+    "day": (DAY, DAY),
+    "week": (_WEEK, _WEEK),
+    "year": (_YEAR, _YEAR),
+    "year and weekday": (_YEAR, _WEEK),
+}
+_PERIODS = 7, 12, 24, 52  # In steps, where times are plain numbers.
+_NO_LINES = np.empty((0, VALUES + 1))
+
+
+def hash_key(values: Sequence[Any]) -> int:
+    """Return a hash that a float holds exactly. The keys themselves are not kept."""
+    digest = hashlib.blake2b(repr(tuple(values)).encode(errors="surrogatepass"), digest_size=8)
+    return int.from_bytes(digest.digest()) >> 11
+
+
+def by_key(places: Floats) -> Iterator[tuple[float, Integers]]:
+    """Yield each key with its rows, in order of time. A row's place is its key and its time."""
+    order = np.lexsort(places.T[::-1])
+    keys = places[order, 0]
+    starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
+    for start, stop in itertools.pairwise(starts if len(keys) else ()):
+        yield keys.item(start), order[start:stop]
+
+
+@dataclass
+class Histories:
+    """The keys are in the order in which they were last learnt."""
+
+    are_dates: bool = True
+    lines: dict[float, Floats] = field(default_factory=dict)
+    steps: Floats = field(default_factory=lambda: np.empty(0))  # The latest, within series.
+    sizes: Floats = field(default_factory=lambda: np.empty(0))  # Of the latest targets, but zeros.
+    length: int = _MAX_LENGTH
+
+    def of(self, key: float) -> Floats:
+        return self.lines.get(key, _NO_LINES)
+
+    @property
+    def step(self) -> float:
+        """The usual time from one row of a series to its next."""
+        return float(np.sort(self.steps)[len(self.steps) // 2]) if len(self.steps) else np.inf
+
+    @property
+    def small_size(self) -> float:
+        """The size of a small target, which is the scale of a series that has had only zeros."""
+        return float(np.sort(self.sizes)[len(self.sizes) // 10]) if len(self.sizes) else 1.0
+
+    def seasons(self, step: float) -> dict[str, tuple[float, float]]:
+        """Return each season that spans several steps, and that a history can hold."""
+        if not self.are_dates:
+            return {f"{n} periods": (n * step, step) for n in _PERIODS if step < np.inf}
+        fits = (name for name, (n, grid) in _SEASONS.items() if n / _MAX_LENGTH < step < grid / 1.9)
+        return {name: _SEASONS[name] for name in fits}
+
+    def share_between(self) -> float:
+        """Return the share of the recent targets' variance that is between series."""
+        latest = itertools.islice(reversed(self.lines.values()), _N_SAMPLED)
+        recent = [own[-32:, VALUES] / self.small_size for own in latest]
+        between, within = np.var([*map(np.mean, recent)]), np.mean([*map(np.var, recent)])
+        return float(between and between / (between + within))
+
+    def extended(self, places: Floats, values: Floats) -> Self:
+        """Return just the series of these rows, with their targets added, and not yet cut short."""
+        new, lines = np.column_stack([places[:, 1], np.ones(len(places)), values]), {}
+        steps, every = [self.steps], len(places) // _N_SAMPLED + 1
+        for number, (key, rows) in enumerate(by_key(places)):
+            old = self.of(key)
+            own = lines[key] = features.merge(old, new[rows])
+            if number % every == 0 and len(own) > len(old):
+                times = own[max(len(old) - 1, 0) :, TIME]
+                steps.append(times[1:] - times[:-1])
+        sizes = np.append(self.sizes, np.abs(values[::every][values[::every] != 0]))[-_N_SAMPLED:]
+        return type(self)(self.are_dates, lines, np.concatenate(steps)[-_N_SAMPLED:], sizes)
+
+    def update(self, extended: Self) -> None:
+        """Keep series that have been extended. The more there are, the shorter each is kept."""
+        lines, self.steps, self.sizes = self.lines, extended.steps, extended.sizes
+        for key, own in sorted(extended.lines.items(), key=lambda pair: pair[1].item(-1, TIME)):
+            lines.pop(key, None)
+            lines[key] = own if len(own) <= self.length else own[-self.length :].copy()
+        if len(lines) > MAX_KEYS:
+            self.lines = lines = dict(itertools.islice(lines.items(), len(lines) - MAX_KEYS, None))
+        while len(lines) * self.length > _MAX_LINES:
+            self.length //= 2
+            lines.update({key: own[-self.length :].copy() for key, own in lines.items()})
+
+    def export(self) -> dict[str, Any]:
+        shapes = np.array([own.shape for own in self.lines.values()], np.int64).reshape(-1, 2)
+        flat = np.concatenate([[], *(own.ravel() for own in self.lines.values())])
+        return vars(self) | {"lines": (np.array(list(self.lines)), shapes, flat)}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        keys, shapes, flat = saved["lines"]
+        parts = zip(
+            keys.tolist(), shapes, np.split(flat, shapes.prod(axis=1).cumsum()), strict=False
+        )
+        lines = {key: np.array(own).reshape(shape) for key, shape, own in parts}
+        return replace(cls(**saved), lines=lines)
