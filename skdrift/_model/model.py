@@ -127,11 +127,11 @@ class Model(Guarded):
         """Go on with other parameters, unless they include one that cannot change."""
         fixed = self.settings.fixed
         if ("series" in fixed) != ("series" in settings.fixed):
-            fixed = dict.fromkeys(settings.fixed) | {"series": None}
+            fixed = {"series": fixed.get("series")}
         elif fixed.keys() != settings.fixed.keys():
             raise ValueError("The kind of estimator cannot change once rows have been learnt.")
         for name, value in fixed.items():
-            if settings.fixed[name] != value:
+            if settings.fixed.get(name) != value:
                 raise ValueError(
                     f"{name} cannot change once rows have been learnt. Set it back, or call fit "
                     f"to start again."

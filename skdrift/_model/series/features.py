@@ -137,10 +137,12 @@ def _is_typo(history: Floats) -> bool:
     """Return whether the last value dwarfs all before it. The second such in a row is a jump."""
     if len(history) <= _YOUNG or not history[-2, COUNT]:
         return False
+    largest = 0.0
     for j in range(len(history) - 2, -1, -1):
-        if abs(history[-1, VALUES]) <= _WILD * abs(history[j, VALUES]):
+        largest = max(largest, abs(history[j, VALUES]))
+        if abs(history[-1, VALUES]) <= _WILD * largest:
             return False
-    return history[-2, VALUES] != 0.0
+    return largest > 0.0
 
 
 def _merge(old: Floats, new: Floats) -> Floats:

@@ -7,7 +7,7 @@ from skdrift._jit.arrays import Floats
 
 LONGEST = 64.0  # In steps.
 
-_OCTAVES = np.arange(7.0)
+_OCTAVES = np.arange(6.0)  # Longer horizons have too few rows, and are counted with the last.
 _MEMORY, _PRIOR_ROWS = 20_000.0, 10.0
 _MAX_ERROR = 10.0  # In spreads.
 _GROWTH = 0.05, 0.5  # The least and the most exponent of the age. The most is a random walk's.
@@ -32,7 +32,7 @@ def widening(record: Floats, ages: Floats, usual_octave: float) -> Floats:
         return np.ones(len(ages))
     counts, errors, spreads = (record + _PRIOR_ROWS * record.sum(axis=0) / record[:, 0].sum()).T
     logs = isotonic_regression(np.log2(errors / counts), sample_weight=counts)
-    growth = np.clip((logs[-1] - logs[-4]) / 3, *_GROWTH)
+    growth = np.clip((logs[-2:].mean() - logs[-4:-2].mean()) / 2, *_GROWTH)
     logs += _GROWTH[0] / 2 * _OCTAVES - np.log2(spreads / counts)
     octaves = np.append(usual_octave, _octaves(ages))
     found = np.interp(octaves, _OCTAVES, logs) + growth * (octaves - _OCTAVES[-1]).clip(0)

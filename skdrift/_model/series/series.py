@@ -81,7 +81,7 @@ class Series:
         return blocks.with_numbers(block, added)._replace(new=unknown), scale
 
     def as_new(self, columns: Columns, block: Block) -> Rows:
-        """Return rows for `newcomers`. A sole key would tell it all, and nothing of a new one."""
+        """Return rows without a sole key, from which a learner would know how its series is now."""
         rows = blocks.arrange(columns, blocks.reread(columns, block), None)
         if len(self.keys) == 1 and self.keys[0] in columns.categories:
             rows.levels[:, list(columns.categories).index(self.keys[0])] = -1
@@ -168,7 +168,7 @@ class Series:
         block, scale = self.describe(columns, batch.block, seen, cutoffs)
         assert scale is not None
         given = NO_FORECASTS if batch.external is None else scale.to_learner(batch.external)
-        means, spreads = learner.served(blocks.arrange(columns, block, None), given).T
+        means, spreads = learner.served(self.as_new(columns, block), given).T
         errors = (self._values(batch)[0][:, 0] - scale.levels) / scale.units - means
         self.errors = horizons.noted(self.errors, scale.ages, errors, spreads)
 
