@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks import accuracy, accuracy_tables, careful, large, regression, report
+from benchmarks import accuracy, accuracy_tables, careful, large, regression, report, series
 from benchmarks.data import DataSet
 from benchmarks.models import MODELS
 from benchmarks.scoring import best_runs
@@ -94,7 +94,7 @@ def test_the_manual_shows_the_saved_results(tmp_path):
     report.publish(beside, write=True, as_csv=beside, folder=tmp_path)
     (written,) = tmp_path.iterdir()
     assert written.read_text("utf-8") == (report.SAVED / written.name).read_text("utf-8")
-    for each in (careful, large, regression):
+    for each in (careful, large, regression, series):
         tables |= each.tables(pd.read_csv(each.RESULTS))
     assert {(name, text.strip()) for name, text in shown if name in tables} == {
         (name, text.strip()) for name, text in tables.items()

@@ -63,10 +63,9 @@ class Histories:
         """The usual time from one row of a series to its next."""
         return float(np.sort(self.steps)[len(self.steps) // 2]) if len(self.steps) else np.inf
 
-    @property
-    def small_size(self) -> float:
-        """The size of a small target, which is the scale of a series that has had only zeros."""
-        return float(np.sort(self.sizes)[len(self.sizes) // 10]) if len(self.sizes) else 1.0
+    def size(self, share: float) -> float:
+        """Return the size that this share of the latest targets are below, zeros aside."""
+        return float(np.sort(self.sizes)[int(share * len(self.sizes))]) if len(self.sizes) else 1.0
 
     def seasons(self, step: float) -> dict[str, tuple[float, float]]:
         """Return each season that spans several steps, and that a history can hold."""
@@ -78,7 +77,7 @@ class Histories:
     def share_between(self) -> float:
         """Return the share of the recent targets' variance that is between series."""
         latest = itertools.islice(reversed(self.lines.values()), _N_SAMPLED)
-        recent = [own[-32:, VALUES] / self.small_size for own in latest]
+        recent = [own[-32:, VALUES] / self.size(0.5) for own in latest]
         between, within = np.var([*map(np.mean, recent)]), np.mean([*map(np.var, recent)])
         return float(between and between / (between + within))
 

@@ -28,6 +28,8 @@ _STRETCHED = (
 )  # This share of rows is learnt at a longer horizon, since later calls may ask it.
 _SAMPLED = 1 / 16  # This share is forecast for practice, and as many teach `newcomers`.
 _FIRST_ROWS = 500  # While there are about this few, all are forecast for practice.
+_SMALL, _LARGE = 0.1, 0.8  # Quantiles of the sizes of targets.
+_LEAST_WEIGHT = 1 / 8  # That of the smallest series, where a large one has 1.
 _MAX_CLASSES = 8  # Later ones have no history.
 _MAX_SERVED = 2**20
 
@@ -67,7 +69,7 @@ class Series:
         seen, times = seen or self.histories, block.places[:, 1]
         cutoffs = times if cutoffs is None else cutoffs
         past = Past.of(seen, block.places, cutoffs, max(len(self.labels) - 1, 1))
-        small_size = (self.histories if len(self.histories.sizes) else seen).small_size
+        small_size = (self.histories if len(self.histories.sizes) else seen).size(_SMALL)
         scale = past.scale(small_size) if self.newcomers else None
         if scale and self.newcomers and len(new := np.flatnonzero(scale.ages == 0)):
             usual = self.newcomers.served(self.as_new(columns, block.take(new)))
@@ -129,8 +131,8 @@ class Series:
             if not n_rows:  # There is nothing yet to measure a first target against.
                 is_first = scale.ages == 0
                 scale.levels[is_first] = y[is_first]
-                scale.units[is_first] = np.maximum(np.abs(y[is_first]), seen.small_size)
-            yield _scaled(batch._replace(block=block), y, scale)
+                scale.units[is_first] = np.maximum(np.abs(y[is_first]), seen.size(_SMALL))
+            yield _scaled(batch._replace(block=block), y, scale, seen.size(_LARGE))
             self.usual_octave = horizons.usual_octave(self.usual_octave, scale.ages, n_rows)
             rows = np.flatnonzero((scale.ages == 0) | (draws > 1 - _SAMPLED))
             self._teach_newcomers(columns, batch, y, rows[np.argsort(draws[rows], kind="stable")])
@@ -200,9 +202,11 @@ def names(places: Floats) -> np.ndarray:
     return (scramble(scramble(keys) + times) >> np.uint64(2)).astype(np.int64)
 
 
-def _scaled(batch: Batch, y: Floats, scale: Scale) -> Batch:
-    """Weigh rows by their units, so that the forecasts add up to the targets' total."""
-    weights = (batch.targets.weights * scale.units).clip(1e-290, 1e290)
+def _scaled(batch: Batch, y: Floats, scale: Scale, large: float) -> Batch:
+    """Large series count for more, as they do in any total, but small ones are not ignored."""
+    weights = (batch.targets.weights * np.maximum(scale.units, large * _LEAST_WEIGHT)).clip(
+        1e-290, 1e290
+    )
     labels = ((y - scale.levels) / scale.units).clip(-MAX_RATIO, MAX_RATIO)
     targets = batch.targets._replace(labels=labels, positions=np.arange(len(y)), weights=weights)
     external = None if batch.external is None else scale.to_learner(batch.external)
