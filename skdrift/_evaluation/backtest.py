@@ -9,7 +9,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
-from skdrift._evaluation.adapters import encode_for
+from skdrift._evaluation.adapters import Data, encode_for
 from skdrift._evaluation.backtest_result import BacktestResult
 from skdrift._evaluation.calendar import (
     label_arrivals,
@@ -21,6 +21,7 @@ from skdrift._evaluation.inputs import count_rows, indexable, split_columns
 from skdrift._evaluation.jobs import named_models, run_jobs
 from skdrift._evaluation.replay import replay
 from skdrift._evaluation.scoring import read_scoring
+from skdrift._evaluation.timed import rows_of_series
 from skdrift._ledger.ledger import Ledger
 from skdrift._schema.times import read_times
 
@@ -58,6 +59,7 @@ def backtest(
         The rows, in any order. The models get them in the same kind of container, without the
         columns that `y`, `time` and `label_time` name. Dicts become the equal frame for skdrift's
         classifiers and those fitted on a frame, and one-hot columns for others that take no dicts.
+        A model with `series` gets the time as a column too.
     y : array-like of shape (n_samples,), or the name of a column of X
         The labels. A row without one is predicted, and neither learnt nor scored.
     time : array-like of shape (n_samples,), or the name of a column of X
@@ -107,7 +109,8 @@ def backtest(
     models = named_models(estimators)
     if not models:
         raise ValueError("estimators is empty, so there is nothing to test.")
-    X, columns = split_columns(indexable(X), y=y, time=time, label_time=label_time)
+    whole = indexable(X)
+    X, columns = split_columns(whole, y=y, time=time, label_time=label_time)
     if "time" not in columns or "y" not in columns:
         raise ValueError("y and time are required. For rows in order, pass time=range(len(X)).")
     n_rows = count_rows(X, **columns)
@@ -135,12 +138,16 @@ def backtest(
     elif not takes_silence and (problem := unlearnable_class(data, arrival)):
         warnings.warn(problem, stacklevel=2)
 
+    def job(model: Any) -> tuple[Any, Data]:
+        own = rows_of_series(model, whole, time, times, y=y, label_time=label_time)
+        return model, data if own is None else data._replace(X=own)
+
     with tqdm(total=n_rows * len(models), unit="row", disable=not progress) as bar:
         # A worker cannot reach the bar, which then moves as each model finishes.
         advance = bar.update if effective_n_jobs(n_jobs) == 1 else None
         data, runs = data._replace(timing=(times.values, arrival)), {}
         jobs = (
-            (f"estimator {name!r}", (copy.deepcopy(model), data, calendar, advance))
+            (f"estimator {name!r}", (*job(copy.deepcopy(model)), calendar, advance))
             for name, model in models.items()
         )
         for name, run in zip(models, run_jobs(replay, jobs, n_jobs), strict=True):

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skdrift._schema.arrays import refuse_lazy
 from skdrift._schema.cells import is_missing
+from skdrift._schema.names import column_names
 from skdrift._schema.tables import Table, take_rows
 from skdrift._targets.labels import (
     check_class_count,
@@ -60,11 +61,7 @@ def split_columns(X: Any, **given: Any) -> tuple[Any, dict[str, Any]]:
     names: dict[str, Any] = {r: name for r, name in columns.items() if isinstance(name, str | int)}
     if not names:
         return X, columns
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        available = frame.columns
-    else:
-        available = list({key: None for row in X for key in row}) if holds_dicts(X) else []
+    frame, available = nw.from_native(X, eager_only=True, pass_through=True), column_list(X)
     for role, name in names.items():
         if name not in available:
             has = f"The columns are {available}." if available else "Pass the values themselves."
@@ -75,6 +72,11 @@ def split_columns(X: Any, **given: Any) -> tuple[Any, dict[str, Any]]:
         return frame.drop(list(dropped)).to_native(), columns
     columns |= {role: [row.get(name) for row in X] for role, name in names.items()}
     return [{key: row[key] for key in row if key not in dropped} for row in X], columns
+
+
+def column_list(X: Any) -> list[Any]:
+    """Return the names of a frame's columns or the keys of dicts, and none for anything else."""
+    return list({k: None for row in X for k in row}) if holds_dicts(X) else column_names(X) or []
 
 
 def holds_dicts(X: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What drift costs: four models back-tested on one schedule."""
+"""What drift costs: models back-tested on one schedule."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,10 +10,12 @@ from skdrift._evaluation.replay import replay
 from skdrift._ledger.ledger import Ledger
 from skdrift._report import measures
 from skdrift._report.history import MAX_PERIODS, History
+from skdrift._report.naive import seasonal_groups, seasonal_naive
 from skdrift._report.trees import Inputs, affordable_refits, careful_trees
 from skdrift._schema.times import Span
 
-CONSTANT, FROZEN, REFITTED, OURS = MODELS = "constant", "frozen", "refitted", "ours"
+CONSTANT, FROZEN, REFITTED, OURS = "constant", "frozen", "refitted", "ours"
+NAIVE = "naive"  # Only for series.
 
 _WARM_UP = 0.2  # The share of the labels that arrive before scoring starts.
 _DATE_SPANS = [
@@ -52,7 +54,7 @@ class Backtest(NamedTuple):
     def ranking(self, name: str) -> list[str]:
         """Return the models from best to worst by a measure. Ours loses a tie."""
         sign = 1 if name in measures.LOSSES else -1
-        return sorted(MODELS, key=lambda model: sign * self.scores[name][model])
+        return sorted(self.forecasts, key=lambda model: sign * self.scores[name][model])
 
     def differ(self, one: str, other: str) -> bool:
         """Return whether two models' losses are more than two standard errors apart."""
@@ -93,7 +95,7 @@ def plan_backtest(history: History, inputs: Inputs) -> Plan:
 def run_backtest(
     history: History, inputs: Inputs, plan: Plan, advance: Callable[[int], Any]
 ) -> Backtest:
-    """Back-test the four models."""
+    """Back-test the models."""
     first, y = int(plan.calendar.n_before[plan.start]), history.y
     given = _run_batch_models(history, inputs, plan, advance)
     given[OURS], importances = _run_ours(history, plan, advance)
@@ -110,12 +112,12 @@ def run_backtest(
     return Backtest(
         first=first,
         every=plan.every,
-        forecasts={model: given[model][first:] for model in MODELS},
-        losses={model: measures.row_losses(given[model][first:], y[first:]) for model in MODELS},
-        scores={name: {m: score(name, m, slice(first, None)) for m in MODELS} for name in names},
+        forecasts={model: given[model][first:] for model in given},
+        losses={model: measures.row_losses(given[model][first:], y[first:]) for model in given},
+        scores={name: {m: score(name, m, slice(first, None)) for m in given} for name in names},
         bounds=bounds,
         curves={
-            name: {model: np.array([score(name, model, s) for s in stretches]) for model in MODELS}
+            name: {model: np.array([score(name, model, s) for s in stretches]) for model in given}
             for name in names[:2]
         },
         importances=np.array([importances[update[rows]].mean(axis=0) for rows in stretches]),
@@ -131,9 +133,11 @@ def _variation(forecasts: np.ndarray) -> float:
 def _run_batch_models(
     history: History, inputs: Inputs, plan: Plan, advance: Callable[[int], Any]
 ) -> dict[str, np.ndarray]:
-    """Return the forecasts of the three batch models, for the rows that are scored."""
+    """Return the forecasts of the models other than ours, for the rows that are scored."""
     calendar, y, n_classes = plan.calendar, history.y, history.n_classes
-    given = {model: np.zeros((len(y), n_classes) if n_classes else len(y)) for model in MODELS[:3]}
+    groups = seasonal_groups(history) if history.series else []
+    models = [CONSTANT, *[NAIVE] * bool(groups), FROZEN, REFITTED]
+    given = {model: np.zeros((len(y), n_classes) if n_classes else len(y)) for model in models}
     updates, n_fitted = plan.updates[plan.updates >= plan.start], 0
     starts = [*calendar.n_before[updates], len(y)]
     advance(starts[0])
@@ -146,6 +150,8 @@ def _run_batch_models(
             given[FROZEN][rows.start :] = trees.forecast(matrix[rows.start :])
         given[REFITTED][rows] = trees.forecast(matrix[rows])
         given[CONSTANT][rows] = constant
+        if groups:
+            given[NAIVE][rows] = seasonal_naive(history, groups, known, rows)
         advance(rows.stop - rows.start)
     return given
 
@@ -154,7 +160,7 @@ def _run_ours(
     history: History, plan: Plan, advance: Callable[[int], Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return our model's forecasts, and its importances after each update."""
-    model, calendar = history.new_model(), plan.calendar
+    model, calendar = history.new_model().set_params(**history.series), plan.calendar
     importances, nothing = [], np.zeros(len(history.columns))
     if history.wait is not None:
         model = Ledger(model, wait=history.wait)

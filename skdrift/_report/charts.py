@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from skdrift._plotting import label_dates, mark, short_label
-from skdrift._report.backtest import CONSTANT, FROZEN, MODELS, OURS, REFITTED
+from skdrift._report.backtest import CONSTANT, FROZEN, NAIVE, OURS, REFITTED
 from skdrift._report.findings import Findings
 from skdrift._report.history import History
 from skdrift._report.measures import AUC, LOSSES
@@ -22,6 +22,7 @@ from skdrift._report.wording import model_names
 _WIDTH = 9.0
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = {CONSTANT: "#8a8f98", FROZEN: "#d55e00", REFITTED: "#009e73", OURS: "#0072b2"}
+_COLOURS[NAIVE] = "#cc79a7"
 _OTHER_COLOURS = ["#332288", "#e69f00", "#56b4e9", "#cc79a7", "#8a8f98"]
 _STYLE: dict[Any, Any] = {
     "axes.grid": True,
@@ -69,7 +70,7 @@ def scores_over_time(findings: Findings) -> Figure:
                 _draw_model(ax, times, curve, model, findings.history)
         ax.set_title(f"{name} ({'lower' if name in LOSSES else 'higher'} is better)")
     _label_time(bottom, findings.history)
-    figure.legend(handles=top.lines, loc="outside upper center", ncols=len(MODELS))
+    figure.legend(handles=top.lines, loc="outside upper center", ncols=len(top.lines))
     return figure
 
 

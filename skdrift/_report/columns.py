@@ -1,5 +1,6 @@
 """The user's columns as plain numbers, for the parts of the report that are not our classifiers."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -46,7 +47,7 @@ class Column(NamedTuple):
         return [self.values]
 
 
-def read_columns(X: Any) -> list[Column]:
+def read_columns(X: Any, keys: Collection[int] = ()) -> list[Column]:
     """Return the columns of a frame or a 2-D array, each of the kind that the classifiers see."""
     if column_names(X) is None and not (isinstance(X, np.ndarray) and X.ndim == 2):
         raise TypeError(
@@ -55,19 +56,19 @@ def read_columns(X: Any) -> list[Column]:
         )
     if not X.shape[1]:
         raise ValueError("There is no column to predict from, besides the target and the times.")
-    table = read_table(X)
+    table = read_table(X, keys)
     numbers = dict(zip(table.numeric, table.dense().T, strict=True))
     names = map(str, table.names or [f"x{position}" for position in range(table.n_columns)])
     return [
         Column(name, "number", numbers[position].astype(float))
         if position in numbers
-        else _read_listed(table, position, name)
+        else _read_listed(table, position, name, position in keys)
         for position, name in enumerate(names)
     ]
 
 
-def _read_listed(table: Table, position: int, name: str) -> Column:
-    kind = table.kind(position) or cells.NUMBERS
+def _read_listed(table: Table, position: int, name: str, is_key: bool) -> Column:
+    kind = table.kind(position, is_key) or cells.NUMBERS
     if kind.name not in cells.CATEGORIES:
         return _read_magnitudes(table, position, name, kind)
     values = table.convert(position, partial(cells.read, kind=kind), kind)

@@ -8,7 +8,8 @@ from skdrift._estimators.ensemble import DriftEnsembleClassifier
 from skdrift._estimators.regressors import DriftEnsembleRegressor
 from skdrift._evaluation.adapters import Data
 from skdrift._evaluation.calendar import label_arrivals, unlearnable_class
-from skdrift._evaluation.inputs import count_rows, indexable, split_columns
+from skdrift._evaluation.inputs import column_list, count_rows, indexable, split_columns
+from skdrift._evaluation.timed import with_time
 from skdrift._ledger.wait import halves, usual_wait
 from skdrift._report.columns import Column, read_columns
 from skdrift._report.target import read_target
@@ -37,6 +38,7 @@ class History(NamedTuple):
     target_name: str | None
     time_name: str | None  # None where the table has no time.
     notes: list[str]  # What a reader should know about the table.
+    series: dict[str, Any]  # The ensemble's `series` and `time`, as positions; or else empty.
 
     @property
     def numeric(self) -> bool:
@@ -92,10 +94,17 @@ class History(NamedTuple):
 
     def new_model(self) -> Any:
         """Return an ensemble that reads the columns as the report does, and without warnings."""
+        keys = self.series.get("series", ())
         return (DriftEnsembleRegressor if self.numeric else DriftEnsembleClassifier)(
-            categorical_features=[bool(column.parsable) for column in self.columns],
+            categorical_features=[
+                bool(column.parsable) or j in keys for j, column in enumerate(self.columns)
+            ],
             text_features=[column.kind == "text" for column in self.columns],
         )
+
+    def is_time(self, name: str) -> bool:
+        """Return whether a column is the time itself, which in a table of series is a feature."""
+        return bool(self.series) and name == self.columns[self.series["time"]].name
 
     @property
     def resolution(self) -> str:
@@ -129,15 +138,25 @@ class History(NamedTuple):
 
 
 def read_history(
-    frame: Any, target: Any, time: Any, label_time: Any, delay: Any, kind: str = "auto"
+    frame: Any,
+    target: Any,
+    time: Any,
+    label_time: Any,
+    delay: Any,
+    kind: str = "auto",
+    series: Any = None,
 ) -> History:
     """Check the arguments of `drift_report`, and put the rows in order."""
-    X, given = split_columns(indexable(frame), target=target, time=time, label_time=label_time)
+    frame = indexable(frame)
+    X, given = split_columns(frame, target=target, time=time, label_time=label_time)
     if target is None:
         raise ValueError("target is required: the name of the column to predict, or its values.")
     if time is None and label_time is not None:
         raise ValueError("label_time needs time, to say when each row had to be predicted.")
-    columns = read_columns(X)
+    if series is not None:
+        X = split_columns(frame, target=target, label_time=label_time)[0]
+        X, series = _of_series(X, series, time, given)
+    columns = read_columns(X, series["series"] if series else ())
     n_rows = count_rows(X, **given)
     classes, codes, numeric, notes = read_target(given["target"], kind)
     times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
@@ -171,9 +190,25 @@ def read_history(
         target if isinstance(target, str) else None,
         None if time is None else time if isinstance(time, str) else "time",
         notes,
+        series or {},
     )
     _refuse_if_unusable(history)
     return history._replace(notes=notes + _cautions(history))
+
+
+def _of_series(X: Any, series: Any, time: Any, given: Any) -> tuple[Any, dict[str, Any]]:
+    """Return X with the time as a feature, which the trees get too, and the ensemble's options."""
+    if time is None:
+        raise ValueError("series needs time, to say when each row had to be predicted.")
+    count_rows(X, **given)
+    keys = [series] if isinstance(series, str) or not np.iterable(series) else list(series)
+    X, name = with_time(X, time, read_times("time", given["time"]))
+    names = column_list(X) or list(range(np.shape(X)[-1]))
+    if unknown := [key for key in keys if key not in names or key == name]:
+        raise ValueError(
+            f"series must name some of {[n for n in names if n != name]}; got {unknown[0]!r}."
+        )
+    return X, {"series": [*map(names.index, keys)], "time": names.index(name)}
 
 
 def _wait(times: Times, arrival: np.ndarray, codes: np.ndarray, delay: Any) -> Any:

@@ -30,7 +30,7 @@ def _stretches(history: History) -> list[slice]:
 def shifts(history: History) -> dict[str, tuple[slice, slice, str]]:
     """For each column that has moved, return the first fifth, the latest unlike it, and how."""
     (first, *later), found = _stretches(history), {}
-    for column in history.columns:
+    for column in (each for each in history.columns if not history.is_time(each.name)):
         for rows in reversed(later):
             if how := how_shifted(column.take(first), column.take(rows), len(history.columns)):
                 found[column.name] = first, rows, how

@@ -109,6 +109,7 @@ def drift_report(
     time: Any = None,
     label_time: Any = None,
     delay: Any = None,
+    series: Any = None,
     target_kind: str = "auto",
     progress: bool = True,
 ) -> DriftReport:
@@ -131,6 +132,9 @@ def drift_report(
         When each label arrived, as for :func:`backtest`.
     delay : str, timedelta or number, default=None
         How long a label takes, as for :func:`backtest`; in rows, where there is no time.
+    series : str or list of str, default=None
+        The columns that together name a series; ``[]`` if there is only one. It needs `time`. The
+        ensemble then uses each series' past targets, and is compared with seasonal naive too.
     target_kind : {"auto", "classes", "numbers"}, default="auto"
         What a target of whole numbers holds. With "auto", the report says which it took.
     progress : bool, default=True
@@ -151,5 +155,5 @@ def drift_report(
     >>> report.drifts, report.changes.round(-2)
     (True, array([400]))
     """
-    history = read_history(frame, target, time, label_time, delay, target_kind)
+    history = read_history(frame, target, time, label_time, delay, target_kind, series)
     return DriftReport(investigate(history, progress))

@@ -81,7 +81,9 @@ def examine_rule(history: History, inputs: Inputs, advance: Callable[[int], Any]
         noticed = rows[[row]]
     elif len(noticed) == 1 and sharpness < -_RAMP_PROOF:  # A slow reversal has just passed zero.
         noticed = rows[:0]
-    names = tuple(dict.fromkeys(inputs.names[j] for j in clocks))
+    names = tuple(
+        dict.fromkeys(inputs.names[j] for j in clocks if not history.is_time(inputs.names[j]))
+    )
     return RuleTest(float(gain), float(cost), noticed, names)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._report.backtest import CONSTANT, FROZEN, MODELS, OURS, REFITTED
+from skdrift._report.backtest import CONSTANT, FROZEN, NAIVE, OURS, REFITTED
 from skdrift._report.findings import Findings, KeyColumn
 from skdrift._report.history import History
 from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, MAE, RMSE
@@ -27,6 +27,7 @@ class TextTable(NamedTuple):
 def model_names(history: History) -> dict[str, str]:
     return {
         CONSTANT: "mean so far" if history.numeric else "majority class",
+        NAIVE: "seasonal naive",
         FROZEN: "trees, frozen early",
         REFITTED: "trees, refitted",
         OURS: type(history.new_model()).__name__,
@@ -177,6 +178,8 @@ def comparison(findings: Findings) -> str:
         f"learn every {_span(history, backtest.every)}, and {against(FROZEN)} than that of "
         f"the same trees frozen early."
     ]
+    if NAIVE in loss:
+        sentences.append(f"It is {against(NAIVE)} than that of {names[NAIVE]}.")
     leads: dict[str, list[str]] = {}
     for name in list(backtest.scores)[1:]:
         best = backtest.ranking(name)[0]
@@ -212,6 +215,11 @@ def protocol(findings: Findings) -> str:
         never = np.isnan(history.arrival)
         arrival = "Each label was held back until it had arrived"
         arrival += f"; {percent(never.mean())} never did." if never.any() else "."
+    if history.series:
+        arrival += (
+            " Seasonal naive goes by a series' latest known target at the same place in the "
+            "season, or else by its last. The trees were given the time, and no past targets."
+        )
     if history.wait is not None:
         arrival += (
             " Since some outcomes may come sooner, the trees learnt a row only once it had "
@@ -239,12 +247,13 @@ def score_table(findings: Findings) -> TextTable:
         model_names(findings.history),
     )
     rows = [
-        [names[model], *(_cell(name, scores[name][model]) for name in scores)] for model in MODELS
+        [names[model], *(_cell(name, scores[name][model]) for name in scores)]
+        for model in backtest.forecasts
     ]
     best = frozenset(
         (row, column)
         for column, name in enumerate(scores, start=1)
-        for row in range(len(MODELS))
+        for row in range(len(rows))
         if rows[row][column] == _cell(name, scores[name][backtest.ranking(name)[0]]) != "n/a"
     )
     return TextTable(["model", *scores], rows, best)

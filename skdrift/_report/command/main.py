@@ -38,8 +38,9 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
     file, output = options.file, options.output
     if output.is_dir() or not output.parent.is_dir() or output.resolve() == file.resolve():
         sys.exit(f"--output must name a file in a folder that exists, and not the input: {output}")
-    if options.label_time and not options.time:
-        sys.exit("--label-time needs --time, to say when each row had to be predicted.")
+    for option, value in {"--label-time": options.label_time, "--series": options.series}.items():
+        if value is not None and not options.time:
+            sys.exit(f"{option} needs --time, to say when each row had to be predicted.")
     try:
         table = load_file(
             file,
@@ -47,6 +48,7 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
             Spelling(options.missing, options.decimal, options.date_order),
             drop=options.drop,
             categorical=options.categorical,
+            series=options.series,
             separator=options.separator,
             encoding=options.encoding,
         )
@@ -56,6 +58,7 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
                 table.frame,
                 **table.roles,
                 delay=options.delay,
+                series=table.series,
                 target_kind=options.target_kind,
                 progress=sys.stderr.isatty(),
             )
@@ -89,6 +92,8 @@ def _parser() -> argparse.ArgumentParser:
         help="how long a label takes, such as 3D or 12h, or in rows without --time; beside "
         "--label-time, the wait for rows that have a gap there",
     )
+    summary = "the columns that name a series; with none, the table is one series"
+    add("--series", action="extend", nargs="*", metavar="COLUMN", help=summary)
     add("--drop", **many, default=[], metavar="COLUMN", help="columns not known at the row's time")
     add("-o", "--output", type=Path, default="report.html", help="the page (default: report.html)")
 

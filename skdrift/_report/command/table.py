@@ -25,6 +25,7 @@ class LoadedFile(NamedTuple):
     frame: pd.DataFrame
     roles: dict[str, str]
     notes: list[str]
+    series: list[str] | None = None
 
     def with_file_rows(self, message: str) -> str:
         """Return a message that counts the frame's rows from 0, with the file's row numbers."""
@@ -82,6 +83,7 @@ def load_file(
     *,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    series: Sequence[str] | None = None,
     separator: str | None = None,
     encoding: str = "utf-8",
 ) -> LoadedFile:
@@ -106,10 +108,14 @@ def load_file(
 
     named = {role: _find(frame, role, name) for role, name in roles.items() if name is not None}
     dropped, codes = _find_all(frame, "drop", drop), _find_all(frame, "categorical", categorical)
-    if len({*named.values(), *dropped}) < len(named) + len(set(dropped)):
-        raise ValueError("--target, --time, --label-time and --drop must name different columns.")
+    keys = _find_all(frame, "series", series or ())
+    if len({*named.values(), *dropped, *keys}) < len(named) + len(set(dropped)) + len(keys):
+        raise ValueError(
+            "--series, --target, --time, --label-time and --drop must name different columns."
+        )
+    codes += keys
     frame = parse_columns(frame.drop(columns=dropped), named, codes, spelling, separator, notes)
-    return LoadedFile(frame, named, notes)
+    return LoadedFile(frame, named, notes, None if series is None else keys)
 
 
 def _find(frame: pd.DataFrame, option: str, name: str) -> str:
