@@ -164,6 +164,11 @@ class Learner:
             sources = np.append(0, np.where(sources < 0, -1, sources + 1))
         self._change(self.design.changed(layout=layout), state, sources=sources, columns=columns)
 
+    def start_afresh(self, inputs: list[int]) -> None:
+        """Have new inputs standardised by their own values, and not as if they had been zero."""
+        if not self.design.sparse:
+            self.state.scaler.size[inputs] = 0.0
+
     def turn_sparse(self, typical_length: int) -> None:
         """Change to the sparse layout, for rows of about `typical_length` non-zeros.
 

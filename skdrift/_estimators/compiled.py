@@ -4,6 +4,7 @@ import functools
 import inspect
 import operator
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from skdrift._model.positional import PositionalModel
 from skdrift._model.reading import check_batch, check_query
 from skdrift._model.settings import check_jobs
 from skdrift._schema.blocks import Block
-from skdrift._schema.names import feature_names
+from skdrift._schema.names import column_names, feature_names
 from skdrift._schema.tables import Table, read_table
 from skdrift._targets.labels import Targets, check_class_weight
 
@@ -44,9 +45,13 @@ class CompiledEstimator(OnlineEstimator):
         return self._fitted_model().report()[name]
 
     def _read(self, model: PositionalModel, X: Any) -> Table:
-        self._check_names(X)
+        names = column_names(X) if model.first_names else None
+        if names is None or Counter(names) != Counter(self.feature_names_in_.tolist()):
+            self._check_names(X)
+        if model.first_names and names is None:
+            self._check_width(read_table(X).n_columns)
         table = model.read(X)
-        self._check_width(table.n_columns)
+        self._check_width(table.n_columns - len(model.dropped))
         return table
 
     def _predict(self, X: Any, *, scores: bool) -> Floats:

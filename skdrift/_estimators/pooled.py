@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_regressor
 
+from skdrift._estimators.changing import ChangingEstimator
 from skdrift._estimators.classifier import CompiledClassifier
-from skdrift._estimators.compiled import CompiledEstimator
 from skdrift._experts.base import Expert
 from skdrift._experts.filters import Filters
 from skdrift._experts.frequencies import Frequencies
@@ -19,7 +19,7 @@ from skdrift._jit.arrays import Floats
 from skdrift._model.settings import Settings, check_settings
 
 
-class PooledEstimator(CompiledEstimator):
+class PooledEstimator(ChangingEstimator):
     """An estimator whose prediction is a pool of its experts'."""
 
     @property
@@ -41,8 +41,10 @@ class PooledEstimator(CompiledEstimator):
         """How much each column of X matters at present, as shares that add up to 1."""
         model = self._fitted_model()
         with model.lock:
-            n_columns = self.n_features_in_
-            return credit_keys(model.series, importances(model, n_columns), range(n_columns))
+            n_columns = self.n_features_in_ + len(model.dropped)
+            shares = credit_keys(model.series, importances(model, n_columns), range(n_columns))
+            kept = np.delete(shares, model.dropped) + 1e-300
+            return kept / kept.sum() if model.dropped else shares
 
     def explain(self, X: ArrayLike) -> Explanation:
         """Return what each column adds to each forecast: a :class:`~skdrift.evaluate.Explanation`.

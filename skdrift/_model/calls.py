@@ -61,7 +61,9 @@ def prepare(model: Model, batch: Batch, X: Any = None, *, whole: bool = False) -
     external = model.external
     if external and X is not None:
         with lending(None):  # This model's lock stays held, and so must any outer one.
-            external, said = predict_then_learn(external, X, batch.targets, rounds)
+            external, said = predict_then_learn(
+                external, model.as_at_first(X), batch.targets, rounds
+            )
         batch = batch._replace(external=said)
     if external:
         parts = [*split.calls, batch] if goes_back else [batch]

@@ -43,6 +43,14 @@ def grow(columns: Columns, learners: Sequence[Learner], row: Cells, n_classes: i
         rearrange(columns, learners)
 
 
+def add_columns(columns: Columns, learners: Sequence[Learner], keys: list[int]) -> None:
+    """Add columns that have been missing so far, whereas a new key of a dict has been zero."""
+    columns.add_missing(keys)
+    rearrange(columns, learners)
+    for learner in learners if keys else ():
+        learner.start_afresh([columns.numbers[key] for key in keys])
+
+
 def make_room_for_levels(columns: Columns, learners: Sequence[Learner]) -> None:
     """Let the learners count every level that has a code."""
     if columns.lacks_room():

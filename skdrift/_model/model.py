@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from skdrift._engine import number_pool
@@ -31,6 +32,7 @@ from skdrift._model.split import Split
 from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Cells, Columns
+from skdrift._schema.names import column_names
 from skdrift._schema.rows import CLOCK, MAX_NARROW, Rows
 from skdrift._schema.selection import Selection
 from skdrift._schema.tables import Table
@@ -77,6 +79,8 @@ class Model(Guarded):
         self.target: Any = target
         self.learner, self.external = learner, external
         self.names: Sequence[Hashable] | None = None  # Of columns that are known by position.
+        # Once columns have changed, the names that they had at first. A dropped one is then None.
+        self.first_names: Sequence[Hashable] | None = None
         self.is_auto = False  # Whether the calls show how late labels are.
         self.awaited, self.snapshots = Awaited(), Snapshots()
         self.past, self.split = Past(), Split()
@@ -153,6 +157,12 @@ class Model(Guarded):
         return self.learner.n_rows
 
     @property
+    def dropped(self) -> list[int]:
+        """The keys of the columns that have been dropped."""
+        names = self.names if self.first_names and self.names else ()
+        return [key for key, name in enumerate(names) if name is None]
+
+    @property
     def n_seen(self) -> int:
         """How many rows of positive weight have been given, copies included."""
         n_waiting = sum(batch.block.n_rows for batch in self.backlog)
@@ -197,13 +207,25 @@ class Model(Guarded):
         delay = None if self.is_auto else self.snapshots.delay
         return self.series.learning(self.columns, self.learner, batch, delay, is_history)
 
+    def as_at_first(self, X: Any) -> Any:
+        """Return rows with the columns that the user's own estimators know."""
+        if not (self.first_names and self.names):
+            return X
+        if column_names(X) is None:
+            return X[:, : len(self.first_names)]
+        pairs: Any = zip(self.names, self.first_names, strict=False)
+        return nw.from_native(X).select(nw.col(now).alias(then) for now, then in pairs).to_native()
+
     def ask_external(self, X: Any, n_rows: int) -> Floats:
         """Return the forecasts of the user's own estimators."""
         if not self.external:
             return NO_FORECASTS
         design = self.learner.design
         given = external.forecast(
-            self.external, X, n_rows, None if design.numeric else self.target.listed
+            self.external,
+            self.as_at_first(X),
+            n_rows,
+            None if design.numeric else self.target.listed,
         )
         return self.target.by_code(given, design.n_outputs)
 
@@ -235,6 +257,7 @@ class Model(Guarded):
             return {
                 "fixed": dict(self.settings.fixed),
                 "names": self.names,
+                "first_names": self.first_names,
                 "columns": self.columns.export(self.learner.level_counts),
                 "classes": self.target.export(),
                 "learner": self.learner.export(),
@@ -264,6 +287,7 @@ class Model(Guarded):
             [External(**each) for each in saved["external"]],
         )
         model.names, model.is_auto = saved["names"], saved["is_auto"]
+        model.first_names = saved.get("first_names")
         model.awaited, model.past = Awaited(**saved["awaited"]), Past(**saved["past"])
         model.snapshots = Snapshots.restore(saved["snapshots"])
         model.split = Split.restore(saved["split"]) if saved["split"] else Split()

@@ -7,8 +7,11 @@ import numpy as np
 
 from skdrift._engine.loops import Outcomes
 from skdrift._jit.arrays import Floats
+from skdrift._model import calls, growth
 from skdrift._model.model import Model
+from skdrift._model.settings import Settings
 from skdrift._schema.columns import Cells
+from skdrift._schema.names import column_names
 from skdrift._schema.rows import Rows
 from skdrift._schema.tables import Table, read_table
 
@@ -23,7 +26,48 @@ class PositionalModel(Model):
         """Read rows."""
         columns = self.columns
         listed: list[Any] = [*columns.kinds, *columns.declared]
-        return read_table(X, listed, dates_as_numbers=columns.dates_as_numbers)
+        if not self.first_names:
+            return read_table(X, listed, dates_as_numbers=columns.dates_as_numbers)
+        places = {name: key for key, name in enumerate(self.names or ()) if name is not None}
+        keys = [places[name] for name in column_names(X) or places]
+        table = read_table(X, [j for j, key in enumerate(keys) if key in listed])
+        lists = {key: [None] * table.matrix.shape[0] for key in self.dropped}
+        lists |= {keys[j]: values for j, values in table.lists.items()}
+        numeric, categorical = (
+            [keys[j] for j in each] for each in (table.numeric, table.categorical)
+        )
+        lists = dict(sorted(lists.items()))
+        return Table(table.matrix, numeric, lists, table.has_gaps, self.names, categorical)
+
+    def is_needed(self, name: str) -> bool:
+        """Return whether the histories, or the user's own estimators, read a column."""
+        key, series = list(self.names or ()).index(name), self.series
+        is_first = key < len(self.first_names or self.names or ())
+        return bool(self.external and is_first) or bool(
+            series and key in [*series.keys, series.time]
+        )
+
+    def change_columns(self, names: list[str | None], settings: Settings) -> None:
+        """Take a name for each column that there has ever been, or None if it has been dropped."""
+        columns, old = self.columns, list(self.names or ())
+        shape = Table(np.empty(0), range(len(names)), {}, False, names)
+        categories, texts = settings.declared_positions(shape)
+        declared = [*categories, *(texts or ())]
+        for now, before in (
+            (declared, columns.declared),
+            (texts or (), columns.declared_texts or ()),
+        ):
+            if any(names[key] and (key in now) != (key in before) for key in range(len(old))):
+                raise ValueError("A column that has been learnt cannot change its kind.")
+        calls.end_split(self)
+        added = list(range(len(old), len(names)))
+        with self.changing, growth.all_or_nothing(columns, *self._learners):
+            growth.add_columns(columns, self._learners, added)
+            columns.declared = [*columns.declared, *(key for key in added if key in declared)]
+            if texts is not None:
+                columns.declared_texts = [*{*texts, *(columns.declared_texts or ())}]
+        self.first_names, self.names = self.first_names or old, names
+        self.__dict__.pop("_plain_shape", None)
 
     def predict_row(self, X: Any) -> Floats | None:
         """Return the forecast if X is one plain, dense row."""
@@ -62,7 +106,7 @@ class PositionalModel(Model):
         """The shape of a row that is just the learner's numbers, if there is such a thing."""
         numbers = self.columns.numbers
         plain = self.columns.are_plain and isinstance(numbers, range)
-        plain = plain and not (self.external or self.series)
+        plain = plain and not (self.external or self.series or self.first_names)
         return (1, len(numbers)) if plain else (-1,)
 
     def _grow(self, row: Cells, label: Any) -> None:

@@ -59,37 +59,42 @@ class Settings:
         """Return the positions in a table of the declared categories and keys, and of texts."""
         texts, columns = self.text_features, (table.names, table.n_columns)
         return (
-            _positions("categorical_features", self.categorical_features, *columns)
+            positions("categorical_features", self.categorical_features, *columns)
             + self.key_positions(table),
-            None if texts is None else _positions("text_features", texts, *columns),
+            None if texts is None else positions("text_features", texts, *columns),
         )
 
     def key_positions(self, table: Table) -> list[int]:
         """Return the positions in a table of the columns that name a series."""
-        return _positions("series", self.series or (), table.names, table.n_columns)
+        return positions("series", self.series or (), table.names, table.n_columns)
 
     def time_position(self, table: Table, names: Sequence[Hashable] | None) -> int:
         """Return the position of the column `time` in a table, or else among the first `names`."""
-        return _positions("time", [self.time], table.names or names, table.n_columns)[0]
+        return positions("time", [self.time], table.names or names, table.n_columns)[0]
 
 
-def _positions(
+def positions(
     parameter: str, wanted: Sequence[Hashable], names: Sequence[Hashable] | None, n_columns: int
 ) -> list[int]:
+    """Return where the columns are that a parameter gives by name, by position or by a mask."""
     if wanted and all(isinstance(entry, bool) for entry in wanted):
         if len(wanted) != n_columns:
             raise ValueError(f"{parameter} is a mask of {len(wanted)} columns; X has {n_columns}.")
         return [position for position, marked in enumerate(wanted) if marked]
-    positions = []
+    found = []
     for entry in wanted:
         if isinstance(entry, int) and -n_columns <= entry < n_columns:
-            positions.append(entry % n_columns)
+            found.append(entry % n_columns)
         elif names is not None and entry in names:
-            positions.append(list(names).index(entry))
+            found.append(list(names).index(entry))
         else:
-            has = f"the columns {list(names)}" if names else f"{n_columns} unnamed columns"
+            has = (
+                f"the columns {[name for name in names if name is not None]}"
+                if names
+                else f"{n_columns} unnamed columns"
+            )
             raise ValueError(f"{parameter} names {entry!r}, but X has {has}.")
-    return positions
+    return found
 
 
 def check_settings(

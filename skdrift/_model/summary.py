@@ -7,6 +7,7 @@ import numpy as np
 from skdrift._jit.arrays import Floats
 from skdrift._model.model import Model
 from skdrift._schema.keys import indices_of
+from skdrift._schema.rows import GAP, INDICATOR
 
 _FAINT = 0.25  # A linear score that varies less, in log-odds or deviations, says next to nothing.
 
@@ -14,7 +15,9 @@ _FAINT = 0.25  # A linear score that varies less, in log-odds or deviations, say
 def linear_model(model: Model) -> tuple[Floats, Floats]:
     """Return the coefficients of the `input_names`, and the intercept, for each class's code."""
     coefficients, intercepts = model.learner.linear_model()
-    if isinstance(model.columns.numbers, range):
+    if dropped := model.dropped:
+        intercepts = intercepts + coefficients @ _when_missing(model, dropped)
+    if isinstance(model.columns.numbers, range) and not dropped:
         coefficients = coefficients[:, : len(model.columns.numbers)]
     else:
         coefficients = coefficients[:, [index for index, _, _ in _inputs(model)]]
@@ -77,6 +80,18 @@ def _merge_exclusive(model: Model, sizes: Floats) -> Floats:
     return sizes
 
 
+def _when_missing(model: Model, dropped: list[int]) -> Floats:
+    """Return the inputs of dropped columns as they now are, and 0 for all others."""
+    columns, values = model.columns, model.learner.centres()
+    categories, owners = list(columns.categories.values()), columns.owners("inputs")
+    for index, (kind, source, code) in enumerate(columns.layout.derived, columns.layout.n_numbers):
+        values[index] = kind == GAP or (kind == INDICATOR and categories[source].find(None) == code)
+    values[[index for index, owner in enumerate(owners) if owner not in dropped]] = 0.0
+    values[len(owners) :] = 0.0
+    return values
+
+
 def _inputs(model: Model) -> list[tuple[int, int, str]]:
-    inputs: list = list(model.columns.inputs(model.target.encodings))
+    dropped, every = model.dropped, model.columns.inputs(model.target.encodings)
+    inputs: list = [entry for entry in every if entry[1] not in dropped]
     return sorted(inputs, key=lambda entry: entry[1]) if model.target.ordered else inputs

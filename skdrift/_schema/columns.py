@@ -202,6 +202,11 @@ class Columns:
                 self.gaps[key] = None
         return before != self._summary()
 
+    def add_missing(self, keys: Sequence[Key]) -> None:
+        """Add columns that have had nothing but gaps."""
+        self._add_numbers(list(keys))
+        self.unsettled = self.unsettled | set(keys)
+
     def review_large_categories(self, n_rows: int) -> bool:
         """Find free text among them, and let trees see encodings of those too large to split on.
 

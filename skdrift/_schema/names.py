@@ -1,7 +1,8 @@
 """The names of a frame's columns, and their check against those of the first batch."""
 
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,30 @@ def feature_names(X: Any) -> list[Any] | None:
         return names
     validate_data(BaseEstimator(), X, skip_check_array=True)
     return _comparable(names)
+
+
+def changed_names(
+    names: Sequence[Any],
+    *,
+    add: Iterable[str] = (),
+    drop: Iterable[str] = (),
+    rename: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Check a change of columns, and return the names of the kept ones and then of the new."""
+    add, drop = ([each] if isinstance(each, str) else list(each) for each in (add, drop))
+    rename = dict(rename or {})
+    if unknown := [name for name in (*drop, *rename) if name not in names]:
+        raise ValueError(f"There is no column {unknown[0]!r}; the columns are {list(names)}.")
+    if both := [name for name in drop if name in rename]:
+        raise ValueError(f"{both[0]!r} cannot be both dropped and renamed.")
+    new = [*(rename.get(name, name) for name in names if name not in drop), *add]
+    if others := [name for name in new if not (isinstance(name, str) and name)]:
+        raise ValueError(f"A column's name must be a string that is not empty; got {others[0]!r}.")
+    if twice := [name for name, count in Counter(new).items() if count > 1]:
+        raise ValueError(f"There would be two columns named {twice[0]!r}.")
+    if not new:
+        raise ValueError("No column would be left.")
+    return list(map(str, new))
 
 
 def are_strings(names: list[Any]) -> bool:
