@@ -9,19 +9,26 @@ and keep the old pickles in the tests.
 import copyreg
 import importlib
 import inspect
+import operator
+from collections.abc import Callable
 from typing import Any
+from zoneinfo import ZoneInfo
 
-FORMAT = 4
+FORMAT = 5
+
+# skops writes JSON, which has only strings as keys, and it cannot write a named time zone.
+_ITEMS, _ZONE = "__items__", "__zone__"
+_NESTED = frozenset([dict, list, tuple, ZoneInfo])
 
 
 def stamp(state: dict[str, Any]) -> dict[str, Any]:
     """Return `state` with the format version added."""
-    return {"format": FORMAT, **state}
+    return {"format": FORMAT, **_encoded(state)}
 
 
 def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
     """Return a stamped `state` in today's format, or refuse one from a later release."""
-    state = dict(state)
+    state = dict(_decoded(state))
     version = state.pop("format")
     if version > FORMAT:
         raise ValueError(
@@ -38,6 +45,35 @@ def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
                         state.setdefault(name, parameter.default)
                 break
     return state
+
+
+def _encoded(value: Any) -> Any:
+    if type(value) is ZoneInfo and value.key:
+        return {_ZONE: value.key}
+    if type(value) is dict and (set(map(type, value)) - {str} or _ITEMS in value or _ZONE in value):
+        return {_ITEMS: _encoded([list(value), list(value.values())])}
+    return _within(value, _encoded)
+
+
+def _decoded(value: Any) -> Any:
+    if type(value) is dict and value.keys() == {_ZONE}:
+        return ZoneInfo(value[_ZONE])
+    if type(value) is dict and value.keys() == {_ITEMS}:
+        return dict(zip(*_decoded(value[_ITEMS]), strict=True))
+    return _within(value, _decoded)
+
+
+def _within(value: Any, function: Callable[[Any], Any]) -> Any:
+    """Apply a function to a container's values. One that is unchanged stays shared."""
+    if type(value) not in (dict, list, tuple):
+        return value
+    old = value.values() if type(value) is dict else value
+    if _NESTED.isdisjoint(map(type, old)):
+        return value
+    new = list(map(function, old))
+    if all(map(operator.is_, new, old)):
+        return value
+    return dict(zip(value, new, strict=True)) if type(value) is dict else type(value)(new)
 
 
 def publish(module: str, *classes: type) -> None:

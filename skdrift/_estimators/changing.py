@@ -50,7 +50,7 @@ class ChangingEstimator(CompiledEstimator):
             new = changed_names(old, add=add, drop=drop, rename=rename)
             renamed = {name: None if name in drop else rename.get(name, name) for name in old}
             model, added = self._model, new[len(old) - len(set(drop)) :]
-            names = [name and renamed[name] for name in model.names or ()] + added
+            names: list[Any] = [name and renamed[name] for name in model.names or ()] + added
             if needed := [name for name in drop if model.is_needed(name)]:
                 raise ValueError(
                     f"{needed[0]!r} cannot be dropped: it is the series' key or time, or your own "

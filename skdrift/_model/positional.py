@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from skdrift._engine.loops import Outcomes
+from skdrift._experts.nonlinear.window import GAP
 from skdrift._jit.arrays import Floats
 from skdrift._model import calls, growth
 from skdrift._model.model import Model
 from skdrift._model.settings import Settings
 from skdrift._schema.columns import Cells
+from skdrift._schema.keys import owner
 from skdrift._schema.names import column_names
-from skdrift._schema.rows import Rows
+from skdrift._schema.rows import NUMBER, Rows
 from skdrift._schema.tables import Table, read_table
 
 _MAX_PLAIN = 256  # A wider dense row is quicker to check as an array.
@@ -111,4 +113,21 @@ class PositionalModel(Model):
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain_shape", None)
+        n_first = len(self.first_names or ())
+        added = n_first and [
+            key for key in self.columns.unsettled if type(key) is int and key >= n_first
+        ]
         super()._grow(row, label)
+        if added and (settled := set(added) - self.columns.unsettled):
+            self._note_arrival(settled)
+
+    def _note_arrival(self, keys: set[Any]) -> None:
+        """Tell the trees that added columns, which have just had a value, were gaps until now."""
+        features = self._features
+        new = [
+            j for j, (kind, key, _) in enumerate(features) if kind == NUMBER and owner(key) in keys
+        ]
+        for learner in self._learners if new else ():
+            learner.state.experts[-1].window.values[new] = GAP
+        if self.history is not None:
+            self.history.note_arrival([features[j] for j in new], self.n_rows)

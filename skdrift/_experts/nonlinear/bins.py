@@ -165,7 +165,8 @@ def refresh(bins: Bins, window: Window, sample: Singles) -> None:
             drawn[0] = drawn[0] if column.gaps_needed else GAP  # The sample may have missed them.
             column.last_bin = _cut(drawn, bins.edges[j])
             column.spread = _spread(drawn)
-            column.due = n_rows + min(size // 2, _MAX_AGE)
+            # A column that came late is cut again once it has twice as many values.
+            column.due = n_rows + min(size // 2, _MAX_AGE, window.units[j].n_rows + 16)
             edges, binned = bins.edges[j], bins.binned[j]
             for i in range(size):
                 binned[i] = _number_bin(edges, filled(column, values[i]))

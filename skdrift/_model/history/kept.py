@@ -35,6 +35,15 @@ class Chunk(NamedTuple):
         parts = {name: getattr(self, name)[..., rows].copy() for name in _BY_ROW}
         return self._replace(**parts)
 
+    def with_gaps(self, features: Sequence[Feature]) -> "Chunk":
+        """Return the rows with more features, which are missing in all."""
+        fills = {"origins": 0.0, "scales": 1.0, "varies": False, "first": GAP}
+        parts = {
+            name: np.pad(getattr(self, name), (0, len(features)), constant_values=fill)
+            for name, fill in fills.items()
+        }
+        return self._replace(features=[*self.features, *features], **parts)
+
 
 _BY_ROW = "values", "targets", "weights"
 

@@ -52,6 +52,7 @@ class History:
     n_fitted: int = 0  # How many rows the trees were fitted on.
     n_rounds: int = 0
     has_merit: bool = True
+    added_at: int = 0  # How many rows had been learnt when a column was last added.
     is_owed: bool = False  # Whether a refit has begun whose trees the learner does not have.
     order: Order | None = None  # Of the refit that is under way.
     progress: Progress | None = None
@@ -93,6 +94,11 @@ class History:
         self.is_owed |= self.last_fit > n_rows
         self.last_fit, self.order = min(self.last_fit, n_rows), None
 
+    def note_arrival(self, features: Sequence[Feature], n_rows: int) -> None:
+        """Take note of an added column, whose numbers are gaps in all the kept rows."""
+        self.due = n_rows + MIN_ROWS // 2 if self.order is None else self.due
+        self.chunks, self.added_at = [chunk.with_gaps(features) for chunk in self.chunks], n_rows
+
     def is_refit_due(self, learner: Learner) -> bool:
         """Return whether the rows have grown enough, or a change has left good trees behind."""
         status, n_new = learner.long_status(), learner.n_rows - self.last_fit
@@ -100,6 +106,10 @@ class History:
             return learner.n_rows >= _FIRST_FIT
         if status is None:
             return learner.n_rows >= max(_FIRST_FIT, 2 * self.last_fit)
+        # The trees are refitted each time the rows that have an added column grow fourfold.
+        n_with, n_then = learner.n_rows - self.added_at, self.last_fit - self.added_at
+        if self.added_at and n_with >= max(MIN_ROWS // 2, 4 * n_then):
+            return True
         is_settled = learner.n_rows >= learner.stream.last_change + MIN_ROWS
         if not status.is_behind:
             self.has_merit = learner.long_weight() > _MERIT
