@@ -92,7 +92,11 @@ class OnlineEstimator(BaseEstimator, metaclass=ABCMeta):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamp(dict(sorted(self.__dict__.copy().items())))
+        return stamp(dict(sorted(self._state().items())))
+
+    def _state(self) -> dict[str, Any]:
+        """Return the attributes that a pickle holds."""
+        return self.__dict__.copy()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in unstamp(state, self).items():

@@ -134,11 +134,11 @@ class CompiledEstimator(OnlineEstimator):
             check_class_weight(model.settings.class_weight)
         return check_batch(model, self._read(model, X), y, sample_weight, classes)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         if "_model" not in self.__dict__:
-            return super().__getstate__()
+            return super()._state()
         with self._model.writing, self._model.lock:
-            state = super().__getstate__() | {"_model": self._model.export()}
+            state = super()._state() | {"_model": self._model.export()}
         state.pop("_checked", None)
         return state
 

@@ -221,8 +221,8 @@ class MemoryClassifier(OnlineClassifier, Generic[Hypothesis]):
             new.__dict__[name] = copy.deepcopy(new.__dict__[name], memo)
         return new
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
         state.pop("_memo", None)
         rows: Any = state.get("_rows")
         if sparse.issparse(rows):

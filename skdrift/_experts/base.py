@@ -120,6 +120,11 @@ class Expert(ABC):
         """Return the state for a new shape. The old state must stay as it is."""
         return resize(state, self.declare_state(change.new))
 
+    def expect_column(self, state: Any, features: Sequence[int]) -> None:
+        """Prepare, in place, for a column that has been missing until now, and has these numbers
+        among the table's features."""
+        return
+
     def linear_weights(self, state: Any, shape: Shape, stream: Record, shares: Floats) -> Any:
         """Return the weights on `Row.z`, (heads, width), of its forecasts' log-odds, summed with
         these `shares`; or 0 if they are not linear."""

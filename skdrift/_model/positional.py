@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from skdrift._engine.loops import Outcomes
-from skdrift._experts.nonlinear.window import GAP
 from skdrift._jit.arrays import Floats
 from skdrift._model import calls, growth
 from skdrift._model.model import Model
@@ -122,12 +121,13 @@ class PositionalModel(Model):
             self._note_arrival(settled)
 
     def _note_arrival(self, keys: set[Any]) -> None:
-        """Tell the trees that added columns, which have just had a value, were gaps until now."""
+        """Tell the experts that added columns, which have just had a value, were gaps until now."""
         features = self._features
         new = [
             j for j, (kind, key, _) in enumerate(features) if kind == NUMBER and owner(key) in keys
         ]
-        for learner in self._learners if new else ():
-            learner.state.experts[-1].window.values[new] = GAP
+        for learner in self._learners:
+            for expert, state in zip(learner.design.experts, learner.state.experts, strict=True):
+                expert.expect_column(state, new)
         if self.history is not None:
             self.history.note_arrival([features[j] for j in new], self.n_rows)

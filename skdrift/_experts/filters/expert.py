@@ -1,6 +1,7 @@
 """The bank as an expert: its arrays, how they grow, and what they say about the stream."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -29,6 +30,7 @@ from skdrift._targets.logistic import VARIANCE_FACTOR
 MAX_FULL_INPUTS = 160
 MAX_FULL_ENTRIES = 2**20
 
+_KEPT_CERTAINTY = 0.9
 _PROBIT_TO_LOGIT = 1.7
 
 
@@ -123,6 +125,10 @@ class Filters(Expert):
             state = state._replace(means=allocate(state.means))
             state.means[0] = -state.means[1]
         return state
+
+    def expect_column(self, state: State, features: Sequence[int]) -> None:
+        """The other weights have made up for its absence, and so become less certain."""
+        state.reductions[:] *= _KEPT_CERTAINTY
 
     def _rearranged(self, state: State, change: Change) -> State:
         """Return dense beliefs about the new inputs, with the new kind of covariance."""

@@ -1,5 +1,6 @@
 """The forests, the boosting and the neighbours as one expert, since they share their rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -105,6 +106,9 @@ class Trees(Expert):
         state = with_capacity(state, window.capacity_for(change.new))
         state = state._replace(forest=forest.pruned(state.forest, change.new.n_outputs))
         return resize(state, self.declare_state(change.new))
+
+    def expect_column(self, state: State, features: Sequence[int]) -> None:
+        state.window.values[features] = window.GAP
 
     def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
         return state.boosting.gains
