@@ -1,7 +1,8 @@
-"""Write pickles of models that have lived: python -m tests.pickles.make FOLDER.
+"""Write pickles of models that have lived: python -m tests.pickles.make FOLDER [NAME ...].
 
 Run it once, with the release that introduces a format. Each file holds a model, the rows that
-come next, and what the model said of them and of itself.
+come next, and what the model said of them and of itself. A format that only adds to the last
+needs just one of each estimator, and the cases that hold what it adds.
 """
 
 import gzip
@@ -138,6 +139,9 @@ def cases():
     yield "DriftEnsembleRegressor", skdrift.DriftEnsembleRegressor(), as_table(*two[:2]), *amounts
     yield "DriftEnsembleClassifier-long", skdrift.DriftEnsembleClassifier(delay=0), *table
     yield "DriftEnsembleRegressor-long", skdrift.DriftEnsembleRegressor(delay=0), table[0], *amounts
+    in_series = skdrift.DriftEnsembleRegressor(series="shop", time="sold")
+    yield "DriftEnsembleRegressor-series", in_series, table[0], *amounts
+    yield "DriftClassifier-changed", skdrift.DriftClassifier(), table[0], *two[1:]
     yield "RiverRegressor", RiverRegressor(), as_dicts(*two[:2], 25), *amounts
     yield (
         "Ledger-numbers",
@@ -186,9 +190,11 @@ def plain(X):
     return (X.data, X.indices, X.indptr) if sparse.issparse(X) else X
 
 
-def main(folder):
+def main(folder, names):
     warnings.filterwarnings("ignore", "Feature 'size'")
     for name, model, X, y, weights in cases():
+        if names and name not in names:
+            continue
         if hasattr(model, "learn_one"):
             for row in range(N_LIVED):
                 model.predict_one(X[row + 50 * name.endswith("late")])
@@ -201,6 +207,11 @@ def main(folder):
         elif name.endswith("held"):
             rows = 3000 + np.flatnonzero(y[3000:N_LIVED] == y[0])
             model.fit(X[:3000], y[:3000]).partial_fit(X.iloc[rows], y[rows])
+        elif name.endswith("changed"):
+            model.fit(X[:3000].drop(columns="x0"), y[:3000])
+            model.change_columns(add=["x0"], drop=["x1"], rename={"city": "town"})
+            X = X.drop(columns="x1").rename(columns={"city": "town"})
+            model.partial_fit(X[3000:N_LIVED], y[3000:N_LIVED])
         elif name.endswith("long"):  # Three passes are enough rows for long trees.
             for _ in range(3):
                 model.partial_fit(X[:N_LIVED], y[:N_LIVED], sample_weight=weights[:N_LIVED])
@@ -220,4 +231,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])
