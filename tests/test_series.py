@@ -74,6 +74,14 @@ def test_predicting_changes_nothing_and_rows_do_not_affect_each_other(fitted):
     assert pickle.dumps(model) == before
 
 
+def test_equal_keys_of_other_types_name_the_same_series():
+    X, y = weekly(30)
+    X["shop"] = np.arange(len(y)) % 6
+    model = new().fit(X, y)
+    for kind in float, "Int8", "category", object:
+        assert_array_equal(model.predict(X.astype({"shop": kind})), model.predict(X))
+
+
 def test_a_pickle_goes_on_as_the_model_does(fitted):
     _, X, y = fitted
     model = new().fit(*(part[:-84] for part in weekly()))

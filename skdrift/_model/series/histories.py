@@ -32,8 +32,15 @@ _NO_LINES = np.empty((0, VALUES + 1))
 
 def hash_key(values: Sequence[Any]) -> int:
     """Return a hash that a float holds exactly. The keys themselves are not kept."""
-    digest = hashlib.blake2b(repr(tuple(values)).encode(errors="surrogatepass"), digest_size=8)
-    return int.from_bytes(digest.digest()) >> 11
+    text = repr(tuple(map(_plain, values))).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 11
+
+
+def _plain(level: Any) -> Any:
+    """Spell equal levels alike, such as 17 and 17.0."""
+    if level is None or isinstance(level, str):
+        return level and str.__str__(level)
+    return int(level) if level == int(level) else float(level)
 
 
 def by_key(places: Floats) -> Iterator[tuple[float, Integers]]:
