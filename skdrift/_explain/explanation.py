@@ -1,11 +1,14 @@
 """The public result of `explain`, and its waterfall."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from skdrift._plotting import axes_or_new, short_label
+from skdrift._schema.cells import is_missing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,12 +33,34 @@ class Explanation:
         The columns of X, or "x0", "x1"... if they have no names.
     output_names : ndarray of shape (n_classes,) or None
         The classes.
+    data : ndarray or sparse matrix of shape (n_samples, n_features)
+        A copy of X, as objects unless it holds only numbers.
     """
 
     values: np.ndarray
     base_values: np.ndarray
     feature_names: list[Any]
     output_names: np.ndarray | None = None
+    data: Any = None
+
+    def to_shap(self) -> Any:
+        """Return a ``shap.Explanation`` for shap's plots, which take one class: ``[..., 1]``.
+
+        It needs shap. Strings and dates are in ``display_data``, and their ranks in ``data``.
+        """
+        import shap
+
+        data, shown = self.data.toarray() if sparse.issparse(self.data) else self.data, None
+        if data is not None and data.dtype == object:
+            data, shown = map(np.column_stack, zip(*map(_plottable, data.T), strict=True))
+        return shap.Explanation(
+            self.values,
+            self.base_values,
+            data,
+            shown,
+            feature_names=list(map(str, self.feature_names)),
+            output_names=None if self.output_names is None else list(map(str, self.output_names)),
+        )
 
     def plot(self, row: int = 0, *, label: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw a waterfall from the usual forecast to one row's, the largest steps last.
@@ -92,6 +117,17 @@ class Explanation:
 
     def __repr__(self) -> str:
         return f"Explanation(n_samples={len(self.values)}, n_features={len(self.feature_names)})"
+
+
+def _plottable(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return numbers by which shap can place and colour a column's cells, and their labels."""
+    gaps = np.fromiter(map(is_missing, column), bool)
+    if all(isinstance(value, Real) for value in column[~gaps]):
+        labels = np.where(gaps, np.nan, column)
+        return labels.astype(float), labels
+    labels = np.array([*map(str, np.where(gaps, "missing", column))], object)
+    ranks = np.unique(labels, return_inverse=True)[1].astype(float)
+    return ranks, np.array([*map(short_label, labels)], object)
 
 
 def _figure(value: float, sign: str = "") -> str:
