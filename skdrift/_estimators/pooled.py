@@ -14,6 +14,7 @@ from skdrift._experts.filters import Filters
 from skdrift._experts.frequencies import Frequencies
 from skdrift._explain.explanation import Explanation
 from skdrift._explain.importance import importances
+from skdrift._explain.raw import cells_of
 from skdrift._explain.series import credit_keys, explained
 from skdrift._jit.arrays import Floats
 from skdrift._model.settings import Settings, check_settings
@@ -49,17 +50,15 @@ class PooledEstimator(ChangingEstimator):
     def explain(self, X: ArrayLike) -> Explanation:
         """Return what each column adds to each forecast: a :class:`~skdrift.evaluate.Explanation`.
 
-        These are Shapley values against usual rows, and add up exactly. What your own `estimators`
-        add is left in the base values. The model does not change.
+        These are Shapley values against usual rows, and add up exactly. The model does not change.
         """
         with self._fitted_model().lock:
             model, n_columns = self._model, self.n_features_in_
-            block = self._query(X)
-            values, base = explained(model, block, model.ask_external(X, block.n_rows), n_columns)
+            values, base = explained(model, self._query(X), X, n_columns)
             names = list(model.names or (f"x{column}" for column in range(n_columns)))
             if model.settings.numeric:
-                return Explanation(values[..., 0], base[:, 0], names)
-            return Explanation(values, base, names, model.target.listed)
+                return Explanation(values[..., 0], base[:, 0], names, data=cells_of(X))
+            return Explanation(values, base, names, model.target.listed, cells_of(X))
 
     def _settings_with(self, experts: tuple[Expert, ...], public: type) -> Settings:
         """Check the parameters of the `public` class, which a user's subclass may add to."""

@@ -8,7 +8,7 @@ row, in which the trees' own roughness cancels.
 
 import numpy as np
 
-from skdrift._explain.background import Background, Parts, as_rows, owners, usual_rows
+from skdrift._explain.background import Parts, as_rows, owners, usual_rows
 from skdrift._jit.arrays import Floats
 from skdrift._model import Model, summary
 
@@ -36,16 +36,15 @@ def importances(model: Model, n_columns: int) -> Floats:
     nearby = (1 - _NEARBY) * usual.numbers + _NEARBY * third.numbers
     nearby = np.where(np.isnan(nearby), usual.numbers, nearby)
     of_numbers, of_levels = owners(columns.numbers)[usual.indices], owners(columns.categories)
-    texts = [[None] * n_rows] * len(columns.texts)
     blank = np.nan if learner.design.numeric else 1 / learner.design.n_outputs
     given = np.full(
         (n_rows * bool(model.external), len(model.external), learner.design.n_outputs), blank
     )
 
-    def forecasts(column: int, source: Background, rest: Floats) -> Floats:
+    def forecasts(column: int, source: Parts, rest: Floats) -> Floats:
         numbers = np.where(of_numbers == column, source.numbers, rest)
         levels = np.where(of_levels == column, source.levels, usual.levels)
-        served = model.serve(as_rows(model, Parts(usual.indices, numbers, levels, texts)), given)
+        served = model.serve(as_rows(model, usual._replace(numbers=numbers, levels=levels)), given)
         return served[:, :1] if learner.design.numeric else served
 
     changes = np.array([forecasts(c, other, usual.numbers) for c in swapped])

@@ -2,10 +2,10 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from skdrift._engine.loops import NO_FORECASTS
 from skdrift._explain.shapley import contributions
 from skdrift._jit.arrays import Floats
 from skdrift._model import Model
@@ -14,11 +14,10 @@ from skdrift._schema.blocks import Block
 from skdrift._schema.keys import Key
 
 
-def explained(model: Model, block: Block, given: Floats, n_columns: int) -> tuple[Floats, Floats]:
+def explained(model: Model, block: Block, X: Any, n_columns: int) -> tuple[Floats, Floats]:
     """Return `contributions` on the scale of the targets, whether or not rows are of series."""
     (described, scale), series = model.describe(block), model.series
-    given = scale.to_learner(given) if scale else given
-    values, base = contributions(model, described, given, n_columns)
+    values, base = contributions(model, described, X, n_columns, scale)
     if series is None:
         return values, base
     keys = np.array(series.owners)
@@ -27,8 +26,8 @@ def explained(model: Model, block: Block, given: Floats, n_columns: int) -> tupl
         values *= scale.units[:, None, None]
         if len(new := np.flatnonzero(scale.ages == 0)):  # Their other columns gave them a level.
             plain = copy.copy(model)
-            plain.learner = series.newcomers
-            values[new] += contributions(plain, block.take(new), NO_FORECASTS, n_columns)[0]
+            plain.learner, plain.external = series.newcomers, ()
+            values[new] += contributions(plain, block.take(new), None, n_columns)[0]
         base[:] = series.newcomers.stream.centre
         values[:, keys[0]] += served - base - values.sum(axis=1)
     values[:, keys] = values[:, keys].mean(axis=1, keepdims=True)

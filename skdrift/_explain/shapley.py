@@ -2,122 +2,125 @@
 
 A walk changes one column at a time, so its steps add up to the whole difference. Each order is also
 walked backwards, which is exact for columns that interact in pairs.
+
+Every row is walked to from the same few usual rows. How those differ from many is the same for all
+rows, as far as effects add, so it is measured once: by walks from the many to the few.
 """
 
-import itertools
-import math
+from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from skdrift._engine.design import MAX_BYTES
-from skdrift._explain.background import Background, Parts, as_rows, owners, usual_rows
+from skdrift._engine.loops import NO_FORECASTS
+from skdrift._explain.background import Parts, as_rows, balanced, owners, read
+from skdrift._explain.raw import RawRows
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._model import Model
-from skdrift._schema import blocks, words
+from skdrift._model.series.described import Scale
 from skdrift._schema.blocks import Block
 
-_N_VALUES, _MOST_FORECASTS = 24_000, 4000  # For one row, unless it has too many columns.
-_ALL_ORDERS = 3  # Up to this many columns, every order is walked.
-_MIN_USUAL, _MAX_USUAL, _SPARSE_USUAL = 4, 256, 8
-_N_CANDIDATES, _MOST_FOR_EACH = 1024, 16
+_N_FORECASTS, _N_ONCE = 224, 2240  # For each row and for a call, unless there are many columns.
+_MIN_FEW, _MAX_FEW, _MAX_MANY = 4, 64, 256
 _CHUNK_VALUES = 2**21
 
 
 def contributions(
-    model: Model, block: Block, given: Floats, n_columns: int
+    model: Model, block: Block, X: Any, n_columns: int, scale: Scale | None = None
 ) -> tuple[Floats, Floats]:
-    """Return ``values[row, column, output]`` and ``base[row, output]``.
-
-    The forecasts of the user's own estimators are `given`, and stay as they are along a walk.
-    """
-    n_steps = (n_columns + 1) * (math.factorial(n_columns) if n_columns <= _ALL_ORDERS else 2)
-    n_usual = int(np.clip(_n_forecasts(n_columns) // n_steps, _MIN_USUAL, _MAX_USUAL))
-    usual = _background(model, _SPARSE_USUAL if model.learner.design.sparse else n_usual)
+    """Return ``values[row, column, output]`` and ``base[row, output]``, on the learner's scale."""
     n_outputs = 2 if model.settings.numeric else len(model.target.listed)
     if 8 * block.n_rows * n_columns * n_outputs > MAX_BYTES:
         raise ValueError(
             f"Explaining {block.n_rows:,} rows of {n_columns:,} columns would take more than "
             f"{MAX_BYTES // 2**30} GiB. Explain fewer rows at a time."
         )
-    values = np.zeros((block.n_rows, n_columns, n_outputs))
-    base, columns = np.zeros((block.n_rows, n_outputs)), model.columns
-    of_numbers = owners(columns.numbers)
-    for i in range(block.n_rows):
-        row, against = _read(model, block.take(slice(i, i + 1)), usual)
-        owned = of_numbers[row.indices], owners(columns.categories), owners(columns.texts)
-        players = np.unique(np.concatenate(owned))
-        places = Parts(row.indices, *(players.searchsorted(each) for each in owned))
-        values[i, players], base[i] = _walk(
-            model, row, against, places, given[i : i + 1], len(players)
-        )
+    values, base = (np.zeros((block.n_rows, *n, n_outputs)) for n in ([n_columns], []))
+    if not block.n_rows:
+        return values, base
+    n_few = int(np.clip(_n_pairs(_N_FORECASTS, n_columns), _MIN_FEW, _MAX_FEW))
+    n_many = n_few * max(min(_n_pairs(_N_ONCE, n_columns), _MAX_MANY) // n_few, 2)
+    many, chosen = balanced(model, n_columns, n_many, n_few)
+    raw = RawRows(model, X, many, scale) if model.external else None
+
+    ids, few = np.arange(n_many), many.take(chosen)
+    walks = Walks(model, many, ids, raw)
+    gains = walks.walk(ids, chosen[ids % n_few], ids % n_few)[0].mean(axis=0)
+    values[:, walks.players] = gains
+    base -= gains.sum(axis=0)
+
+    # Sparse rows each have columns of their own to walk through.
+    size = 1 if model.learner.design.sparse else _CHUNK_VALUES // (64 * n_few * n_columns) + 1
+    for rows in np.split(np.arange(block.n_rows), range(size, block.n_rows, size)):
+        table = read(model, block.take(rows), few)
+        walks = Walks(model, table, np.append(chosen, n_many + rows), raw)
+        n_pairs = n_few * max(_n_pairs(_N_FORECASTS, len(walks.players)) // n_few, 1)
+        ends, pairs = np.indices((len(rows), n_pairs))
+        steps, firsts = walks.walk(pairs % n_few, n_few + ends, pairs)
+        values[rows[:, None], walks.players] += steps.mean(axis=1)
+        base[rows] += firsts.mean(axis=1)
     return values, base
 
 
-def _n_forecasts(n_columns: int) -> int:
-    return min(_N_VALUES // max(n_columns, 1), _MOST_FORECASTS)
+def _n_pairs(n_forecasts: int, n_players: int) -> int:
+    return n_forecasts // (2 * max(n_players - 1, 1))
 
 
-def _background(model: Model, n_rows: int) -> Background:
-    """Choose usual rows whose forecasts and columns are spread as those of many more are."""
-    many = usual_rows(model.learner, n_rows * min(_N_CANDIDATES // n_rows, _MOST_FOR_EACH))
-    if len(np.unique(many.levels, axis=0)) == 1 and not model.learner.design.layout.table:
-        return many.take(np.zeros(1, np.int64))
-    texts = [[None] * len(many.levels)] * len(model.columns.texts)
-    rows = as_rows(model, Parts(*many, texts))
-    forecasts = model.learner.forecasts(rows)[..., int(not model.settings.numeric)]
-    order = np.argsort(np.nan_to_num(forecasts) @ model.learner.shares(), kind="stable")
-    columns = np.nan_to_num(np.hstack([many.numbers, many.levels]), nan=-np.inf)
-    ranks = rankdata(columns[:, (columns != columns[0]).any(axis=0)], axis=0) - (len(order) + 1) / 2
-    lean, chosen = np.zeros(ranks.shape[1]), []
-    for alike in np.split(order, n_rows):
-        chosen.append(alike[(ranks[alike] @ lean).argmin()])
-        lean += ranks[chosen[-1]]
-    return many.take(np.array(chosen))
+class Walks:
+    """Walks between the rows of a table, which are those of these `ids` among the `raw` ones."""
 
+    def __init__(self, model: Model, table: Parts, ids: Integers, raw: RawRows | None) -> None:
+        self.model, self.table, self.ids, self.raw = model, table, ids, raw
+        columns = model.columns
+        owned = [*map(owners, (columns.numbers, columns.categories, columns.texts))]
+        owned[0] = owned[0][table.indices]
+        self.players = np.unique(np.concatenate(owned))
+        self.places = [self.players.searchsorted(each) for each in owned]
 
-def _read(model: Model, block: Block, usual: Background) -> tuple[Parts, Background]:
-    """Return one row and the usual ones, on the numbers that any of them has."""
-    rows = blocks.arrange(model.columns, block, None)
-    own, values = (rows.indices, rows.values) if len(rows.starts) else (None, rows.dense[0])
-    own = np.arange(len(model.columns.numbers)) if own is None else own
-    indices = np.union1d(own, usual.indices)
-    numbers = np.zeros((1 + len(usual.numbers), len(indices)))
-    numbers[0, indices.searchsorted(own)] = values[: len(own)]
-    numbers[1:, indices.searchsorted(usual.indices)] = usual.numbers
-    texts = [words.hash_cells(block.levels.get(key, [None]))[0] for key in model.columns.texts]
-    return Parts(indices, numbers[0], rows.levels[0], texts), usual._replace(numbers=numbers[1:])
+    def walk(self, starts: Integers, ends: Integers, orders: Integers) -> tuple[Floats, Floats]:
+        """Return each player's step and the first forecast, for these numbered pairs of orders."""
+        shape, n_players = starts.shape, len(self.players)
+        ranks = np.random.default_rng(0).random((orders.max() + 1, n_players)).argsort(axis=1)
+        ranks = ranks[orders.ravel()]
+        ranks = np.vstack([ranks, n_players - 1 - ranks])
+        starts, ends = np.tile(starts.ravel(), 2), np.tile(ends.ravel(), 2)
 
+        # Stops that are the same row get the same name, and are forecast once.
+        moves = np.zeros((len(ranks), n_players + 1), bool)
+        np.put_along_axis(moves, ranks + 1, self._differ(starts, ends), axis=1)
+        n_moves = moves.cumsum(axis=1)
+        names = len(self.ids) + n_moves + (n_players + 1) * np.arange(len(ranks))[:, None]
+        if not (self.raw and self.raw.scale):  # Or else a start is on the scale of its end.
+            names = np.where(n_moves == 0, starts[:, None], names)
+        names = np.where(n_moves == n_moves[:, -1:], ends[:, None], names)
+        _, stops, where = np.unique(names, return_index=True, return_inverse=True)
 
-def _walk(
-    model: Model, row: Parts, usual: Background, places: Parts, given: Floats, n_players: int
-) -> tuple[Floats, Floats]:
-    """Return each player's mean step, and the mean forecast at the start."""
-    starts, ranks = _orders(len(usual.numbers), n_players)
-    walks, steps = np.divmod(np.arange(len(ranks) * (n_players + 1)), n_players + 1)
-    forecasts, size = [], _CHUNK_VALUES // (len(row.indices) + n_players + 1) + 1
-    for part in (slice(first, first + size) for first in range(0, len(walks), size)):
-        is_own, start = ranks[walks[part]] < steps[part, None], usual.take(starts[walks[part]])
-        mixed = Parts(
-            row.indices,
-            np.where(is_own[:, places.numbers], row.numbers, start.numbers),
-            np.where(is_own[:, places.levels], row.levels, start.levels),
-            [
-                [text if own else None for own in is_own[:, place]]
-                for text, place in zip(row.texts, places.texts, strict=True)
-            ],
+        forecasts, size = [], _CHUNK_VALUES // (len(self.table.indices) + n_players + 1) + 1
+        for part in np.split(stops, range(size, len(stops), size)):
+            walks, steps = np.divmod(part, n_players + 1)
+            is_own = ranks[walks] < steps[:, None]
+            forecasts.append(self._forecast(starts[walks], ends[walks], is_own))
+        along = np.vstack(forecasts)[where.reshape(names.shape)]
+        gains = np.take_along_axis(np.diff(along, axis=1), ranks[..., None], axis=1)
+        gains, firsts = (each.reshape(2, *shape, *each.shape[1:]) for each in (gains, along[:, 0]))
+        return gains.mean(axis=0), firsts[0]
+
+    def _differ(self, starts: Integers, ends: Integers) -> np.ndarray:
+        """Return ``differs[walk, player]``. The user's estimators may see what ours cannot."""
+        differs = np.full((len(starts), len(self.players)), self.raw is not None)
+        for cells, places in zip(self.table[1:], self.places, strict=True):
+            first, last = cells[starts], cells[ends]
+            walks, parts = np.nonzero((first != last) & ((first == first) | (last == last)))
+            differs[walks, places[parts]] = True
+        return differs
+
+    def _forecast(self, starts: Integers, ends: Integers, is_own: np.ndarray) -> Floats:
+        """Forecast rows that have their end's value of the players that are `is_own`."""
+        mixed = (
+            np.where(is_own[:, places], cells[ends], cells[starts])
+            for cells, places in zip(self.table[1:], self.places, strict=True)
         )
-        forecasts.append(model.serve(as_rows(model, mixed), given.repeat(len(is_own), axis=0)))
-    along = np.vstack(forecasts).reshape(len(ranks), n_players + 1, -1)
-    gains = np.take_along_axis(np.diff(along, axis=1), ranks[..., None], axis=1)
-    return gains.mean(axis=0), along[:, 0].mean(axis=0)
-
-
-def _orders(n_usual: int, n_players: int) -> tuple[Integers, Integers]:
-    """Return the usual row at which each walk starts, and each player's turn in it."""
-    if n_players <= _ALL_ORDERS:
-        every = np.array(list(itertools.permutations(range(n_players))), np.int64)
-        return np.arange(n_usual).repeat(len(every)), np.tile(every, (n_usual, 1))
-    n_pairs = n_usual * max(_n_forecasts(n_players) // (2 * (n_players + 1) * n_usual), 1)
-    ranks = np.random.default_rng(0).random((n_pairs, n_players)).argsort(axis=1)
-    return np.tile(np.arange(n_pairs) % n_usual, 2), np.vstack([ranks, n_players - 1 - ranks])
+        given = NO_FORECASTS
+        if self.raw:
+            given = self.raw.ask(self.ids[starts], self.ids[ends], self.players, is_own)
+        return self.model.serve(as_rows(self.model, Parts(self.table.indices, *mixed)), given)

@@ -220,7 +220,7 @@ class Ledger(BaseEstimator):
                     places = 1.0 if classes is None else found.output_names[:, None] == classes
                     values += weight * np.dot(found.values, places)
             return Explanation(
-                values, served - np.sum(values, axis=1), found.feature_names, classes
+                values, served - np.sum(values, axis=1), found.feature_names, classes, found.data
             )
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
