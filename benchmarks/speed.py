@@ -69,7 +69,7 @@ def waits() -> str:
     """Return how long a prediction waits behind a batch, and how long an explanation takes."""
     X, y = synthetic.teacher_rows(60_000, 20)
     model, times = skdrift.DriftEnsembleClassifier().fit(X[:40_000], y[:40_000]), []
-    (explaining,) = interleaved([Job(lambda: model.explain(X[:1]), 1)], 5)
+    (explaining,) = interleaved([Job(lambda: model.explain(X[:200]), 200)], 5)
     with ThreadPoolExecutor(1) as pool:
         start, learning = (
             time.perf_counter(),
@@ -82,7 +82,7 @@ def waits() -> str:
         f"While the ensemble learnt 20,000 rows of 20 columns, "
         f"in {duration(time.perf_counter() - start)}, "
         f"the slowest prediction in another thread took {duration(max(times))}. `explain` takes "
-        f"{duration(explaining.per_row)} for one such row."
+        f"{duration(explaining.per_row)} a row, in a block of 200."
     )
 
 
