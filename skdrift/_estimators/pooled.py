@@ -53,12 +53,18 @@ class PooledEstimator(ChangingEstimator):
         These are Shapley values against usual rows, and add up exactly. The model does not change.
         """
         with self._fitted_model().lock:
-            model, n_columns = self._model, self.n_features_in_
+            model, dropped = self._model, self._model.dropped
+            n_columns = self.n_features_in_ + len(dropped)
             values, base = explained(model, self._query(X), X, n_columns)
             names = list(model.names or (f"x{column}" for column in range(n_columns)))
+            data = cells_of(model.read(X) if model.first_names else X)
+            if dropped:  # They are missing in every row, which is now the usual thing.
+                kept = np.delete(np.arange(n_columns), dropped)
+                base, values = base + values[:, dropped].sum(axis=1), values[:, kept]
+                names, data = [names[key] for key in kept], data[:, kept]
             if model.settings.numeric:
-                return Explanation(values[..., 0], base[:, 0], names, data=cells_of(X))
-            return Explanation(values, base, names, model.target.listed, cells_of(X))
+                return Explanation(values[..., 0], base[:, 0], names, data=data)
+            return Explanation(values, base, names, model.target.listed, data)
 
     def _settings_with(self, experts: tuple[Expert, ...], public: type) -> Settings:
         """Check the parameters of the `public` class, which a user's subclass may add to."""

@@ -33,7 +33,7 @@ class RawRows:
 
     def __init__(self, model: Model, X: Any, usual: Parts, scale: Scale | None) -> None:
         self.model, self.scale, self.n_usual = model, scale, len(usual.numbers)
-        self.X = self.frame = X
+        self.X = self.frame = X = model.as_at_first(X)
         if nw.dependencies.is_pandas_dataframe(X):  # narwhals refuses names that repeat.
             self.frame = X.set_axis(range(X.shape[1]), axis=1)
         self.frame = nw.from_native(self.frame, eager_only=True, pass_through=True)
@@ -59,8 +59,8 @@ class RawRows:
         }
         for known in blank | rebuilt, rebuilt, {}:
             self.cells = np.vstack([borrowed, own])
-            for position, values in known.items():
-                self.cells[: self.n_usual, position] = values
+            for position in filter(range(own.shape[1]).__contains__, known):
+                self.cells[: self.n_usual, position] = known[position]
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 model.ask_external(self._as_given(self.cells[: self.n_usual]), self.n_usual)
                 break
@@ -69,6 +69,8 @@ class RawRows:
         """Return their forecasts of rows that have their end's value where `is_own`."""
         if self.scale and self.model.series:  # A series' scale is fixed, and so must its key be.
             is_own = is_own | np.isin(players, np.array(self.model.series.owners))
+        is_read = players < self.cells.shape[1]  # They do not see columns that were added.
+        players, is_own = players[is_read], is_own[:, is_read]
         first, rows = self.cells[starts][:, players], self.cells[ends]
         if sparse.issparse(rows):
             mixed = np.where(is_own, rows[:, players].toarray(), first.toarray())
