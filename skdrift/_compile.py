@@ -31,7 +31,7 @@ def _routines() -> list[tuple[Any, Any]]:
 
 
 def _of_the_ensembles() -> Iterator[tuple[Any, Any]]:
-    for model in (skdrift.DriftEnsembleClassifier(), skdrift.DriftEnsembleRegressor()):
+    for model in (skdrift.DriftEnsembleClassifier(), skdrift.DriftEnsembleRegressor(series=[])):
         settings = settings_of(model)
         design = Design(
             settings.experts, True, (), Layout(1, n_texts=1), settings.numeric

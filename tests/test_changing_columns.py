@@ -85,7 +85,8 @@ def test_a_dropped_column_is_missing_and_a_renamed_one_is_as_it_was(make):
     assert model.feature_importances_.shape == (3,)
     assert model.feature_importances_.sum() == pytest.approx(1)
     found = model.explain(now[:2])
-    assert found.feature_names == list(now)
+    assert found.feature_names == ["date", "zone", "amt"]
+    assert found.data[:, 2].tolist() == now.amt[:2].tolist()
     total = (found.base_values + found.values.sum(axis=1)).reshape(2, -1)[:, -1]
     assert_allclose(total, ask(model, now[:2]))
     assert (model.time, model.categorical_features) == ("date", ["amt"])

@@ -59,7 +59,7 @@ def fitted():
 def test_every_size_of_series_is_forecast_as_well(fitted):
     model, X, y = fitted
     errors = np.abs(model.predict(X) / y - 1).reshape(-1, 6).mean(axis=0)
-    assert errors.max() < 0.1  # The noise alone gives 0.04.
+    assert errors.max() < 0.06  # The noise alone gives 0.04.
     low, high = model.predict_quantiles(X, [0.1, 0.9]).T
     assert 0.68 < np.mean((low <= y) & (y <= high)) < 0.93
     assert ((high - low) / y).max() < 0.6

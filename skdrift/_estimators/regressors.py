@@ -12,6 +12,7 @@ from skdrift._estimators.linear import LinearEstimator
 from skdrift._estimators.pooled import PooledEstimator
 from skdrift._experts.filters.numbers import NumberFilters
 from skdrift._experts.means import Means
+from skdrift._experts.naive import Naive
 from skdrift._experts.nonlinear.numbers import NumberTrees
 from skdrift._jit.arrays import Floats
 from skdrift._model.settings import Settings, check_seed
@@ -179,7 +180,8 @@ class DriftEnsembleRegressor(PooledRegressor):
     def _settings(self) -> Settings:
         # At the classifier's pace, the trees take a spike for a new level.
         trees = NumberTrees(check_seed(self.random_state), n_sampled=32_768)
-        return self._settings_with((NumberFilters(), Means(), trees), DriftEnsembleRegressor)
+        experts = NumberFilters(), Means(), *[Naive()] * (self.series is not None), trees
+        return self._settings_with(experts, DriftEnsembleRegressor)
 
 
 publish("skdrift", DriftEnsembleRegressor, DriftRegressor)

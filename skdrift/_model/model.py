@@ -195,7 +195,10 @@ class Model(Guarded):
     def _predict(
         self, block: Block, X: Any, *, scores: bool = False
     ) -> tuple[Floats, Scale | None]:
-        (block, scale), given = self.describe(block), self.ask_external(X, block.n_rows)
+        (block, scale), given = (
+            self.describe(block),
+            self.ask_external(self.as_at_first(X), block.n_rows),
+        )
         given = scale.to_learner(given) if scale else given
         return self.serve(blocks.arrange(self.columns, block, None), given, scores=scores), scale
 
@@ -209,7 +212,7 @@ class Model(Guarded):
 
     def as_at_first(self, X: Any) -> Any:
         """Return rows with the columns that the user's own estimators know."""
-        if not (self.first_names and self.names):
+        if not (self.first_names and self.names and self.external):
             return X
         if column_names(X) is None:
             return X[:, : len(self.first_names)]
@@ -223,7 +226,7 @@ class Model(Guarded):
         design = self.learner.design
         given = external.forecast(
             self.external,
-            self.as_at_first(X),
+            X,
             n_rows,
             None if design.numeric else self.target.listed,
         )

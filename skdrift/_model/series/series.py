@@ -10,6 +10,7 @@ import numpy as np
 
 from skdrift._engine.learner import Learner
 from skdrift._engine.loops import NO_FORECASTS, Outcomes
+from skdrift._experts.naive import Naive
 from skdrift._jit.arrays import Floats
 from skdrift._model.batch import Batch
 from skdrift._model.series import horizons
@@ -21,7 +22,7 @@ from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Columns
 from skdrift._schema.fingerprints import float_bits, scramble
 from skdrift._schema.keys import Key, part
-from skdrift._schema.rows import Rows
+from skdrift._schema.rows import NUMBER, Rows
 
 _STRETCHED = (
     1 / 8
@@ -133,6 +134,7 @@ class Series:
                 scale.levels[is_first] = y[is_first]
                 scale.units[is_first] = np.maximum(np.abs(y[is_first]), seen.size(_SMALL))
             yield _scaled(batch._replace(block=block), y, scale, seen.size(_LARGE))
+            self._show_naive_forecasts(columns, learner, seen)
             self.usual_octave = horizons.usual_octave(self.usual_octave, scale.ages, n_rows)
             rows = np.flatnonzero((scale.ages == 0) | (draws > 1 - _SAMPLED))
             self._teach_newcomers(columns, batch, y, rows[np.argsort(draws[rows], kind="stable")])
@@ -173,6 +175,16 @@ class Series:
         means, spreads = learner.served(self.as_new(columns, block), given).T
         errors = (self._values(batch)[0][:, 0] - scale.levels) / scale.units - means
         self.errors = horizons.noted(self.errors, scale.ages, errors, spreads)
+
+    def _show_naive_forecasts(self, columns: Columns, learner: Learner, seen: Histories) -> None:
+        """Tell that expert where its columns are, now that the table has grown."""
+        seasons = [*seen.seasons(seen.step)] or [None]
+        by_season = f"mean by {seasons[0]}", *(f"adjusted by {seasons[k]}" for k in (0, -1))
+        wanted = "last", "mean of 8", "mean of 32", *by_season
+        table = columns.table.features if columns.table else ()
+        places = {key: j for j, (kind, key, _) in enumerate(table) if kind == NUMBER}
+        state = learner.state.experts[learner.design.experts.index(Naive())]
+        state.columns[:] = [places.get(part(self.owners[0], name), -1) for name in wanted]
 
     def _teach_newcomers(self, columns: Columns, batch: Batch, y: Floats, rows: Any) -> None:
         if len(rows) and self.newcomers:
