@@ -127,17 +127,22 @@ def test_every_label_that_cannot_be_learnt_is_counted_once_and_shown():
         **{"told": "labelled", "silent": "defaulted", "slow": "late", "held up": "late"},
         **{"disputed": "contradicted", "young": "pending", "stranger": "no row"},
     }
-    assert ledger.counts_ == {"expired": 0, **frame["state"].value_counts()}
+    assert ledger.counts_ == {
+        "expired": 0,
+        "corrected": 0,
+        "withdrawn": 0,
+        **frame["state"].value_counts(),
+    }
     expected = DriftClassifier(delay=0).partial_fit(np.eye(5), [1, 0, 0, 0, 1], classes=[0, 1])
     assert_same_model(ledger.estimators_[0][0], expected)
 
 
-def test_without_a_default_a_row_is_learnt_whenever_its_label_comes():
+def test_without_a_default_a_label_counts_for_as_long_as_its_row_is_kept():
     ledger = Ledger(DriftClassifier(), wait=5).add(np.eye(3), id=[1, 2, 3], time=0)
     ledger.label("a", id=1, time=1).advance(10).label("b", id=2, time=500).advance(500)
     assert ledger.classes_.tolist() == ["a"]
     assert [model.n_samples_seen_ for model, _ in ledger.advance(501).estimators_] == [2, 2]
-    assert ledger.to_frame()["state"].tolist() == ["labelled", "labelled", "pending"]
+    assert ledger.to_frame()["state"].tolist() == ["labelled", "labelled", "expired"]
 
 
 @pytest.mark.parametrize("wait", ["auto", 600])
@@ -198,7 +203,7 @@ BAD_CALLS = {
 @pytest.mark.parametrize("stop", [5, 60])
 @pytest.mark.parametrize("message", BAD_CALLS)
 def test_a_bad_call_is_refused_whole(fraud, message, stop, monkeypatch):
-    monkeypatch.setattr("skdrift._ledger.ledger.MAX_PENDING", 1500)
+    monkeypatch.setattr("skdrift._ledger.checks.MAX_PENDING", 1500)
     ledger = run(new(), fraud, stop=stop).label(1, id=-9, time=0)
     before = state(ledger)
     with pytest.raises(ValueError, match=message):

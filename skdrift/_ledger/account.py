@@ -2,19 +2,33 @@
 
 import copy
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._ledger.book import DEFAULTED, LABELLED, NONE, REMEMBERED_WAITS, Book
+from skdrift._ledger.book import (
+    CORRECTED,
+    DEFAULTED,
+    EXPIRED,
+    NONE,
+    REMEMBERED_WAITS,
+    WITHDRAWN,
+    Book,
+)
 from skdrift._ledger.features import Features
+from skdrift._ledger.interrupts import uninterrupted
 from skdrift._ledger.learners import HELD, PROMPT, Learners
+from skdrift._ledger.timeline import Timeline
 from skdrift._ledger.wait import N_DELAYS, usual_wait
 from skdrift._model.external import adds_classes
 from skdrift._targets.labels import DatedLabels, check_targets, sort_classes
 
+KEPT_WAITS = 20  # How long a row is kept for its label, where there is no default.
+_MANY_STRAYS = 20
+_MANY_STRAYS_WITH_NO_WAIT = 1000  # At first, all labels may be of rows from before the ledger.
 _FLOOR = 1e-6
 _SETTLED = 4  # Rows added, for each that is pending.
 
@@ -29,7 +43,7 @@ class Account:
     # How many rows of each have reached a learner. A label that has not is no class yet.
     tallies: list[int]
     wait: float | None = None
-    now: float = -math.inf
+    timeline: Timeline = field(default_factory=Timeline)
     book: Book = field(default_factory=Book)
     features: Features = field(default_factory=Features)
     delays: Floats = field(default_factory=lambda: np.empty((0, 2)))  # Each with its label.
@@ -37,8 +51,16 @@ class Account:
     @property
     def classes(self) -> np.ndarray:
         """The default, and the labels that have been learnt."""
-        pairs = enumerate(zip(self.labels, self.tallies, strict=True))
+        return self._classes(self.tallies)
+
+    def _classes(self, tallies: list[int]) -> np.ndarray:
+        pairs = enumerate(zip(self.labels, tallies, strict=True))
         return sort_classes(label for code, (label, n) in pairs if n or code < self.has_default)
+
+    @property
+    def n_rows(self) -> int:
+        """How many have been learnt, or are to be."""
+        return self.book.n_added - self.book.n_withdrawn
 
     @property
     def deadline(self) -> float:
@@ -82,7 +104,7 @@ class Account:
             return forecasts, self.learners.weight
         if self.has_default:
             counts = np.array(self.tallies, float)
-            counts[0] = max(self.book.n_added - counts[1:].sum(), 1)
+            counts[0] = max(self.n_rows - counts[1:].sum(), 1)
             forecasts[:, PROMPT] = counts / counts.sum()
         return forecasts, 1.0
 
@@ -97,15 +119,35 @@ class Account:
         mixed[~mixed.any(axis=1)] = 1.0  # Neither has anything to say.
         return mixed / mixed.sum(axis=1, keepdims=True)
 
+    def set_labels(self, labels: list[Any]) -> None:
+        """Take the longer list that `read_labels` has returned."""
+        self.tallies = self.tallies + [0] * (len(labels) - len(self.labels))
+        self.labels = labels
+
+    def correct(self, slots: Integers, times: Floats, codes: Integers, amounts: Floats) -> None:
+        """Replace labels, for whichever learner has yet to have their rows."""
+        book, before = self.book, self.book.records["label_time"][slots]
+        is_queued = book.is_in_time(slots, self.deadline) & (before <= times)
+        book.add_labels(slots, times, codes, amounts)
+        book.records["correction_time"][slots] = times
+        book.move(slots, CORRECTED)
+        book.match(slots[~is_queued], self.deadline)
+
+    def drop_withdrawn(self, slots: Integers) -> None:
+        records = self.book.records
+        slots = slots[(records["state"][slots] == WITHDRAWN) & self.book.is_kept(slots)]
+        self.book.n_withdrawn += int(np.count_nonzero(~records["in_prompt"][slots]))
+        self._release(slots)
+
     def advance(self, now: float, finds_wait: bool) -> None:
         """Learn all that was due before `now`.
 
         Nothing leaves a queue until it has been learnt, so a call that fails can be made again.
         """
-        if now <= self.now or not self.book.n_added:
-            return
         book, records = self.book, self.book.records
-        arrived = book.arrivals.before(now)
+        if not book.n_added or self.timeline.is_repeat(now, self.wait or 0.0):
+            return
+        arrived = np.unique(book.arrivals.before(now))  # A correction may queue a row again.
         wait, delays = self.wait, self.delays
         if finds_wait and len(arrived):
             delays = self._with_delays(self._in_order(arrived, records["label_time"][arrived]))
@@ -113,34 +155,67 @@ class Account:
         # The margin keeps rounding from ripening a row before a label at its deadline is due.
         ripe_before = -math.inf if wait is None else now - wait - 2 * math.ulp(abs(now) + wait)
         ripe = book.rows.before(ripe_before)
+        if now < self.timeline.now and not len(arrived) + len(ripe):
+            return  # Nothing is being held up, and so nothing shows the later time to be a slip.
         is_told = self._is_told(ripe)
         silent = ripe[~is_told] if self.has_default else ripe[:0]
 
         due = np.append(arrived, silent)
+        due = due[book.is_kept(due)]
         known_codes = {*np.flatnonzero(self.tallies).tolist(), *self._outcomes(due).tolist()}
         if len(known_codes | set(range(self.has_default))) < self.learners.min_classes:
+            with uninterrupted():
+                self._expire(now, wait)
             return
-        times = np.append(records["label_time"][arrived], records["time"][silent] + (wait or 0.0))
-        self._teach_prompt(self._in_order(due, times), np.sort(times))
+        self._teach_prompt(due[~records["in_prompt"][due]])
         known = ripe if self.has_default else ripe[is_told & (records["label_time"][ripe] < now)]
         settled = np.append(known, arrived[records["is_mature"][arrived]])
-        self._teach_held(self._in_order(settled, records["time"][settled]))
+        self._teach_held(settled[book.is_kept(settled)])
 
-        records["is_mature"][ripe] = True
-        book.move(silent, DEFAULTED)
-        book.arrivals.drop_before(now)
-        book.rows.drop_before(ripe_before)
-        self.now, self.wait, self.delays = now, wait, delays
-        if wait is not None:
-            self.features.slots.remove(
-                book.forget_before(ripe_before - (REMEMBERED_WAITS - 1) * wait)
+        with uninterrupted():
+            records["is_mature"][ripe] = True
+            book.move(silent, DEFAULTED)
+            book.arrivals.drop_before(now)
+            book.rows.drop_before(ripe_before)
+            self.timeline.move_to(now)
+            self.wait, self.delays = wait, delays
+            self._expire(now, wait)
+            if wait is not None:
+                oldest = ripe_before - (REMEMBERED_WAITS - 1) * wait
+                self.features.slots.remove(book.forget_before(oldest))
+
+    def warn_of_strays(self) -> None:
+        """Warn if rows and labels have both been coming for a wait, and none has met another."""
+        book, timeline, n_strays = self.book, self.timeline, self.book.n_strays
+        since = max(book.strays_since, timeline.first) + (self.wait or 0.0)
+        enough = _MANY_STRAYS if self.wait else _MANY_STRAYS_WITH_NO_WAIT
+        if n_strays >= enough and timeline.last > since:
+            book.n_strays, book.strays_since = 0, math.inf
+            warnings.warn(
+                f"None of the latest {n_strays:,} labels matches the id of a row. Compare the ids "
+                f"whose state in to_frame() is 'no row' with the others.",
+                stacklevel=3,
             )
 
+    def _expire(self, now: float, wait: float | None) -> None:
+        if wait is None or self.has_default:
+            return
+        book, oldest = self.book, now - KEPT_WAITS * wait
+        slots = np.unique(book.unlabelled.before(oldest))
+        # An id may have been forgotten since, and its slot given to a later one.
+        slots = slots[
+            (book.records["label"][slots] == NONE) & (book.records["time"][slots] < oldest)
+        ]
+        book.move(slots, EXPIRED)
+        self._release(slots[book.is_kept(slots)])
+        book.unlabelled.drop_before(oldest)
+
+    def _release(self, slots: Integers) -> None:
+        self.features.slots.remove(self.book.records["features"][slots].astype(np.int64))
+        self.book.records["features"][slots] = NONE
+
     def _is_told(self, slots: Integers) -> np.ndarray:
-        """Return which rows have a label that came in time."""
-        records = self.book.records
-        in_time = records["label_time"][slots] <= records["time"][slots] + self.deadline
-        return in_time & (records["state"][slots] >= LABELLED)
+        return self.book.is_in_time(slots, self.deadline)
 
     def _outcomes(self, slots: Integers) -> Integers:
         return np.where(self._is_told(slots), self.book.records["label"][slots], 0).astype(np.int64)
@@ -157,53 +232,65 @@ class Account:
     def _groups(self, labels: Floats) -> Integers:
         return labels.astype(np.int64)
 
-    def _teach_prompt(self, slots: Integers, arrivals: Floats) -> None:
+    def _teach_prompt(self, slots: Integers) -> None:
         """Its time is that of the labels. By the rows' own, the quick class would come last."""
-        is_new = ~self.book.records["in_prompt"][slots]
-        if len(slots := slots[is_new]):
-            pairs = np.column_stack([arrivals[is_new], self.book.records["time"][slots]])
-            ranks = np.unique(pairs, axis=0, return_inverse=True)[1].ravel().astype(float)
-            codes, before = self._outcomes(slots), self.tallies
-            self.tallies = (before + np.bincount(codes, minlength=len(before))).tolist()
-            try:
-                self._teach(PROMPT, slots, codes, ranks)
-            except BaseException:
-                self.tallies = before
-                raise
-            self.book.records["in_prompt"][slots] = True
+        if not len(slots):
+            return
+        records, times = self.book.records, self.book.due_times(slots, self.deadline)
+        slots = self._in_order(slots, times)
+        pairs = np.column_stack([np.sort(times), records["time"][slots]])
+        ranks = np.unique(pairs, axis=0, return_inverse=True)[1].ravel().astype(float)
+        counts = np.bincount(self._outcomes(slots), minlength=len(self.tallies))
+        tallies = (self.tallies + counts).tolist()
+        with self.learners.learning(PROMPT, *self._lesson(slots, ranks, tallies)):
+            self.tallies, records["in_prompt"][slots] = tallies, True
 
     def _teach_held(self, slots: Integers) -> None:
-        records = self.book.records
-        if len(slots := slots[records["features"][slots] != NONE]):
-            codes = self._outcomes(slots)
-            self._teach(HELD, slots, codes, records["time"][slots])
-            self.features.slots.remove(records["features"][slots].astype(np.int64))
-            records["features"][slots] = NONE
-            self._judge(slots, codes)
+        if not len(slots):
+            return
+        times = self.book.records["time"]
+        slots = self._in_order(slots, times[slots])
+        # A correction may bring a class that the prompt learner never had.
+        is_met = np.isin(range(len(self.tallies)), self._outcomes(slots))
+        tallies = np.maximum(self.tallies, is_met).tolist()
+        with self.learners.learning(HELD, *self._lesson(slots, times[slots], tallies)):
+            self.tallies = tallies
+            self._release(slots)
+            self._judge(slots)
 
-    def _judge(self, slots: Integers, codes: Integers) -> None:
+    def _judge(self, slots: Integers) -> None:
+        codes = self._outcomes(slots)
         foreseen = codes < self.book.n_outputs
         given = self.book.records["forecasts"][slots[foreseen], :, codes[foreseen]]
         self.learners.judge(given, lambda mixed: np.log(mixed + _FLOOR).sum(axis=0))
 
-    def _teach(self, which: int, slots: Integers, codes: Integers, times: Floats) -> None:
-        records, (y, classes) = self.book.records, self._targets(slots, codes)
-        if adds_classes(self.learners.both[which].estimator):
+    def _lesson(self, slots: Integers, times: Floats, tallies: list[int]) -> tuple[Any, Any, Any]:
+        """Return the X, y and classes from which to learn some rows."""
+        records, (y, classes) = self.book.records, self._targets(slots, tallies)
+        if adds_classes(self.learners.both[HELD].estimator):
             y = DatedLabels.of(y, times, records["number"][slots])
-        self.learners.learn(which, self.features.take(records["features"][slots]), y, classes)
+        return self.features.take(records["features"][slots]), y, classes
 
-    def _targets(self, slots: Integers, codes: Integers) -> tuple[np.ndarray, np.ndarray | None]:
+    def _targets(self, slots: Integers, tallies: list[int]) -> tuple[np.ndarray, np.ndarray | None]:
         """Return some rows' outcomes, and all the classes."""
-        classes, positions = self.classes, np.zeros(len(self.labels), np.int64)
+        classes, positions = self._classes(tallies), np.zeros(len(self.labels), np.int64)
         positions[[self.labels.index(label) for label in classes.tolist()]] = range(len(classes))
-        return classes[positions[codes]], classes
+        return classes[positions[self._outcomes(slots)]], classes
 
     def export(self) -> dict[str, Any]:
         """Return a copy of the whole, as plain values, arrays and the two estimators."""
         parts = {name: getattr(self, name).export() for name in ("book", "features")}
-        return vars(self) | parts | {"learners": copy.deepcopy(self.learners.export())}
+        parts["learners"] = copy.deepcopy(self.learners.export())
+        return vars(self) | parts | {"timeline": dict(vars(self.timeline))}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         kinds: dict[str, Any] = {"learners": Learners, "book": Book, "features": Features}
-        return cls(**saved | {name: kind.restore(saved[name]) for name, kind in kinds.items()})
+        parts = saved | {name: kind.restore(saved[name]) for name, kind in kinds.items()}
+        parts["timeline"] = timeline = Timeline(**saved.get("timeline", {}))
+        if "now" in parts:  # An earlier release kept only that.
+            timeline.now, book = parts.pop("now"), parts["book"]
+            if book.n_added:
+                times = book.look_up("time", book.slots())
+                timeline.note_rows(np.nan_to_num(times, nan=np.nanmax(times)))
+        return cls(**parts)

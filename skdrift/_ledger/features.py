@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skdrift._jit.arrays import Integers
+from skdrift._ledger.digests import column_digests, item_digest, sparse_digests
 from skdrift._ledger.slots import Slots
 from skdrift._schema.arrays import refuse_lazy, to_array
 from skdrift._schema.names import check_names, feature_names
@@ -36,15 +37,16 @@ class Form:
             return cls(FRAME, replace(frame, values=[]), names, table.n_columns)
         if sparse.issparse(table.matrix):
             return cls(SPARSE, None, names, table.n_columns)
-        blank = StoredFrame("numpy", range(table.n_columns), [Column()] * table.n_columns, [])
+        blank = StoredFrame("numpy", list(range(table.n_columns)), [Column()] * table.n_columns, [])
         return cls(DENSE, blank, names, table.n_columns)
 
-    def read(self, X: Any) -> tuple[Self, list[np.ndarray]]:
-        """Check rows; return the form that they settle, and arrays with an entry for each row."""
+    def read(self, X: Any) -> tuple[Self, list[np.ndarray], np.ndarray]:
+        """Check rows; return the form that they settle, arrays of them, and each row's hash."""
         if _holds_items(X) != (self.container == ITEMS):
             raise ValueError(f"X must be {self.container}, as the first rows were.")
         if self.container == ITEMS:
-            return self, [np.fromiter(map(copy.copy, to_array(X, exact=True)), object)]
+            items = np.fromiter(map(copy.copy, to_array(X, exact=True)), object)
+            return self, [items], np.fromiter(map(item_digest, items), np.uint64)
         check_names(X, self.names, "Ledger")
         table = read_table(X) if self.layout is None else self.layout.read_table(X)
         if (width := table.n_columns) != self.width:
@@ -54,11 +56,11 @@ class Form:
                 raise ValueError("X must hold only numbers, since the first rows were sparse.")
             matrix = sparse.csr_array(table.matrix)
             parts = (np.split(part, matrix.indptr[1:-1]) for part in (matrix.data, matrix.indices))
-            return self, [
-                np.fromiter(map(np.array, rows), object, matrix.shape[0]) for rows in parts
-            ]
+            arrays = [np.fromiter(map(np.array, rows), object, matrix.shape[0]) for rows in parts]
+            return self, arrays, sparse_digests(matrix)
         stored = self.layout.convert(X, table)
-        return replace(self, layout=replace(stored, values=[])), stored.values
+        digests = np.sum(list(map(column_digests, range(width), stored.columns, stored.values)), 0)
+        return replace(self, layout=replace(stored, values=[])), stored.values, digests
 
     def restore(self, arrays: list[np.ndarray]) -> Any:
         """Undo `read`."""

@@ -15,7 +15,8 @@ def to_frame(account: Account, clock: Clock) -> Any:
     import pandas as pd
 
     book, slots = account.book, account.book.slots()
-    states, codes, weights = (book.look_up(name, slots) for name in ("state", "label", "weight"))
+    states, codes = book.states(slots), book.look_up("label", slots)
+    weights = book.look_up("weight", slots)
     forecasts: Any = np.full(len(slots), np.nan)
     if (served := ~np.isnan(weights)).any():
         mixed = account.mix(book.records["forecasts"][slots[served]], weights[served])

@@ -4,8 +4,9 @@ One learns a row when its label arrives, which is sooner but may show it the cla
 shares. The other learns a row only once it has waited as long as any other.
 """
 
+import contextlib
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,11 +16,13 @@ from sklearn.pipeline import Pipeline
 
 from skdrift._estimators.compiled import CompiledEstimator, await_labels
 from skdrift._jit.arrays import Floats, Integers
+from skdrift._ledger.interrupts import uninterrupted
 from skdrift._model.external import External, adds_classes, is_fitted, predicts_numbers
 
 HELD, PROMPT = range(2)
 
 N_JUDGED = 8000  # The weight is fitted on this many of the latest rows to have matured.
+_FEW_ROWS = 64  # Fewer are learnt in less time than it takes to copy a model.
 _WEIGHTS = np.linspace(0.0, 1.0, 51)
 _CAUTION = 3.0  # The nats by which the prompt learner must win, to be given all the weight.
 
@@ -67,8 +70,19 @@ class Learners:
         classes = None if predicts_numbers(trial) else np.arange(2)
         External("estimator", trial, False).learn(X, y, weights, classes)
 
-    def learn(self, which: int, X: Any, y: np.ndarray, classes: np.ndarray | None) -> None:
-        self.both[which] = self.both[which].learn(X, y, np.ones(len(y)), classes)
+    @contextlib.contextmanager
+    def learning(self, which: int, X: Any, y: np.ndarray, classes: Any) -> Iterator[None]:
+        """Learn rows, and run the block that records it. Ctrl-C leaves both done, or neither.
+
+        A copy learns, which can be dropped at any point. But ours check rows before they learn
+        any, so for a few it is enough that Ctrl-C waits.
+        """
+        learner, arguments = self.both[which], (X, y, np.ones(len(y)), classes)
+        in_place = len(y) < _FEW_ROWS and adds_classes(learner.estimator)
+        taught = None if in_place else learner.copy().learn(*arguments)
+        with uninterrupted():
+            self.both[which] = taught or learner.learn(*arguments)
+            yield
 
     def await_labels(self, X: Any, ids: Integers | None) -> None:
         """Have our own estimators remember how they forecast rows that are being added."""

@@ -1,7 +1,9 @@
 """The public class: it checks each call whole, and only then changes its account."""
 
+import contextlib
+import copy
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +11,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from skdrift._engine.design import MAX_BYTES
 from skdrift._explain.explanation import Explanation
-from skdrift._jit.arrays import Floats, Integers
+from skdrift._jit.arrays import Floats
+from skdrift._ledger import checks
 from skdrift._ledger.account import Account
-from skdrift._ledger.book import CONTRADICTED, NONE
+from skdrift._ledger.book import CONTRADICTED, NONE, WITHDRAWN
 from skdrift._ledger.entries import Clock, as_column, first_of_each, read_clock_times, read_ids
-from skdrift._ledger.features import SPARSE, Form
+from skdrift._ledger.features import Form
 from skdrift._ledger.frame import to_frame
+from skdrift._ledger.interrupts import uninterrupted
 from skdrift._ledger.learners import HELD, PROMPT, Learners
 from skdrift._ledger.numbers import NumberAccount
 from skdrift._model.external import is_fitted, predicts_numbers
@@ -31,8 +34,6 @@ from skdrift._targets.labels import check_label, sort_classes
 from skdrift._targets.numbers import read_numbers
 from skdrift._targets.quantiles import check_levels
 
-MAX_PENDING = 10_000_000
-
 
 class Ledger(BaseEstimator):
     """A classifier or regressor for outcomes that come later, by id, or never.
@@ -41,7 +42,7 @@ class Ledger(BaseEstimator):
     come sooner does not seem more common than it is. One copy of the estimator learns rows only
     once they have waited, another learns labels as they arrive, and each is served by its record.
 
-    Every call may be repeated: a known id changes nothing. A refused call changes nothing either.
+    A call that is repeated changes nothing, and neither does one that is refused.
 
     Parameters
     ----------
@@ -63,7 +64,7 @@ class Ledger(BaseEstimator):
     ['labelled', 'defaulted', 'defaulted']
     """
 
-    _account: Account
+    _account: Account | None = None
     _clock: Clock | None = None
 
     def __init__(self, estimator: Any, *, wait: Any = "auto", default: Any = None) -> None:
@@ -79,7 +80,7 @@ class Ledger(BaseEstimator):
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows, as the estimator takes them.
         id : array-like of shape (n_samples,)
-            Numbers or strings. A row whose id is known is passed over.
+            Numbers or strings. A known id is passed over, or refused if its row or time differs.
         time : array-like of shape (n_samples,), or one time
             When each was scored: dates, ISO 8601 strings or plain numbers.
 
@@ -88,36 +89,44 @@ class Ledger(BaseEstimator):
         self
             The ledger.
         """
-        with self._guard.writing, self._guard.lock, self._guard.changing:
-            account, ids = self._open(), read_ids(id, self._an_id())
+        with self._changing() as account:
+            ids, book = read_ids(id, self._an_id()), account.book
             if (n_rows := _count(X)) != len(ids):
                 raise ValueError(f"X has {n_rows} rows, and there are {len(ids)} ids.")
             if not ids:
                 return self
             clock, times = read_clock_times("time", time, n_rows, self._clock)
-            wait, book = self._length(clock, account), account.book
-            slots = book.find(ids)
+            wait, slots = self._length(clock, account), book.find(ids)
             is_new = (first_of_each(ids) == range(n_rows)) & (book.look_up("number", slots) == NONE)
-            rows = _skip_forgotten(is_new, times, account, clock, "row")
+            rows = checks.skip_forgotten(is_new, times, book, clock, "row")
             form = account.features.form or Form.of(X)
-            _refuse_too_many(account, len(rows), form)
-            form, arrays = form.read(X)
+            checks.refuse_too_many(account, len(rows), form)
+            form, arrays, digests = form.read(X)
+            checks.refuse_reused(ids, times, digests := digests.astype(np.uint32), book)
             if not len(rows):
                 return self
             ids, times = [ids[row] for row in rows.tolist()], times[rows]
-            _refuse_early(ids, book.look_up("label_time", slots[rows]), times, clock)
+            checks.refuse_early(ids, book.look_up("label_time", slots[rows]), times, clock)
             X = X if len(rows) == n_rows else take_rows(X, rows)
             account.learners.try_rows(X, len(rows))
             forecasts, weight = account.forecast(X, len(rows))
+            account.timeline.check("time", times, clock, wait or 0.0)
+            checks.warn_of_misspelt(ids, book, are_rows=True)
 
-            self._account, self._clock, account.wait = account, clock, wait
-            features = account.features.add(form, [array[rows] for array in arrays])
-            slots = book.enter(ids, times)
-            book.add_rows(slots, times, features, forecasts)
-            book.records["weight"][slots] = weight if account.is_informed else np.nan
-            book.match(slots, account.deadline)
-            numbers = book.records["number"][slots] if account.is_settled else None
-            account.learners.await_labels(X, numbers)
+            with uninterrupted():
+                self._account, self._clock, account.wait = account, clock, wait
+                features = account.features.add(form, [array[rows] for array in arrays])
+                slots = book.enter(ids, times)
+                book.add_rows(slots, times, features, forecasts)
+                book.records["digest"][slots] = digests[rows]
+                book.records["weight"][slots] = weight if account.is_informed else np.nan
+                if not account.has_default:
+                    book.unlabelled.push(times, slots)
+                account.timeline.note_rows(times)
+                account.drop_withdrawn(slots)
+                book.match(slots, account.deadline)
+                numbers = book.records["number"][slots] if account.is_settled else None
+                account.learners.await_labels(X, numbers)
         return self
 
     def label(self, y: Any, *, id: Any, time: Any) -> Self:
@@ -137,35 +146,96 @@ class Ledger(BaseEstimator):
         self
             The ledger.
         """
-        with self._guard.writing, self._guard.lock, self._guard.changing:
-            account, ids = self._open(), read_ids(id, self._an_id())
+        return self._take_labels(y, id, time, replace=False)
+
+    def correct(self, y: Any, *, id: Any, time: Any) -> Self:
+        """Replace outcomes, or the default. A copy that has learnt a row keeps what it learnt.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,), or one label
+            The right outcomes. Of an id's corrections, the one with the latest time holds.
+        id : array-like of shape (n_samples,)
+            Those of their rows.
+        time : array-like of shape (n_samples,), or one time
+            When each correction was made, which cannot be before its row's time.
+
+        Returns
+        -------
+        self
+            The ledger.
+        """
+        return self._take_labels(y, id, time, replace=True)
+
+    def _take_labels(self, y: Any, id: Any, time: Any, *, replace: bool) -> Self:
+        with self._changing() as account:
+            ids, book = read_ids(id, self._an_id()), account.book
             y = as_column("y", y, len(ids))
             if not ids:
                 return self
             clock, times = read_clock_times("time", time, len(ids), self._clock)
-            wait, book = self._length(clock, account), account.book
+            wait = self._length(clock, account)
             labels, codes, amounts = account.read_labels(y)
-            order = np.argsort(times, kind="stable")
+            # An id's earliest label counts, and its latest correction.
+            order = np.argsort(times, kind="stable")[:: -1 if replace else 1]
             codes, amounts = np.resize(codes, len(ids))[order], np.resize(amounts, len(ids))[order]
-            times = times[order]
-            ids = [ids[row] for row in order.tolist()]
+            ids, times = [ids[row] for row in order.tolist()], times[order]
             slots, first = book.find(ids), first_of_each(ids)
-            _refuse_early(ids, times, book.look_up("time", slots), clock)
-            is_new = (first == range(len(ids))) & (book.look_up("label", slots) == NONE)
-            is_kept = is_new & (slots != NONE)
-            is_kept[_skip_forgotten(is_new & ~is_kept, times, account, clock, "label")] = True
+            checks.refuse_early(ids, times, book.look_up("time", slots), clock)
 
-            self._account, self._clock, account.wait = account, clock, wait
-            account.tallies = account.tallies + [0] * (len(labels) - len(account.labels))
-            account.labels = labels
-            if len(rows := np.flatnonzero(is_kept)):
-                slots[rows] = book.enter([ids[row] for row in rows.tolist()], times[rows])
-                book.add_labels(slots[rows], times[rows], codes[rows], amounts[rows])
-                book.match(slots[rows], account.deadline)
-            differs = book.look_up("label", slots[first]) != codes
-            differs |= book.look_up("amount", slots[first]) != amounts
-            if (differs := differs & (slots[first] != NONE)).any():
-                book.move(slots[first][differs], CONTRADICTED)
+            def differ() -> np.ndarray:
+                other_code = book.look_up("label", slots[first]) != codes
+                return other_code | (book.look_up("amount", slots[first]) != amounts)
+
+            is_new = book.look_up("label", slots) == NONE
+            if replace:
+                before = book.look_up("correction_time", slots)
+                is_new = (times > before) | ((times == before) & differ())
+            is_new &= first == range(len(ids))
+            is_kept = is_new & (slots != NONE)
+            is_kept[checks.skip_forgotten(is_new & ~is_kept, times, book, clock, "label")] = True
+            rows = np.flatnonzero(is_kept)
+            ids = [ids[row] for row in rows.tolist()]
+            account.timeline.check("time", times[rows], clock, wait or 0.0)
+            checks.warn_of_misspelt(ids, book, are_rows=False)
+            checks.warn_of_expired(slots[rows], book)
+
+            with uninterrupted():
+                self._account, self._clock, account.wait = account, clock, wait
+                account.set_labels(labels)
+                slots[rows] = book.enter(ids, times[rows])
+                entries = slots[rows], times[rows], codes[rows], amounts[rows]
+                if ids and replace:
+                    account.correct(*entries)
+                elif ids:
+                    book.add_labels(*entries)
+                    book.match(slots[rows], account.deadline)
+                if not replace and (differs := differ() & (slots[first] != NONE)).any():
+                    book.move(slots[first][differs], CONTRADICTED)
+        return self
+
+    def withdraw(self, id: Any) -> Self:
+        """Keep rows from being learnt. A copy that has learnt a row keeps what it learnt.
+
+        Parameters
+        ----------
+        id : array-like, or one id
+            Those of the rows, such as declined orders. They need not have been added yet.
+
+        Returns
+        -------
+        self
+            The ledger.
+        """
+        with self._changing() as account:
+            if ids := list(dict.fromkeys(read_ids(id, self._an_id()))):
+                checks.warn_of_misspelt(ids, book := account.book, are_rows=False)
+                with uninterrupted():
+                    self._account = account
+                    new = [each for each in ids if each not in book.slot_of]
+                    book.enter(new, np.full(len(new), account.timeline.latest))
+                    book.move(slots := book.find(ids), WITHDRAWN)
+                    account.drop_withdrawn(slots)
         return self
 
     def advance(self, now: Any) -> Self:
@@ -174,20 +244,36 @@ class Ledger(BaseEstimator):
         Parameters
         ----------
         now : date, str or number
-            The time up to which all labels have been given. One no later than the last is ignored.
+            The time up to which all labels have been given. One that has been reached is ignored.
 
         Returns
         -------
         self
             The ledger.
         """
-        with self._guard.writing, self._guard.lock, self._guard.changing:
-            account = self._open()
-            clock, (time,) = read_clock_times("now", now, 1, self._clock)
-            account.wait = self._length(clock, account)
+        with self._changing() as account:
+            clock, times = read_clock_times("now", now, 1, self._clock)
+            wait, timeline = self._length(clock, account), account.timeline
+            if not timeline.is_repeat(time := float(times[0]), wait or 0.0):
+                timeline.check("now", times, clock, wait or 0.0)
+            account.wait, before = wait, timeline.now
             with lending(self._guard if account.learners.serve_in_a_refit else None):
-                account.advance(float(time), self._finds_wait)
+                account.advance(time, self._finds_wait)
+            if timeline.now < before:
+                warnings.warn(
+                    f"The ledger was advanced to {clock.show(before)}, which is ahead of its rows, "
+                    f"and goes on from {clock.show(time)}. The rows that it settled stay settled.",
+                    stacklevel=2,
+                )
+            account.warn_of_strays()
         return self
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Refuse, since rows need ids and times. scikit-learn's tools look for this method."""
+        raise TypeError(
+            "A Ledger learns by add, label and advance. To keep a tool from fitting it, wrap it "
+            "in FrozenEstimator; to start from history, give it a fitted estimator."
+        )
 
     @available_if(lambda self: not self._is_numeric)
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -264,6 +350,24 @@ class Ledger(BaseEstimator):
         ]
 
     @property
+    def n_features_in_(self) -> int:
+        """The number of columns."""
+        return self._a_fitted_copy().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns, if those are strings."""
+        return self._a_fitted_copy().feature_names_in_
+
+    def _a_fitted_copy(self) -> Any:
+        return self._fitted().learners.both[PROMPT].estimator
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Account]:
+        with self._guard.writing, self._guard.lock, self._guard.changing:
+            yield self._open()
+
+    @property
     def _guard(self) -> Guarded:
         return self.__dict__.get("_locks") or self.__dict__.setdefault(
             "_locks", Guarded(is_outer=True)
@@ -271,7 +375,7 @@ class Ledger(BaseEstimator):
 
     @property
     def _is_numeric(self) -> bool:
-        if self._clock:
+        if self._account:
             return isinstance(self._account, NumberAccount)
         return predicts_numbers(self.estimator)
 
@@ -291,7 +395,7 @@ class Ledger(BaseEstimator):
         return wait
 
     def _an_id(self) -> Hashable | None:
-        return next(reversed(self._account.book.slot_of), None) if self._clock else None
+        return next(reversed(self._account.book.slot_of), None) if self._account else None
 
     def _open(self) -> Account:
         """Check the parameters, and return the account, which is not kept if it is a new one."""
@@ -304,7 +408,7 @@ class Ledger(BaseEstimator):
             labels = read_numbers(labels, name="default").tolist()
         else:
             labels = [check_label(label, "given as default") for label in labels]
-        if self._clock:
+        if self._account:
             if self._account.labels[: self._account.has_default] != labels:
                 raise ValueError("default cannot change once the ledger is in use. Set it back.")
             return self._account
@@ -333,7 +437,7 @@ class Ledger(BaseEstimator):
         return self._open()
 
     def __sklearn_is_fitted__(self) -> bool:
-        if self._clock:
+        if self._account:
             return any(self._account.tallies)
         if self._is_numeric:
             return is_fitted(self.estimator)
@@ -342,6 +446,8 @@ class Ledger(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        if isinstance(self.estimator, BaseEstimator):
+            tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
         if self._is_numeric:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         else:
@@ -351,8 +457,11 @@ class Ledger(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         with self._guard.writing, self._guard.lock:
             state = {name: value for name, value in vars(self).items() if name != "_locks"}
-            if self._clock:
-                state |= {"_account": self._account.export(), "_clock": tuple(self._clock)}
+            if self._account:
+                state |= {
+                    "_account": self._account.export(),
+                    "_clock": self._clock and tuple(self._clock),
+                }
         return stamp(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -361,7 +470,7 @@ class Ledger(BaseEstimator):
             saved = state["_account"]
             is_numeric = predicts_numbers(saved["learners"]["both"][HELD]["estimator"])
             self._account = (NumberAccount if is_numeric else Account).restore(saved)
-            self._clock = Clock(*state["_clock"])
+            self._clock = state["_clock"] and Clock(*state["_clock"])
 
 
 def _count(X: Any) -> int:
@@ -369,40 +478,6 @@ def _count(X: Any) -> int:
     if not hasattr(X, "shape") and (isinstance(X, str | dict) or not hasattr(X, "__len__")):
         raise TypeError(f"X must be a frame, an array or a list of rows; got {type(X).__name__}.")
     return X.shape[0] if hasattr(X, "shape") else len(X)
-
-
-def _skip_forgotten(
-    is_new: np.ndarray, times: Floats, account: Account, clock: Clock, what: str
-) -> Integers:
-    """Return the new entries, less any so old that they may have been known and forgotten."""
-    is_old = is_new & (times < account.book.forgotten)
-    if is_old.any():
-        warnings.warn(
-            f"Each {what} dated before {clock.show(account.book.forgotten)} is skipped, as ids "
-            f"that old are no longer remembered. This call has {is_old.sum():,}.",
-            stacklevel=3,
-        )
-    return np.flatnonzero(is_new & ~is_old)
-
-
-def _refuse_early(ids: list[Hashable], label_times: Floats, times: Floats, clock: Clock) -> None:
-    if (is_early := label_times < times).any():
-        first = is_early.argmax()
-        raise ValueError(
-            f"A label cannot come before its row, but that of id {ids[first]!r} is dated "
-            f"{clock.show(label_times[first])}, and the row {clock.show(times[first])}. Correct "
-            f"the time, or leave the id out; this call has {is_early.sum():,} such."
-        )
-
-
-def _refuse_too_many(account: Account, n_new: int, form: Form) -> None:
-    n_values = 2 * len(account.labels) + (0 if form.container == SPARSE else form.width)
-    limit = min(MAX_PENDING, MAX_BYTES // (8 * max(n_values, 1)))
-    if (n_pending := len(account.features.slots) + n_new) > limit:
-        raise ValueError(
-            f"There would be {n_pending:,} pending rows, and the limit for such rows is {limit:,}. "
-            f"Call advance, shorten the wait, or add a sample of the rows."
-        )
 
 
 publish("skdrift", Ledger)

@@ -30,7 +30,7 @@ class NumberAccount(Account):
         """The part of the rows for which the prompt learner speaks; the rest have the default."""
         if self.learners.are_fitted[HELD] or not self.has_default:
             return 1.0
-        return self.tallies[0] / max(self.book.n_added, 1)
+        return self.tallies[0] / max(self.n_rows, 1)
 
     @property
     def influences(self) -> tuple[float, float]:
@@ -65,10 +65,10 @@ class NumberAccount(Account):
     def _groups(self, labels: Floats) -> Integers:
         return halves(labels)
 
-    def _targets(self, slots: Integers, codes: Integers) -> tuple[np.ndarray, None]:
+    def _targets(self, slots: Integers, tallies: list[int]) -> tuple[np.ndarray, None]:
         return self._amounts(slots), None
 
-    def _judge(self, slots: Integers, codes: Integers) -> None:
+    def _judge(self, slots: Integers) -> None:
         errors = self.book.records["forecasts"][slots, :, 0] - self._amounts(slots)[:, None]
         self.learners.judge(errors, _normal_log_likelihoods)
 

@@ -33,13 +33,8 @@ class Slots:
             array = self.arrays.get(name, np.zeros((0, *given.shape[1:]), given.dtype))
             dtype = np.result_type(array, given)
             if len(array) < end or dtype != array.dtype:
-                grown = np.zeros(
-                    (
-                        len(array) if len(array) >= end else max(end, len(array) * 9 // 8),
-                        *array.shape[1:],
-                    ),
-                    dtype,
-                )
+                size = len(array) if len(array) >= end else max(end, len(array) * 9 // 8)
+                grown = np.zeros((size, *array.shape[1:]), dtype)
                 grown[: len(array)] = array
                 array = self.arrays[name] = grown
             array[slots] = given

@@ -1,5 +1,7 @@
 """The dtype of a pandas, polars or pyarrow column as plain values, and columns built from it."""
 
+import contextlib
+import datetime as dt
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -54,6 +56,8 @@ def to_series(module: Any, column: Column, values: np.ndarray, levels: list[Any]
     """Return a column of the library `module`, which is a category if it has levels."""
     if levels is not None:
         return _category(module, values, levels, ordered=column.order is not None)
+    if column.kind in cells.IN_SECONDS:
+        return _times(module, column, values)
     return (_numbers if column.is_numeric else _objects)(module, column, values)
 
 
@@ -67,6 +71,37 @@ def _category(module: Any, values: np.ndarray, levels: list[Any], *, ordered: bo
     code_of = {level: code for code, level in enumerate(levels)}
     codes = module.array(map(code_of.get, values), "int32")
     return module.DictionaryArray.from_arrays(codes, levels, ordered=ordered)
+
+
+def _times(module: Any, column: Column, values: np.ndarray) -> Any:
+    """Return dates or durations in their column's dtype, or in microseconds if that alters any."""
+    present = [value for value in values if value is not None]
+    with contextlib.suppress(Exception):  # Each library has its own errors for what does not fit.
+        series = _objects(module, column, values)
+        if nw.from_native(series, series_only=True).drop_nulls().to_list() == present:
+            return series
+    zone = column.dtype[2] if column.dtype[:1] == ("Datetime",) else None
+    if column.kind == cells.DURATION:
+        column = column._replace(dtype=("Duration", "us"), pandas_dtype="timedelta64[us]")
+    elif column.kind == cells.DATE:
+        column = column._replace(dtype=("Datetime", "us"), pandas_dtype="datetime64[us]")
+    else:
+        name = f"datetime64[us, {zone}]" if zone and column.pandas_dtype else "object"
+        column = column._replace(dtype=("Datetime", "us", zone or "UTC"), pandas_dtype=name)
+    return _objects(module, column, np.fromiter(map(_plain_time, values), object, len(values)))
+
+
+def _plain_time(value: Any) -> Any:
+    """Return a date or a duration of any library as Python's datetime or timedelta."""
+    value = getattr(value, "start_time", value)  # A Period.
+    value = (
+        value.to_numpy() if hasattr(value, "to_numpy") and not getattr(value, "tz", None) else value
+    )
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    if hasattr(value, "to_pydatetime"):
+        return value.to_pydatetime(warn=False)
+    return dt.datetime.combine(value, dt.time()) if type(value) is dt.date else value
 
 
 def _objects(module: Any, column: Column, values: np.ndarray) -> Any:
