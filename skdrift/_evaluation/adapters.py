@@ -154,6 +154,7 @@ class LedgerAdapter(ScikitLearnAdapter):
             raise ValueError("This Ledger is in use, and its ids could be mistaken for the rows'.")
         super().__init__(model, data)
         self.times, self.label_times = data.timing
+        model._doubts_leaps = False
 
     def learn(self, rows: Selection, refit: bool) -> None:
         self.model.label(self.y[rows], id=rows, time=self.label_times[rows])

@@ -18,12 +18,13 @@ from skdrift._ledger.book import (
     WITHDRAWN,
     Book,
 )
-from skdrift._ledger.features import Features
+from skdrift._ledger.features import FRAME, Features
 from skdrift._ledger.interrupts import uninterrupted
 from skdrift._ledger.learners import HELD, PROMPT, Learners
 from skdrift._ledger.timeline import Timeline
 from skdrift._ledger.wait import N_DELAYS, usual_wait
 from skdrift._model.external import adds_classes
+from skdrift._schema.names import changed_names
 from skdrift._targets.labels import DatedLabels, check_targets, sort_classes
 
 KEPT_WAITS = 20  # How long a row is kept for its label, where there is no default.
@@ -138,6 +139,21 @@ class Account:
         slots = slots[(records["state"][slots] == WITHDRAWN) & self.book.is_kept(slots)]
         self.book.n_withdrawn += int(np.count_nonzero(~records["in_prompt"][slots]))
         self._release(slots)
+
+    def change_columns(self, request: dict[str, Any]) -> None:
+        """Change the learners' columns and the stored rows', or nothing if the request is bad."""
+        features, form = self.features, self.features.form
+        if request == features.last_change or not any(request.values()):
+            return
+        if form and form.container != FRAME:
+            raise ValueError("change_columns needs a ledger of frames with strings as names.")
+        names = changed_names(form.names or [], **request) if form else []
+        both = self.learners.changed(request, features.sample)
+        with uninterrupted():
+            self.learners.both, features.last_change = both, request
+            features.change_columns(names, request["drop"])
+            if self.book.n_added and (request["add"] or request["drop"]):
+                self.book.records["digest"][:] = 0  # A repeated row will now have other values.
 
     def advance(self, now: float, finds_wait: bool) -> None:
         """Learn all that was due before `now`.

@@ -1,9 +1,11 @@
 """The features of rows that have yet to be learnt, handed back in the container they came in."""
 
 import copy
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
@@ -11,7 +13,7 @@ from skdrift._jit.arrays import Integers
 from skdrift._ledger.digests import column_digests, item_digest, sparse_digests
 from skdrift._ledger.slots import Slots
 from skdrift._schema.arrays import refuse_lazy, to_array
-from skdrift._schema.names import check_names, feature_names
+from skdrift._schema.names import check_names, column_names, feature_names
 from skdrift._schema.native import Column
 from skdrift._schema.stored_frame import StoredFrame, first_frame
 from skdrift._schema.tables import read_table
@@ -47,7 +49,7 @@ class Form:
         if self.container == ITEMS:
             items = np.fromiter(map(copy.copy, to_array(X, exact=True)), object)
             return self, [items], np.fromiter(map(item_digest, items), np.uint64)
-        check_names(X, self.names, "Ledger")
+        self._check_names(X)
         table = read_table(X) if self.layout is None else self.layout.read_table(X)
         if (width := table.n_columns) != self.width:
             raise ValueError(f"X has {width} features, but Ledger is expecting {self.width}.")
@@ -61,6 +63,15 @@ class Form:
         stored = self.layout.convert(X, table)
         digests = np.sum(list(map(column_digests, range(width), stored.columns, stored.values)), 0)
         return replace(self, layout=replace(stored, values=[])), stored.values, digests
+
+    def _check_names(self, X: Any) -> None:
+        try:
+            check_names(X, self.names, "Ledger")
+        except ValueError as error:
+            if "same order" in str(error):
+                raise
+            advice = "If the columns have changed for good, call the ledger's change_columns."
+            raise ValueError(f"{error}{advice}") from None
 
     def restore(self, arrays: list[np.ndarray]) -> Any:
         """Undo `read`."""
@@ -88,6 +99,34 @@ class Features:
 
     form: Form | None = None
     slots: Slots = field(default_factory=Slots)
+    last_change: dict[str, Any] | None = None  # The latest arguments of `change_columns`.
+
+    def in_order(self, X: Any) -> Any:
+        """Return a frame with its columns in the stored order, if they have ever been changed."""
+        names = self.form.names if self.form and self.last_change else None
+        if not names or Counter(column_names(X) or ()) != Counter(names):
+            return X
+        return nw.from_native(X)[:, names].to_native()
+
+    def change_columns(self, names: list[str], drop: list[str]) -> None:
+        """Keep the columns that are not dropped, add empty ones, and give them all these names."""
+        if (form := self.form) is None or form.layout is None:
+            return
+        kept = [j for j, name in enumerate(form.layout.names) if name not in drop]
+        arrays, columns = [self.slots[j] for j in kept], [form.layout.columns[j] for j in kept]
+        for _ in names[len(kept) :]:
+            arrays.append(np.full(self.slots.end, np.nan, np.float16))
+            columns.append(Column())
+        self.slots.arrays = dict(enumerate(arrays))
+        layout = replace(form.layout, names=names, columns=columns)
+        self.form = Form(FRAME, layout, names, len(names))
+
+    def sample(self) -> Any:
+        """Return one stored row of a frame, or one of gaps if there is none."""
+        assert self.form is not None
+        if len(used := np.setdiff1d(np.arange(self.slots.end), self.slots.free)):
+            return self.take(used[:1])
+        return self.form.restore([np.full(1, np.nan)] * self.form.width)
 
     def add(self, form: Form, arrays: list[np.ndarray]) -> Integers:
         """Keep what `Form.read` has returned, and return the rows' slots."""
@@ -102,14 +141,14 @@ class Features:
         form = self.form and vars(self.form)
         if self.form and self.form.layout:
             form = vars(self.form) | {"layout": self.form.layout.to_state()}
-        return {"form": form, "slots": self.slots.export()}
+        return {"form": form, "last_change": self.last_change, "slots": self.slots.export()}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         form = saved["form"] and Form(**saved["form"])
         if form and form.layout:
             form = replace(form, layout=StoredFrame.from_state(saved["form"]["layout"]))
-        return cls(form, Slots.restore(saved["slots"]))
+        return cls(form, Slots.restore(saved["slots"]), saved.get("last_change"))
 
 
 def _holds_items(X: Any) -> bool:

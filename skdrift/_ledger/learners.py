@@ -59,8 +59,24 @@ class Learners:
 
     def try_rows(self, X: Any, n_rows: int) -> None:
         """Refuse rows that could not be learnt, which would hold up all those after them."""
-        if adds_classes(self.both[HELD].estimator) and any(self.are_fitted):
-            return  # Ours refuse the same rows when they predict.
+        # Once fitted, ours refuse the same rows when they predict.
+        if not (adds_classes(self.both[HELD].estimator) and any(self.are_fitted)):
+            self._trial(X, n_rows)
+
+    def changed(self, request: dict[str, Any], sample: Callable[[], Any]) -> list[External]:
+        """Return copies of both with other columns, and leave these as they are."""
+        both = [each.copy() for each in self.both]
+        for each in both:
+            # One that has learnt nothing has no columns yet, but its parameters may name some.
+            model = each.estimator if each.fitted else self._trial(sample(), 1)
+            before = model.get_params(deep=False)
+            model.change_columns(**request)
+            after = model.get_params(deep=False)
+            each.estimator.set_params(**{k: v for k, v in after.items() if v is not before[k]})
+        return both
+
+    def _trial(self, X: Any, n_rows: int) -> Any:
+        """Return a new estimator that has been given these rows."""
         trial = clone(self.both[HELD].estimator, safe=False)
         if isinstance(trial, BaseEstimator):  # Its labels are made up, and so have no weights.
             named = (k for k, v in trial.get_params().items() if isinstance(v, Mapping))
@@ -68,7 +84,7 @@ class Learners:
         only_checks = isinstance(trial, CompiledEstimator)  # Given weights of 0, which is quicker.
         y, weights = np.arange(n_rows) % 2, np.full(n_rows, float(not only_checks))
         classes = None if predicts_numbers(trial) else np.arange(2)
-        External("estimator", trial, False).learn(X, y, weights, classes)
+        return External("estimator", trial, False).learn(X, y, weights, classes).estimator
 
     @contextlib.contextmanager
     def learning(self, which: int, X: Any, y: np.ndarray, classes: Any) -> Iterator[None]:

@@ -88,20 +88,24 @@ def _times(module: Any, column: Column, values: np.ndarray) -> Any:
     else:
         name = f"datetime64[us, {zone}]" if zone and column.pandas_dtype else "object"
         column = column._replace(dtype=("Datetime", "us", zone or "UTC"), pandas_dtype=name)
-    return _objects(module, column, np.fromiter(map(_plain_time, values), object, len(values)))
+    return _objects(module, column, np.fromiter(map(_as_datetime, values), object, len(values)))
 
 
-def _plain_time(value: Any) -> Any:
+def _as_datetime(value: Any) -> Any:
     """Return a date or a duration of any library as Python's datetime or timedelta."""
-    value = getattr(value, "start_time", value)  # A Period.
-    value = (
-        value.to_numpy() if hasattr(value, "to_numpy") and not getattr(value, "tz", None) else value
-    )
+    value = without_pandas(getattr(value, "start_time", value))  # A Period has one.
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
-    if hasattr(value, "to_pydatetime"):
-        return value.to_pydatetime(warn=False)
     return dt.datetime.combine(value, dt.time()) if type(value) is dt.date else value
+
+
+def without_pandas(value: Any) -> Any:
+    """Return a Timestamp or a Timedelta as Python's, or as NumPy's if that keeps nanoseconds."""
+    if hasattr(value, "to_pytimedelta"):
+        return value.to_numpy() if value.nanoseconds else value.to_pytimedelta()
+    if hasattr(value, "to_pydatetime"):
+        return value.to_numpy() if value.nanosecond and not value.tz else value.to_pydatetime(False)
+    return value
 
 
 def _objects(module: Any, column: Column, values: np.ndarray) -> Any:

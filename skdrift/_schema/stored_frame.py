@@ -12,7 +12,7 @@ from scipy import sparse
 from skdrift._schema import cells
 from skdrift._schema.cells import Kind
 from skdrift._schema.names import column_names
-from skdrift._schema.native import Column, describe, to_series
+from skdrift._schema.native import Column, describe, to_series, without_pandas
 from skdrift._schema.tables import Table, read_table
 
 _EXACT_INTEGERS = 2**53
@@ -158,7 +158,7 @@ def _with_order(column: Column, series: nw.Series[Any]) -> Column:
         return column
     known, given = column.order or (), series.cat.get_categories().to_list()
     order = given if set(given).issuperset(known) else dict.fromkeys([*known, *given])
-    return column._replace(order=tuple(order))
+    return column._replace(order=tuple(map(without_pandas, order)))
 
 
 def _read_list(table: Table, position: int, column: Column) -> np.ndarray:
