@@ -127,12 +127,7 @@ def test_every_label_that_cannot_be_learnt_is_counted_once_and_shown():
         **{"told": "labelled", "silent": "defaulted", "slow": "late", "held up": "late"},
         **{"disputed": "contradicted", "young": "pending", "stranger": "no row"},
     }
-    assert ledger.counts_ == {
-        "expired": 0,
-        "corrected": 0,
-        "withdrawn": 0,
-        **frame["state"].value_counts(),
-    }
+    assert ledger.counts_ == {"expired": 0, **frame["state"].value_counts()}
     expected = DriftClassifier(delay=0).partial_fit(np.eye(5), [1, 0, 0, 0, 1], classes=[0, 1])
     assert_same_model(ledger.estimators_[0][0], expected)
 

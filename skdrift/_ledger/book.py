@@ -4,6 +4,7 @@ Times are plain floats here. Every method is given arguments that have been chec
 """
 
 import math
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -175,10 +176,12 @@ class Book:
         """Return the slots that are in use, in the order in which their ids first came."""
         return np.fromiter(self.slot_of.values(), np.int64, len(self.slot_of))
 
-    def counts(self) -> dict[str, int]:
+    def counts(self) -> Counter[str]:
         """Return how many ids are in each state, or were when they were forgotten."""
         totals = self.n_forgotten + _count(self.states(self.slots()))
-        return dict(zip(STATES, totals.tolist(), strict=True))
+        # The last two are listed once there are any, so that a saved ledger's counts stay equal.
+        listed = (state for state, n in enumerate(totals) if n or state < CORRECTED)
+        return Counter({STATES[state]: int(totals[state]) for state in listed})
 
     def export(self) -> dict[str, Any]:
         queues = {name: getattr(self, name).runs for name in _QUEUES}

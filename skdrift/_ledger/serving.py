@@ -1,6 +1,7 @@
 """A ledger as an estimator: its forecasts, its fitted attributes and its pickle."""
 
 import copy
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ class ServingLedger(BaseEstimator):
         return self._fitted().classes
 
     @property
-    def counts_(self) -> dict[str, int]:
+    def counts_(self) -> Counter[str]:
         """How many ids are in each state, counting those that have been forgotten."""
         with self._guard.lock:
             return self._open().book.counts()
