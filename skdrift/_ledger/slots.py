@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from skdrift._jit.arrays import Integers
-from skdrift._schema.native import without_pandas
+from skdrift._schema.native import portable
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Slots:
         return slots
 
     def export(self) -> dict[str, Any]:
-        arrays = {name: _portable(array[: self.end]) for name, array in self.arrays.items()}
+        arrays = {name: portable(array[: self.end]) for name, array in self.arrays.items()}
         return {"arrays": arrays, "free": list(self.free), "end": self.end}
 
     @classmethod
@@ -57,11 +57,3 @@ class Slots:
         for array in self.arrays.values():
             array[slots] = np.zeros((), array.dtype)
         self.free.extend(slots.tolist())
-
-
-def _portable(array: np.ndarray) -> np.ndarray:
-    """Return a copy without pandas' dates and durations, which skops cannot load."""
-    kinds = set(map(type, array)) if array.dtype == object else ()
-    if any(kind.__module__.startswith("pandas") for kind in kinds):
-        return np.fromiter(map(without_pandas, array), object, len(array))
-    return array.copy()

@@ -183,8 +183,11 @@ class Model(Guarded):
         forecasts, scale = self._predict(block, X)
         if not (self.series and scale):
             return self.quantiles(forecasts, levels)
-        forecasts[:, 1] *= widening(self.series.errors, scale.ages, self.series.usual_octave)
-        return self.series.to_targets(scale, self.quantiles(forecasts, levels))
+        factors = widening(self.series.errors, scale.ages, self.series.usual_octave)[:, None]
+        # To narrow the quantiles themselves would move one that rightly lies on zero.
+        means, spreads = forecasts[:, :1], forecasts[:, 1:] * factors.clip(max=1)
+        offsets = self.quantiles(np.hstack([means, spreads]), levels) - means
+        return self.series.to_targets(scale, means + offsets * factors.clip(1))
 
     def describe(self, block: Block) -> tuple[Block, Scale | None]:
         """Return rows that are to be predicted, with their histories and scale if they have any."""

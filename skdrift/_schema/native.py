@@ -139,3 +139,11 @@ def _numbers(module: Any, column: Column, values: np.ndarray) -> Any:
         return series
     # NumPy's booleans have no gap, and masking them would give objects.
     return (series.astype(float) if series.dtype == bool else series).mask(gaps)
+
+
+def portable(array: np.ndarray) -> np.ndarray:
+    """Return a copy without pandas' dates and durations, which skops cannot load."""
+    kinds = set(map(type, array)) if array.dtype == object else ()
+    if any(kind.__module__.startswith("pandas") for kind in kinds):
+        return np.fromiter(map(without_pandas, array), object, len(array))
+    return array.copy()

@@ -12,7 +12,7 @@ from scipy import sparse
 from skdrift._schema import cells
 from skdrift._schema.cells import Kind
 from skdrift._schema.names import column_names
-from skdrift._schema.native import Column, describe, to_series, without_pandas
+from skdrift._schema.native import Column, describe, portable, to_series, without_pandas
 from skdrift._schema.tables import Table, read_table
 
 _EXACT_INTEGERS = 2**53
@@ -121,7 +121,8 @@ class StoredFrame:
 
     def to_state(self) -> dict[str, Any]:
         """Return plain values and arrays, for a pickle."""
-        return vars(self) | {"columns": [column._asdict() for column in self.columns]}
+        columns = [column._asdict() for column in self.columns]
+        return vars(self) | {"columns": columns, "values": list(map(portable, self.values))}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

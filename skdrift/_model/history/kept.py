@@ -37,8 +37,8 @@ class Chunk(NamedTuple):
 
     def with_gaps(self, features: Sequence[Feature]) -> "Chunk":
         """Return the rows with more features, which are missing in all."""
-        fills = {"origins": 0.0, "scales": 1.0, "varies": False, "first": GAP}
-        parts = {
+        fills: dict[str, Any] = {"origins": 0.0, "scales": 1.0, "varies": False, "first": GAP}
+        parts: dict[str, Any] = {
             name: np.pad(getattr(self, name), (0, len(features)), constant_values=fill)
             for name, fill in fills.items()
         }

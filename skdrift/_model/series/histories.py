@@ -10,7 +10,7 @@ import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._model.series import features
-from skdrift._model.series.features import TIME, VALUES
+from skdrift._model.series.features import COUNT, TIME, VALUES
 
 MAX_KEYS = 2**20
 _MAX_LINES, _MAX_LENGTH = 2**25, 2048  # Of all the histories, and of one.
@@ -64,6 +64,11 @@ class Histories:
 
     def of(self, key: float) -> Floats:
         return self.lines.get(key, _NO_LINES)
+
+    def had_typo(self, key: float, time: float) -> bool:
+        """Return whether a series' target at this time was taken for a typo."""
+        lines = self.lines[key]
+        return not lines[lines[:, TIME].searchsorted(time), COUNT]
 
     @property
     def step(self) -> float:

@@ -93,7 +93,9 @@ class Series:
     def to_targets(self, scale: Scale, values: Floats) -> Floats:
         """Return the learner's ``values[row, k]`` on the scale of the targets."""
         values = scale.levels[:, None] + scale.units[:, None] * values
-        return values.clip(0.0) if self.is_never_negative else values
+        # An interval that starts a hair above zero would miss every zero.
+        is_zero = values < 1e-3 * scale.units[:, None]
+        return np.where(is_zero, 0.0, values) if self.is_never_negative else values
 
     def note_served(self, places: Floats) -> None:
         """Remember how much of their histories these rows were first forecast with."""
@@ -133,7 +135,7 @@ class Series:
                 is_first = scale.ages == 0
                 scale.levels[is_first] = y[is_first]
                 scale.units[is_first] = np.maximum(np.abs(y[is_first]), seen.size(_SMALL))
-            yield _scaled(batch._replace(block=block), y, scale, seen.size(_LARGE))
+            yield _scaled(batch._replace(block=block), y, scale, seen)
             self._show_naive_forecasts(columns, learner, seen)
             self.usual_octave = horizons.usual_octave(self.usual_octave, scale.ages, n_rows)
             rows = np.flatnonzero((scale.ages == 0) | (draws > 1 - _SAMPLED))
@@ -178,7 +180,7 @@ class Series:
 
     def _show_naive_forecasts(self, columns: Columns, learner: Learner, seen: Histories) -> None:
         """Tell that expert where its columns are, now that the table has grown."""
-        seasons = [*seen.seasons(seen.step)] or [None]
+        seasons = [*seen.seasons(seen.step)] or [""]
         by_season = f"mean by {seasons[0]}", *(f"adjusted by {seasons[k]}" for k in (0, -1))
         wanted = "last", "mean of 8", "mean of 32", *by_season
         table = columns.table.features if columns.table else ()
@@ -214,12 +216,14 @@ def names(places: Floats) -> np.ndarray:
     return (scramble(scramble(keys) + times) >> np.uint64(2)).astype(np.int64)
 
 
-def _scaled(batch: Batch, y: Floats, scale: Scale, large: float) -> Batch:
+def _scaled(batch: Batch, y: Floats, scale: Scale, seen: Histories) -> Batch:
     """Large series count for more, as they do in any total, but small ones are not ignored."""
-    weights = (batch.targets.weights * np.maximum(scale.units, large * _LEAST_WEIGHT)).clip(
-        1e-290, 1e290
-    )
+    weights = (
+        batch.targets.weights * np.maximum(scale.units, seen.size(_LARGE) * _LEAST_WEIGHT)
+    ).clip(1e-290, 1e290)
     labels = ((y - scale.levels) / scale.units).clip(-MAX_RATIO, MAX_RATIO)
+    for row in np.flatnonzero(np.abs(labels) > MAX_RATIO / 2).tolist():
+        labels[row] *= not seen.had_typo(*batch.block.places[row])
     targets = batch.targets._replace(labels=labels, positions=np.arange(len(y)), weights=weights)
     external = None if batch.external is None else scale.to_learner(batch.external)
     return batch._replace(targets=targets, external=external)
