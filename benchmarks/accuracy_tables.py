@@ -31,15 +31,6 @@ COLUMNS = [("tables", score) for score in SCORES] + [
     ("streams", "log_loss"),
 ]
 LEADER = "DriftEnsembleClassifier"
-HEADLINE = [
-    LEADER,
-    "DriftClassifier",
-    "LightGBM, refitted",
-    "MOA Streaming Random Patches",
-    "MOA SAM-kNN",
-    "river adaptive forest",
-    "scikit-learn SGD",
-]
 
 
 def grid_of(results: pd.DataFrame, protocol: str, group: str, score: str) -> pd.DataFrame:
@@ -92,6 +83,4 @@ def tables(results: pd.DataFrame) -> dict[str, str]:
         grids = {key: grid_of(results, protocol, *key) for key in COLUMNS if key[0] in present}
         blocks[f"{protocol}_means"] = means(grids, list(MODELS))
         blocks[f"{protocol}_losses"] = losses(grids)
-        if protocol == "late":
-            blocks["headline"] = means(grids, HEADLINE)
     return blocks

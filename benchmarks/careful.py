@@ -48,14 +48,8 @@ def tables(results: pd.DataFrame) -> dict[str, str]:
         for name, ratio in ratios.items()
     ]
     rows.append(["geometric mean", "", "", "", f"**{gmean(ratios):.3f}**"])
-    headline = (
-        f"On {len(ratios)} real tables, the ensemble's log-loss is **{gmean(ratios):.3f}** times "
-        "that of the better of careful LightGBM and CatBoost, refitted for every batch. It is "
-        f"ahead on {(ratios < 1).sum()}, by up to {1 - ratios.min():.0%}, and behind on "
-        f"{(ratios > 1).sum()}, by up to {ratios.max() - 1:.0%}."
-    )
     header = ["log-loss (AUC)", "the ensemble", *PEERS, "over the better peer"]
-    return {"careful": table(header, rows), "careful_headline": headline}
+    return {"careful": table(header, rows)}
 
 
 def main(arguments: list[str] | None = None) -> None:

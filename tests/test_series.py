@@ -135,6 +135,10 @@ def with_a_delay(X, y, n):
     return by_batches(X, y, n, delay=100)
 
 
+def by_fit_with_a_delay(X, y, n):
+    return new(delay=100).fit(X[:n], y[:n])
+
+
 def by_ledger(X, y, n):
     ledger = Ledger(new(), wait="5D")
     for rows in calls(n, 20):
@@ -144,7 +148,7 @@ def by_ledger(X, y, n):
     return ledger
 
 
-FEEDS = [by_fit, by_batches, with_a_delay, by_ledger]
+FEEDS = [by_fit, by_batches, with_a_delay, by_fit_with_a_delay, by_ledger]
 
 
 @pytest.mark.parametrize("feed", FEEDS)
@@ -329,6 +333,8 @@ def test_a_missing_time_is_refused_and_changes_nothing(fitted):
         with pytest.raises(ValueError, match="'day', is missing in row 3"):
             call()
     assert pickle.dumps(model) == before
+    with pytest.raises(ValueError, match="'day', is missing in row 3"):
+        Ledger(new(), wait=1).add(X, id=X.index, time=0)
 
 
 def test_series_cannot_change_along_a_stream():

@@ -51,16 +51,13 @@ class OnlineEstimator(BaseEstimator, metaclass=ABCMeta):
 
     def _check_names(self, X: Any) -> None:
         if "feature_names_in_" in self.__dict__:
-            try:
-                check_names(X, self.feature_names_in_.tolist(), type(self).__name__)
-            except ValueError as error:
-                if not hasattr(self, "change_columns") or "same order" in str(error):
-                    raise
-                advice = "If the columns have changed for good, call change_columns."
-                raise ValueError(f"{error}{advice}") from None
+            expected = self.feature_names_in_.tolist()
         elif self._other_names or type(X) is not np.ndarray:
             positions = list(range(self.n_features_in_)) if self._named_by_position else None
-            check_names(X, self._other_names or positions, type(self).__name__)
+            expected = self._other_names or positions
+        else:
+            return
+        check_names(X, expected, type(self).__name__, can_change=hasattr(self, "change_columns"))
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns != self.n_features_in_:

@@ -49,7 +49,7 @@ class Form:
         if self.container == ITEMS:
             items = np.fromiter(map(copy.copy, to_array(X, exact=True)), object)
             return self, [items], np.fromiter(map(item_digest, items), np.uint64)
-        self._check_names(X)
+        check_names(X, self.names, "Ledger", can_change=True)
         table = read_table(X) if self.layout is None else self.layout.read_table(X)
         if (width := table.n_columns) != self.width:
             raise ValueError(f"X has {width} features, but Ledger is expecting {self.width}.")
@@ -63,15 +63,6 @@ class Form:
         stored = self.layout.convert(X, table)
         digests = np.sum(list(map(column_digests, range(width), stored.columns, stored.values)), 0)
         return replace(self, layout=replace(stored, values=[])), stored.values, digests
-
-    def _check_names(self, X: Any) -> None:
-        try:
-            check_names(X, self.names, "Ledger")
-        except ValueError as error:
-            if "same order" in str(error):
-                raise
-            advice = "If the columns have changed for good, call the ledger's change_columns."
-            raise ValueError(f"{error}{advice}") from None
 
     def restore(self, arrays: list[np.ndarray]) -> Any:
         """Undo `read`."""

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from skdrift._estimators.compiled import CompiledEstimator, await_labels
+from skdrift._estimators.compiled import CompiledEstimator, await_labels, settings_of
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._ledger.interrupts import uninterrupted
 from skdrift._model.external import External, adds_classes, is_fitted, predicts_numbers
@@ -81,7 +81,9 @@ class Learners:
         if isinstance(trial, BaseEstimator):  # Its labels are made up, and so have no weights.
             named = (k for k, v in trial.get_params().items() if isinstance(v, Mapping))
             trial.set_params(**{key: None for key in named if key.endswith("class_weight")})
-        only_checks = isinstance(trial, CompiledEstimator)  # Given weights of 0, which is quicker.
+        # Ours only check rows of weight 0, which is quicker, but such rows need have no time.
+        settings = settings_of(trial) if isinstance(trial, CompiledEstimator) else None
+        only_checks = settings is not None and settings.series is None and not settings.names_time
         y, weights = np.arange(n_rows) % 2, np.full(n_rows, float(not only_checks))
         classes = None if predicts_numbers(trial) else np.arange(2)
         return External("estimator", trial, False).learn(X, y, weights, classes).estimator

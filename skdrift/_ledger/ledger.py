@@ -262,21 +262,9 @@ class Ledger(ServingLedger):
         drop: Iterable[str] = (),
         rename: Mapping[str, str] | None = None,
     ) -> Self:
-        """Change the columns of both copies and of the pending rows, as the estimator does.
+        """Change the columns of both copies and of the pending rows, and return the ledger.
 
-        Parameters
-        ----------
-        add : list of str, default=()
-            New columns, which count as missing in all earlier rows.
-        drop : list of str, default=()
-            Columns that are given up, with their values in the pending rows.
-        rename : dict, default=None
-            The new name for each old one.
-
-        Returns
-        -------
-        self
-            The ledger, which from now on takes frames with the new columns, in any order.
+        The parameters are those of :meth:`DriftClassifier.change_columns`.
         """
         with self._changing() as account:
             if not hasattr(estimator := account.learners.both[HELD].estimator, "change_columns"):

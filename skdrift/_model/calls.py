@@ -18,6 +18,7 @@ from skdrift._model.plan import Options, Plan, plan
 from skdrift._model.split import Split, only_class
 
 _MAX_FORECASTS = 2**24  # Values held for one round.
+_SHORTEST_ROUND = 64
 _REPLAYED = 49_152  # The online trees would forget any earlier rows of a history, and so skim them.
 
 _log = logging.getLogger("skdrift")
@@ -53,6 +54,8 @@ def prepare(model: Model, batch: Batch, X: Any = None, *, whole: bool = False) -
         longest = max(_MAX_FORECASTS // n_values, 1)
         if model.external and not is_auto:
             longest = min(max(model.snapshots.delay, 1), longest)
+        elif model.series and not is_auto:  # It is between rounds that it practises horizons.
+            longest = min(max(n_rows // 100, _SHORTEST_ROUND), longest)
         is_split = is_continued or only_class(batch)[0] in split.opener
         options = Options(learner.n_rows, is_auto, is_split, whole, longest, model.settings.seed)
         found = plan(planned, split.past if goes_back else model.past, options)

@@ -63,7 +63,7 @@ def are_positions(names: list[Any]) -> bool:
     return names == list(range(len(names)))
 
 
-def check_names(X: Any, expected: list[Any] | None, owner: str) -> None:
+def check_names(X: Any, expected: list[Any] | None, owner: str, *, can_change: bool) -> None:
     """Refuse other column names than those seen first, or warn if only one side has any.
 
     This is what scikit-learn does with strings, for names of any type.
@@ -76,7 +76,12 @@ def check_names(X: Any, expected: list[Any] | None, owner: str) -> None:
         if are_strings(names) and are_strings(expected):  # scikit-learn lists the differences.
             probe = BaseEstimator()
             probe.feature_names_in_ = np.array(expected, dtype=object)
-            validate_data(probe, X, reset=False, skip_check_array=True, ensure_2d=False)
+            try:
+                validate_data(probe, X, reset=False, skip_check_array=True, ensure_2d=False)
+            except ValueError as error:
+                advice = "If the columns have changed for good, call change_columns."
+                is_remedy = can_change and set(names) != set(expected)
+                raise ValueError(f"{error}{advice * is_remedy}") from None
         raise ValueError(
             f"The feature names should match those that were passed during fit, in the same "
             f"order. They were {expected}, and X has {names}."
