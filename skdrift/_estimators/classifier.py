@@ -14,7 +14,7 @@ from skdrift._model import Batch
 from skdrift._targets.labels import TO_REGRESSOR, Targets
 from skdrift._targets.numbers import look_measured
 
-_SORTED_BATCHES = 3  # So many running, all in one order, are no accident.
+_SORTED_BATCHES = 3  # This many in a row, all sorted the same way, get a warning.
 _MIN_SORTED_ROWS = 20
 
 
@@ -85,7 +85,7 @@ class CompiledClassifier(OnlineClassifier, CompiledEstimator):
             )
 
     def _warn_of_sorted_batches(self, targets: Targets) -> None:
-        """A long run of labels goes on into the next batch, whereas sorted ones start over."""
+        """Warn if sorted batches keep starting with the same label, as real runs would not."""
         count, before = self._sorted
         if count >= _SORTED_BATCHES or len(targets.labels) < 2 or self._model.is_auto:
             return

@@ -75,7 +75,7 @@ class PooledEstimator(ChangingEstimator):
 class PooledClassifier(CompiledClassifier, PooledEstimator):
     """One of classes."""
 
-    # A tracker refits its estimator on loading, and must get the model that it was pickled with.
+    # False in old pickles of a tracker, which refits on loading and must get the same model.
     _has_floor = True
 
     def _linear_experts(

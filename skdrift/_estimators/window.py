@@ -158,7 +158,7 @@ class SlidingWindowClassifier(MemoryClassifier[_Fit]):
         return first_frame(X) or super()._check_first_rows(X)
 
     def _last_move(self, n_seen: int) -> int:
-        if 0 < n_seen < self.refit_every:  # A few early fits, so as not to guess until then.
+        if 0 < n_seen < self.refit_every:  # Before the first refit, fit at powers of two.
             return 1 << (n_seen.bit_length() - 1)
         return n_seen - n_seen % int(self.refit_every)
 

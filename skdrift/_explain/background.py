@@ -76,7 +76,7 @@ def usual_rows(learner: Learner, n_rows: int) -> Parts:
 
 
 def balanced(model: Model, n_columns: int, n_many: int, n_few: int) -> tuple[Parts, Integers]:
-    """Choose many usual rows, and a few of those, that are spread as far more are."""
+    """Choose `n_many` usual rows, and `n_few` of those, each representative of a larger sample."""
     rows = usual_rows(model.learner, n_many * min(_N_CANDIDATES // n_many, _MOST_FOR_EACH))
     forecasts = model.learner.forecasts(as_rows(model, rows))[..., int(not model.settings.numeric)]
     rows = rows.take(np.argsort(np.nan_to_num(forecasts) @ model.learner.shares(), kind="stable"))
@@ -86,7 +86,7 @@ def balanced(model: Model, n_columns: int, n_many: int, n_few: int) -> tuple[Par
 
 
 def _traits(model: Model, rows: Parts, n_columns: int) -> Floats:
-    """Return what a column's effect may follow. Its traits vary as much as it matters."""
+    """Return each column's values, ranks, gaps and levels, scaled by the column's importance."""
     gaps, numbers = np.isnan(rows.numbers), np.nan_to_num(rows.numbers)
     ranks = rankdata(np.where(gaps, -np.inf, numbers), axis=0) / len(gaps) - 0.5
     sizes = numbers / np.abs(numbers).max(axis=0).clip(1e-300)

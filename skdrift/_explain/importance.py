@@ -2,8 +2,8 @@
 
 The gains of their splits credit noise, since boosting that has run for long has little else left
 to fit. So each column is swapped among recent rows, and the forecast's mean squared change is
-measured (Jansen 1999). In place of a change's square, it is multiplied by the change at a nearby
-row, in which the trees' own roughness cancels.
+measured (Jansen 1999). Each change is not squared but multiplied by the same swap's change at a
+nearby row, so that the trees' noise averages out.
 """
 
 import numpy as np

@@ -3,8 +3,8 @@
 A walk changes one column at a time, so its steps add up to the whole difference. Each order is also
 walked backwards, which is exact for columns that interact in pairs.
 
-Every row is walked to from the same few usual rows. How those differ from many is the same for all
-rows, as far as effects add, so it is measured once: by walks from the many to the few.
+To save time, all walks start from the same few usual rows. The bias from using so few is the same
+for every row if effects add, so it is corrected once, by walks from many usual rows to those few.
 """
 
 from typing import Any
@@ -115,7 +115,7 @@ class Walks:
         return differs
 
     def _forecast(self, starts: Integers, ends: Integers, is_own: np.ndarray) -> Floats:
-        """Forecast rows that have their end's value of the players that are `is_own`."""
+        """Forecast rows that take a column from `ends` where `is_own`, and else from `starts`."""
         mixed = (
             np.where(is_own[:, places], cells[ends], cells[starts])
             for cells, places in zip(self.table[1:], self.places, strict=True)

@@ -97,8 +97,8 @@ class Account:
     def forecast(self, X: Any, n_rows: int) -> tuple[Floats, float]:
         """Return each learner's ``forecasts[row, learner, code]``, and the prompt one's weight.
 
-        Until the held learner has had a row, the other may have seen nothing but the quickest
-        class. With a default that is sure, and the share of rows reported so far stands in for it.
+        Until the held learner has had a row, the prompt one may have seen only the quickest class.
+        With a default it has seen only reports, so the share of rows reported so far is used.
         """
         forecasts = self.learners.forecast(X, n_rows, self.labels)
         if self.learners.are_fitted[HELD]:
@@ -172,7 +172,7 @@ class Account:
         ripe_before = -math.inf if wait is None else now - wait - 2 * math.ulp(abs(now) + wait)
         ripe = book.rows.before(ripe_before)
         if now < self.timeline.now and not len(arrived) + len(ripe):
-            return  # Nothing is being held up, and so nothing shows the later time to be a slip.
+            return  # No row is due, so there is no sign that the previous `now` was a mistake.
         is_told = self._is_told(ripe)
         silent = ripe[~is_told] if self.has_default else ripe[:0]
 
@@ -249,7 +249,7 @@ class Account:
         return labels.astype(np.int64)
 
     def _teach_prompt(self, slots: Integers) -> None:
-        """Its time is that of the labels. By the rows' own, the quick class would come last."""
+        """Teach rows in label-time order. In row-time order the quick class would come last."""
         if not len(slots):
             return
         records, times = self.book.records, self.book.due_times(slots, self.deadline)

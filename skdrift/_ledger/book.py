@@ -16,7 +16,7 @@ from skdrift._ledger.digests import id_digests
 from skdrift._ledger.queue import Queue
 from skdrift._ledger.slots import Slots
 
-# An id's state only ever moves to the right, and so one that is wrong stays visible.
+# An id only moves to a later state in this list, so that a problem is never overwritten.
 STATES: tuple[str, ...] = (
     "no row",
     "pending",

@@ -92,8 +92,8 @@ class Learners:
     def learning(self, which: int, X: Any, y: np.ndarray, classes: Any) -> Iterator[None]:
         """Learn rows, and run the block that records it. Ctrl-C leaves both done, or neither.
 
-        A copy learns, which can be dropped at any point. But ours check rows before they learn
-        any, so for a few it is enough that Ctrl-C waits.
+        Usually a copy learns, and is dropped if interrupted. Our own estimators cannot fail midway,
+        so they learn a few rows in place, with Ctrl-C put off.
         """
         learner, arguments = self.both[which], (X, y, np.ones(len(y)), classes)
         in_place = len(y) < _FEW_ROWS and adds_classes(learner.estimator)

@@ -9,7 +9,7 @@ from skdrift._jit.arrays import Floats, Integers
 
 @dataclass
 class Queue:
-    """Numbers by time, in sorted runs of which each is over twice as long as the next when made."""
+    """Integers by time, in sorted runs. A new run merges with those up to twice its length."""
 
     runs: list[tuple[Floats, Integers]] = field(default_factory=list)
 

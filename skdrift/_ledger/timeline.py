@@ -19,7 +19,7 @@ _MONTH = 35 * 86_400e6  # No pause between dates is in doubt unless it is longer
 class Timeline:
     now: float = -math.inf
     first: float = math.inf  # The time of the earliest row.
-    last: float = -math.inf  # That of the latest row in the latest call, so that a typo passes.
+    last: float = -math.inf  # The latest row time in the last call only, so a typo does not stick.
     reached: Floats = field(default_factory=lambda: np.empty(0))  # The latest values of `now`.
 
     @property

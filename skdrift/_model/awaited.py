@@ -61,7 +61,7 @@ class Awaited:
         return {name: part[live] for name, part in parts.items()} if len(live) else {}
 
     def _reshape(self, shape: tuple[int, ...]) -> None:
-        """A new class was given no chance. With other experts, the forecasts are of no use."""
+        """Pad the forecasts with 0 for new classes, or drop them all if experts were added."""
         if shape != self._forecasts.shape[1:]:
             if shape[0] != self._forecasts.shape[1]:
                 self._tidy(0, 0)

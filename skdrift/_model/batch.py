@@ -19,8 +19,8 @@ class Batch(NamedTuple):
     block: Block
     targets: Targets
     times: Floats  # (rows, columns): each column that may be the time, in seconds or any unit.
-    is_told: bool = False  # Whether there is just one, which is known to be.
-    ids: Integers | None = None  # From a caller that has told the rows apart, so none is a copy.
+    is_told: bool = False  # Whether `times` is one column that is known to be the time.
+    ids: Integers | None = None  # Given by a ledger. Rows with ids are never taken for copies.
     external: Floats | None = None  # What the user's estimators said, of each listed class.
 
     def take(self, rows: slice | Integers, weights: Floats | None = None) -> "Batch":
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
         return self if block is self.block else self._replace(block=block)
 
     def export(self, columns: Columns) -> dict[str, Any]:
-        """Return rows that bring nothing new, as plain values, with large categories hashed."""
+        """Return rows that have been learnt as plain values, with large categories hashed."""
         block = blocks.reread(columns, self.block)._replace(new=[], kinds={}, n_revised=0)._asdict()
         matrix, levels = block["matrix"], self.block.levels
         block["levels"] = {key: columns.categories[key].hide(levels[key]) for key in levels}

@@ -19,7 +19,7 @@ from skdrift._model.split import Split, only_class
 
 _MAX_FORECASTS = 2**24  # Values held for one round.
 _SHORTEST_ROUND = 64
-_REPLAYED = 49_152  # The online trees would forget any earlier rows of a history, and so skim them.
+_REPLAYED = 49_152  # The online trees learn this many of a history's last rows, and skim the rest.
 
 _log = logging.getLogger("skdrift")
 
@@ -121,7 +121,7 @@ def _learn(model: Model, call: Call) -> None:
         return
     if model.is_auto and not call.whole:
         _note_split(model, call)
-    # Changes are dated among all the rows given, and an export mostly starts with its copies.
+    # Change points count skipped copies too. Most come at a call's start, so count those first.
     weights, n_planned = batch.targets.weights, sum(map(len, found.rounds))
     n_before = np.count_nonzero(weights[: min((rows.min() for rows in found.rounds), default=0)])
     model.learner.count_copies(int(n_before))
@@ -146,7 +146,7 @@ def _learn(model: Model, call: Call) -> None:
         if len(found.rounds) > 1:
             _log.info("Learnt %d of %d rows.", n_planned - n_left, n_planned)
     model.learner.count_copies(int(np.count_nonzero(weights) - n_before) - n_planned)
-    if model.is_auto:  # Only now, or a call that is cut short and made again would be a copy.
+    if model.is_auto:  # Set last, so that retrying an interrupted call is not taken for a repeat.
         model.past = found.past
     if model.settings.pooled:
         model.messages += found.notices
@@ -155,7 +155,7 @@ def _learn(model: Model, call: Call) -> None:
 
 
 def _note_split(model: Model, call: Call) -> None:
-    """Go back to before the calls that this one continues, or else be ready to."""
+    """If the call continues a split batch, rewind to its start; else note that one may begin."""
     split, learner, counts = model.split, model.learner, {}
     if only_class(call.batch)[1]:
         sizes = learner.state.class_shares * min(learner.n_rows, HORIZON)

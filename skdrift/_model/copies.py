@@ -16,7 +16,7 @@ _LABEL_BITS = 16
 _LABEL_MASK = np.uint64(2**_LABEL_BITS - 1)
 _MIN_ROWS = 10  # Fewer equal rows may be an accident.
 _FEW = 0.1
-_MAX_GATHERED = 8  # A row that recurs more often will do so again, and is worth recalling.
+_MAX_GATHERED = 8  # Larger sets of equal rows stay apart, since such rows will recur in use too.
 
 
 def hash_rows(block: Block, targets: Targets) -> Hashes:
@@ -29,7 +29,7 @@ def hash_rows(block: Block, targets: Targets) -> Hashes:
 
 
 def numbered(hashes: np.ndarray) -> Hashes:
-    """Return hashes that also tell the first of some equal ones from the second, and so on."""
+    """Return hashes made unique by mixing in how many equal ones came before each."""
     order, counts = np.argsort(hashes, kind="stable"), np.empty(len(hashes), np.uint64)
     counts[order] = np.arange(len(hashes)) - hashes[order].searchsorted(hashes[order])
     return scramble(scramble(hashes) + counts)
@@ -77,7 +77,7 @@ class Sets:
         return bool(np.count_nonzero(ranked[1:] == ranked[:-1]) >= _MIN_ROWS)
 
     def gathered(self, rng: Generator) -> Integers:
-        """Return a place for each row: for a small set, one of its rows' own, drawn at random.
+        """Return sort keys that move each small set of equal rows to where a random one of them is.
 
         All stay where they are if rows recur by themselves, since new rows will do so too. That
         shows in equal rows with different labels, or in a class whose rows do not recur.
@@ -122,7 +122,7 @@ class Sets:
         return np.bincount(self._label_of, values)
 
     def _drawn(self, rng: Generator) -> Integers:
-        """Return for each row the same one of its set. The first would come too early."""
+        """Return each row's set's representative: a random row, as the first would skew early."""
         shuffled = rng.permutation(len(self._set_of))
         return shuffled[np.unique(self._set_of[shuffled], return_index=True)[1]][self._set_of]
 
@@ -130,8 +130,8 @@ class Sets:
 def _were_resampled(sizes: Integers) -> bool:
     """Return whether sets hold one row and a Poisson number of copies.
 
-    Rows that recur by themselves make sets of more varied sizes: at the least, a Poisson number
-    that is not 0.
+    That is what resampling gives. The alternative is a Poisson size other than 0, the least varied
+    that rows give when they recur naturally.
     """
     mean = rate = float(sizes.mean())
     for _ in range(50):

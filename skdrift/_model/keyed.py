@@ -37,8 +37,8 @@ class KeyedModel(Model):
         # The last dict predicted. Its label mostly comes next, and so it is not yet in `awaited`.
         self._asked: dict[Any, Any] | None = None
         self._asked_of_frame = False
-        self._seeks = False  # Whether a dict that has just been predicted may be awaited as well.
-        self._were_late = False  # Until then, what is awaited is not pickled.
+        self._seeks = False  # Whether to look in `awaited` even for the dict just predicted.
+        self._were_late = False  # `awaited` is pickled only once some label has been late.
         self._last: tuple[Any, Late] = None, NOT_LATE  # The last dict's key, if it was late.
 
     def predict_dict(self, x: Mapping[Any, Any]) -> list[float]:
@@ -136,8 +136,8 @@ class KeyedModel(Model):
     def _is_prompt(self, x: Mapping[Any, Any]) -> bool:
         """Return whether a row that is about to be learnt need not be sought among the awaited.
 
-        One that has just been predicted may have been before, since some of river's wrappers ask
-        again when the label comes.
+        Even the row just predicted may have an older forecast there, since some of river's wrappers
+        predict again when the label comes.
         """
         if self._asked is not None and self._seeks and self._rescaled.is_in_step:
             self._asked = None
@@ -181,8 +181,8 @@ class KeyedModel(Model):
 
     @functools.cached_property
     def _plain(self) -> tuple[int, Any]:
-        """If a row can be just a number or a known level for every key: how many keys there are,
-        and what takes the numbers and the codes from a dict."""
+        """For the fast path: the number of keys, and a function from a dict to its numbers and
+        level codes. It is (-1, None) if the columns need more reading than that."""
         columns, categories = self.columns, self.columns.categories
         if not columns.are_plain or self.learner.design.sparse:
             return -1, None

@@ -1,4 +1,4 @@
-"""A model's locks, which leave it whole and free in a forked process."""
+"""A model's locks. A forked process gets a consistent model, with no lock held."""
 
 import contextlib
 import math
@@ -14,10 +14,10 @@ _BETWEEN_PAUSES, _HANDOVER = 0.005, 0.0002
 
 
 class Guarded:
-    """`lock` is held by any call, but one that is `learning` lets predictions in at each `pause`.
+    """Every call holds `lock`, but learning releases it at each `pause` to let predictions in.
 
-    So whatever learns or exports takes `writing` first. `changing` is held for a stretch of rows.
-    One that `is_outer` calls other models while it is changing.
+    `writing`, taken first, keeps out others that learn or export. A fork waits for `changing`, held
+    while rows are learnt. `is_outer` marks a holder, such as a ledger, that calls other models.
     """
 
     def __init__(self, *, is_outer: bool = False) -> None:
@@ -51,7 +51,7 @@ class Guarded:
         if time.monotonic() > self._next_pause and threading.active_count() > 1:
             self.lock.release()
             try:
-                time.sleep(_HANDOVER)  # Locks are not fair, and it would be taken straight back.
+                time.sleep(_HANDOVER)  # Or this thread would retake the lock before any other.
             finally:
                 self.lock.acquire()
             self._next_pause = time.monotonic() + _BETWEEN_PAUSES

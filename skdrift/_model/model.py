@@ -115,7 +115,7 @@ class Model(ServingModel):
         most = _WATCHED if len(late.forecasts) else most
         while start < block.n_rows:
             self.pause()
-            # A refit keeps to its rows exactly. Keeping rows can wait for a short stretch to end.
+            # Stop at the row where the history is due, unless it only stores rows and can wait.
             history = self.history if refits or most > _WATCHED else None
             until_due = max(history.due - self.n_rows, 1) if history else most
             with self.changing:
@@ -159,7 +159,7 @@ class Model(ServingModel):
             rows = arranged
         late = late._replace(forecasts=late.forecasts[part])
         if len(late.forecasts) and late.n_learnt < learner.stream.last_change:
-            # The round's are from before a change.
+            # These forecasts predate a detected change, so make fresh ones.
             late = late._replace(n_learnt=n_learnt, forecasts=learner.forecasts(rows))
         outcomes = self._outcomes(rows, self.target.encode(batch.targets, part), weights, late)
         outcomes = outcomes._replace(round_start=late.round_start)

@@ -19,7 +19,7 @@ CLUSTERED = 0.15
 # They are then mixed in stretches of this many runs a class, so that slower drift is kept.
 _RUNS_A_CLASS = 8
 
-# A run may hold this share of the rows that other classes would usually have.
+# A run may contain other classes, at up to this fraction of their usual rate.
 _IMPURITY = 0.15
 # It stands out if it is this surprising, in nats, and this many times as long as any other.
 _MIN_SURPRISE, _OUTLYING = 20.0, 3.0
@@ -127,7 +127,7 @@ def _riffle(rows: Integers, packs: np.ndarray, rng: Generator) -> Integers:
 
 
 def shuffle_sorted(values: Floats, rng: Generator) -> Integers:
-    """Return a shuffled order for sorted numbers. Parts that were each sorted stay near home."""
+    """Return a shuffled order for sorted numbers. Parts sorted apart mix only with nearby ones."""
     steps = np.diff(values)
     direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
     starts = 1 + np.flatnonzero(direction * steps < -np.ptp(values) / 4)

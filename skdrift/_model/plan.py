@@ -25,7 +25,7 @@ _TIMES_A_ROUND, _FEWEST_ROUNDS = (
 _JUDGED_SHARE, _MIN_JUDGED = 0.1, 16_384
 # So many rows are remembered, or twice as many as the latest call had, up to the second figure.
 _MEMORY, _MAX_MEMORY = 2**15, 2**21
-_REAL_RUN = 5  # A run with this many rows on each side of a cut between calls is in time order.
+_REAL_RUN = 5  # A run that spans two calls, with this many rows in each, shows real time order.
 
 _NAME_THE_TIME = "give the rows a column that holds their time, and name it in `time`."
 NOTICES = {
@@ -75,7 +75,7 @@ class Options(NamedTuple):
 
 class Plan(NamedTuple):
     rounds: list[Integers]
-    n_unjudged: int  # So many rounds, the first, teach the experts and not the pool.
+    n_unjudged: int  # This many of the first rounds teach only the experts, and not the pool.
     past: Past  # For the next call.
     notices: list[str]
     is_history: bool  # Whether the call stands for many batches.
@@ -139,7 +139,7 @@ class _Draft:
     def drop_oversampled(self) -> None:
         if self.batch.targets.are_numbers:
             return
-        # Hashing takes as long as a perceptron's learning, so that looks only where it must.
+        # Hashing is as slow as a perceptron, so without "auto" it needs a suspicious run first.
         looks = self.options.is_auto or len(order.misplaced_run(self._labels))
         if looks and copies.Sets.are_many(hashes := self._hashes[self.rows]):
             self._keep(~copies.Sets(hashes).oversampled(self._rng))
@@ -202,7 +202,7 @@ class _Draft:
         self._keep(order.spread_classes(labels, run, self._rng))
 
     def _note_runs(self, classes: Integers, lengths: Integers, n_carried: int) -> None:
-        """Say so if two runs, which began before this call, make up most of the stream."""
+        """Warn if two runs of one class each, begun in an earlier call, are most of the stream."""
         named, before = self.batch.targets.labels, self.past.runs[: -1 if n_carried else None]
         lengths = np.append(lengths[0] + n_carried, lengths[1:])
         last = zip([named[code] for code in classes[-2:]], lengths[-2:].tolist(), strict=True)
@@ -235,7 +235,7 @@ class _Draft:
         return Plan(rounds, n_unjudged, self.past, self.notices, self._is_history)
 
     def _gather_equal_rows(self) -> Floats | None:
-        """Put them side by side, so that no expert is paid for recalling one. Return the places."""
+        """Put equal rows in one round, so no expert scores by memorising. Return the sort keys."""
         if not copies.Sets.are_many(hashes := self._hashes[self.rows]):
             return None
         places = copies.Sets(hashes).gathered(self._rng)

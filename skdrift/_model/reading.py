@@ -77,7 +77,7 @@ def _located(
 def _settle_time(
     model: Model, table: Table, keys: Sequence[Key] | None, dates: dict[int, Floats]
 ) -> None:
-    """Choose the column of a model that has learnt nothing, and so has nothing to lose by it."""
+    """Choose a series' time column. This changes the model, but only before it learns any row."""
     series: Any = model.series
     if model.settings.names_time:
         position = model.settings.time_position(table, model.names)

@@ -15,7 +15,7 @@ from skdrift._jit.arrays import Floats, Integers
 _N_ROWS, _N_NUMBERS = 4096, 8
 _CLEAR = 0.5  # A match is clear if it is this much nearer than the next, as few are by chance.
 _LIKELY = 0.6  # The share of clear matches that shows a scaler.
-_SHORT_MEMORY, _LONG_MEMORY = 50.0, 1000.0  # Of that share, in rows: before it shows, and after.
+_SHORT_MEMORY, _LONG_MEMORY = 50.0, 1000.0  # Rows to average that share over, below and above it.
 _KEPT = 0.8  # Of the distance so far, at each step.
 _MIN_PROMPT = 64
 _LARGEST = 100.0  # A wild number would spoil the distances for long.
@@ -33,7 +33,7 @@ class Rescaled:
     last_learnt: Any = 0.0
     share_clear: float = 0.0
     n_added: int = 0  # Since a row was last sought.
-    n_prompt: int = 0  # Rows running that were learnt, rescaled, as soon as they were predicted.
+    n_prompt: int = 0  # Consecutive rescaled rows that were learnt right after being predicted.
 
     @property
     def is_likely(self) -> bool:
@@ -44,7 +44,7 @@ class Rescaled:
     def is_in_step(self) -> bool:
         """Whether a row may be taken for the last one predicted, without the costly search.
 
-        That holds until a prediction goes without its label, as it must before any can be late.
+        That ends at two predictions in a row, which must happen before a label can be late.
         """
         return self.n_prompt >= _MIN_PROMPT and not self.n_added
 

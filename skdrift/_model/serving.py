@@ -159,7 +159,7 @@ class ServingModel(Guarded):
         if not (self.series and scale):
             return self.quantiles(forecasts, levels)
         factors = widening(self.series.errors, scale.ages, self.series.usual_octave)[:, None]
-        # To narrow the quantiles themselves would move one that rightly lies on zero.
+        # Narrowing is done on the spread, so that a quantile that lies on zero stays there.
         means, spreads = forecasts[:, :1], forecasts[:, 1:] * factors.clip(max=1)
         offsets = self.quantiles(np.hstack([means, spreads]), levels) - means
         return self.series.to_targets(scale, means + offsets * factors.clip(1))

@@ -19,7 +19,7 @@ class Snapshots:
     due: int = 0  # The row at which the next is taken.
 
     def renew(self, learner: Learner) -> int:
-        """Take a snapshot if one is due; return how many rows `lagging` will stay the same for."""
+        """Take a snapshot if one is due; return the rows left until `lagging` may change."""
         if not self.delay:
             return sys.maxsize
         n_rows, half = learner.n_rows, -(-self.delay // 2)

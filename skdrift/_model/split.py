@@ -38,7 +38,7 @@ class Split:
     def is_continued_by(self, batch: Batch) -> bool:
         """Return whether a call has one more class, and the calls together look like a batch.
 
-        A quiet day and an outage do not: together they still have too much of one class.
+        A day of only successes and then one of only failures do not: their shares are unusual.
         """
         label, size = only_class(batch)
         if not (size and self.sizes) or label in self.sizes or label in self.opener:

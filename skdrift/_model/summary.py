@@ -46,7 +46,7 @@ def importances(model: Model, keys: list[Hashable] | range) -> Floats:
             owners = columns.owners(reads)
             owners += [owners[number] for number, _ in design.sentinels]
             values = np.sqrt(_by_column(_merge_exclusive(model, values) ** 2, owners, keys))
-        if reads == "inputs" and columns.texts:  # Or noise beside a text would get all its weight.
+        if reads == "inputs" and columns.texts:  # Keep noise columns beside a text from gaining.
             unit = model.learner.stream.deviation if design.numeric else 1.0
             weight *= min(values.sum() / (_FAINT * unit or 1.0), 1.0)
         elif reads == "texts" and design.numeric:  # Its gains are squares, in deviations.
@@ -64,7 +64,7 @@ def _by_column(values: Floats, owners: list[Hashable], keys: list[Hashable] | ra
 def _merge_exclusive(model: Model, sizes: Floats) -> Floats:
     """Replace the sizes of inputs that exclude each other by the size of their joint part.
 
-    What all their coefficients have in common moves no score, and may be large.
+    A constant added to all their coefficients acts as an intercept, so it must not count.
     """
     coefficients, sizes = model.learner.linear_model()[0], sizes.copy()
     if len(coefficients) > 1:

@@ -123,7 +123,7 @@ def _kind_of_text(text: str) -> Kind:
 
 
 def is_code(level: Any, kind: Kind) -> bool:
-    """Return whether a level among spelt numbers or dates is none of them, or has a leading 0."""
+    """Return whether a level in a column of numbers or dates as text is neither, or is 0-padded."""
     return kind_of(level) is not None and (
         to_spelt(level, kind) is None or (kind.spells == NUMBER and bool(_PADDED.match(level)))
     )
@@ -139,7 +139,7 @@ def kind_of_level(value: Any, declared: bool = False) -> Kind | None:
     """Return `kind_of` a value whose dtype is a category, in which "none" is a level too."""
     if isinstance(value, str) and value.strip() and (declared or value not in _CAST_GAPS):
         kind = Kind(TEXT) if declared else _kind_of_text(value)
-        # A cast of every text column to a category says nothing about fractions or dates.
+        # Users often cast all text to categories, so decimals and dates are still parsed.
         return kind if kind.spells and not value.strip().isdigit() else kind._replace(declared=True)
     return kind_of(value, declared=True)
 

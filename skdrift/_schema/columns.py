@@ -145,7 +145,7 @@ class Columns:
     def checkpoint(self) -> Callable[[], None]:
         """Return a function that undoes any growth from now on.
 
-        Text brings new numbers in every row, and so those are not copied but cut back.
+        `numbers` may gain keys at every row, so it is truncated on undo and not copied.
         """
         saved, n_numbers = dict(vars(self)), len(self.numbers)
         for name in "kinds", "unsettled", "gaps", "texts", "warned", "revised":

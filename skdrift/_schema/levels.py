@@ -163,11 +163,11 @@ class Levels:
     def spelling(self, kind: Kind) -> Kind:
         """Return a text column's kind, with the numbers or dates that its latest levels spell.
 
-        It stops spelling only if its number has never varied, or another kind is more common.
+        It loses that reading only if at most one level fits it, or another kind is more common.
         """
         sample = self.sample()
         spelt = [each for each in sample if each.spells]
-        if kind.declared and not kind.spells:  # A category dtype says nothing about fractions.
+        if kind.declared and not kind.spells:  # In a category dtype, only non-integers count.
             spelt = [each for each in spelt if each.spells == cells.NUMBER and not each.is_digits]
         votes = Counter(each.spells for each in spelt)
         n_own = sum(n for name, n in votes.items() if cells.fit(kind.spells, name))

@@ -63,8 +63,8 @@ def hash_items(text: str) -> dict[int, bool]:
 def are_lists(values: Sequence[dict[int, bool]], *, seldom_repeat: bool) -> bool:
     """Return whether distinct values, after `hash_items`, are tags or paths.
 
-    What most of them share, such as a host, tells nothing. A code counts half, and only if it
-    recurs. One word that recurs is enough in values that do not.
+    Items that most values share, such as a host, are ignored. A code counts as half a word, and
+    only if it recurs. If whole values seldom repeat, a recurring word in most of them is enough.
     """
     counts = Counter(item for value in values for item in value.items())
     varying = [(is_word, n) for (_, is_word), n in counts.items() if n < 0.9 * len(values)]
