@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from skdrift._jit.arrays import Floats
 from skdrift._model.series import features
 from skdrift._model.series.features import AGE, FORECASTS, LEVEL, N_SEEN, SIZE, SPREAD
 from skdrift._model.series.histories import Histories, by_key
 
+_SMOOTHING = 0.02  # Keeps the log-odds of a share of 0 or 1 finite.
 MAX_RATIO = 50.0  # Columns and targets are cut at this many units from their level.
 
 
@@ -65,8 +67,9 @@ class Past(NamedTuple):
 
     def of_classes(self) -> dict[str, Floats]:
         """Return the columns, by name. A third or later class has only its means."""
+        log_odds = logit((self.values[..., FORECASTS:] + _SMOOTHING) / (1 + 2 * _SMOOTHING))
         return self._shared() | {
-            f"{name}, class {channel + 1}": self.values[:, channel, FORECASTS + k]
+            f"{name}, class {channel + 1}": log_odds[:, channel, k]
             for channel in range(self.values.shape[1])
             for k, name in enumerate(self.names)
             if not channel or name.startswith("mean")

@@ -17,12 +17,12 @@ TIME, COUNT, VALUES = range(3)
 # What `describe` writes for a row: these five, then `OF_LEVEL`, then `OF_SEASON` for each season.
 LEVEL, SIZE, AGE, N_SEEN, SPREAD, FORECASTS = range(6)
 OF_LEVEL = "last", "mean of 2", "mean of 8", "mean of 32", "mean of 200"
-OF_SEASON = "last", "median", "mean", "adjusted"
+OF_SEASON = "last", "median", "mean", "adjusted", "mean of 32"
 
 _MEMORIES = 2.0, 8.0, 32.0, 200.0
 _YOUNG = 8  # Lines are counted only up to here, or trees would use their number as a clock.
-_N_CYCLES, _N_FOR_MEDIAN, _CYCLE_FADING = 8, 5, 0.7
-_WILD = 30.0
+_N_CYCLES, _N_FOR_MEDIAN, _N_ADJUSTED, _CYCLE_FADING = 32, 5, 8, 0.7
+_WILD = 30.0  # A value this many times as large as any before it is taken for a typo.
 _N_STEPS = 48  # The spread is the root mean square of this many changes.
 _NOISE = 0.4  # In spreads: about four standard errors of the mean of 32.
 
@@ -83,13 +83,15 @@ def _season(
             found[n_found], n_found = values[line], n_found + 1
             total, weights = total + weight * values[line], weights + weight
             end = _count_before(times, times[-1] - lag + step / 2)
-            if end:
+            if end and n_found <= _N_ADJUSTED:
                 level, size = _means(values[:end], 6.0, True)
                 moved, sizes = moved + weight * (values[line] - level), sizes + weight * size
             weight *= _CYCLE_FADING
     if n_found:
         level, size = _means(values, 6.0, True)
-        out[0] = found[0]
+        out[0], out[4] = found[0], 0.0
+        for k in range(n_found):
+            out[4] += found[k] / n_found
         out[1], out[2] = _median(found[: min(n_found, _N_FOR_MEDIAN)]), total / weights
         out[3] = level + moved * min(size / sizes, 4.0 / weights) if sizes else out[2]
 
