@@ -5,6 +5,7 @@ import datetime as dt
 import gzip
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,12 @@ SAVED = {
     "empty rows": PLAIN.replace("accept\n", "accept\n\n,,,,\n  \n"),
     "total": PLAIN + "Total,1231.25,2978,,\n",
     "units row": PLAIN.replace("target\n", "target\n,EUR,pieces,,\n"),
+    "units of the target too": PLAIN.replace("target\n", "target\ndate,EUR,-,name,class\n"),
+    "total with a label": PLAIN + "Total,1231.25,2978,,3\nSource: the shop\n",
+    "two exports": PLAIN.replace("reject\n", "reject\n" + PLAIN.splitlines(True)[0]),
+    "trailing separators": PLAIN.replace("t\n", "t,\n").replace("target,", "target"),
+    "infinity": rewritten(amount=["1234.5", "-inf", "-3.25"]),
+    "dotted clocks": rewritten(day=["3.1.2024 0.00", "14.1.2024 00.00.00", "21.2.2024 0.00.00.0"]),
     "spaces": PLAIN.replace("Köln,", " Ko\u0308ln\xa0, ").replace(",target", ", target "),
     "gap words": rewritten(
         amount=["1234.5", "#DIV/0!", "-3.25"], city=["Köln", "Paris, TX", "NULL"]
@@ -118,6 +125,23 @@ def test_other_formats_and_encodings(read):
         (["02134", "10001"], {}, ["02134", "10001"]),
         (["1", "2", "3+"], {}, ["1", "2", "3+"]),
         (["2.10.1", "1.2.3", "1.2.10"], {}, ["2.10.1", "1.2.3", "1.2.10"]),
+        (["10²", "10³"], {}, ["10²", "10³"]),
+        (["５０ m²", "７ m²", "0"], {}, [50, 7, 0]),
+        (["INF", "ADT", "#1", "#tag!"], {}, ["INF", "ADT", "#1", "#tag!"]),
+        (["Total", "Shell", "Total"], {}, ["Total", "Shell", "Total"]),
+        (["none at all", "1", "2"], {}, ["none at all", "1", "2"]),
+        (["18.00.00", "9.05.24"], {}, [dt.time(18), dt.time(9, 5, 24)]),
+        (["6:00 PM", "09:05:24.5"], {}, [dt.time(18), dt.time(9, 5, 24, 500_000)]),
+        (["18.00.00", "9.30.00", "closed"], {}, ["18.00.00", "9.30.00", "closed"]),
+        (["18.00", "9.45"], {}, [18, 9.45]),
+        (["18.05.24"], {"spelling": {"date_order": "dmy"}}, [pd.Timestamp("2024-05-18")]),
+        (["31.01.2024 18.05.24"], {}, [pd.Timestamp("2024-01-31 18:05:24")]),
+        (["01.02.2024", "01.13.2024"], {}, list(pd.to_datetime(["2024-01-02", "2024-01-13"]))),
+        (
+            ["45322.75"],
+            {"time": "x", "spelling": {"excel_dates": True}},
+            [pd.Timestamp("2024-01-31 18:00")],
+        ),
         (["None", "mild"], {}, ["None", "mild"]),
         (["12", "7"], {"categorical": ["x"]}, ["12", "7"]),
         (["NA", "EU"], {"spelling": {"missing": [""]}}, ["NA", "EU"]),
@@ -193,6 +217,46 @@ def pipes(row_50, row_150):
 
 
 MANY = "x,target\n" + "".join(f"{row},a\n" for row in range(25_000))
+AMOUNTS = "x,target\n" + "".join(f"{row},{row / 4}\n" for row in range(120))
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#WERT!", "inf", "-Infinity", "1e999", "-", "None"])
+def test_a_gap_leaves_a_target_numeric_and_is_named(read, cell):
+    table = read(f"{AMOUNTS}1,{cell}\n")
+    assert table.frame["target"].tolist() == [*np.arange(120) / 4, pd.NA]
+    assert "in 1 row" in table.notes[0]
+
+
+def test_a_row_of_units_is_skipped_and_named(read):
+    table = read(AMOUNTS.replace("target\n", "target\nm²,[kg]\n"))
+    assert table.frame["target"].tolist() == list(np.arange(120) / 4)
+    assert table.notes == ["Skipped 1 line of units, from row 2."]
+
+
+@pytest.mark.parametrize("labels", [["0", "1", "2", "3+"], ["1", "2", "none"], ["+", "-"]])
+def test_a_few_classes_may_mix_words_and_numbers(read, labels):
+    table = read("x,target\n" + "".join(f"1,{label}\n" for label in labels * 30))
+    assert table.frame["target"].tolist() == labels * 30
+
+
+@pytest.mark.parametrize(("first", "n_notes"), [(45322, 1), (1, 0), (1_700_000_000, 0)])
+def test_times_that_may_be_excels_dates_are_named(read, first, n_notes):
+    notes = read(f"t,target\n{first},a\n45323,b\n", time="t").notes
+    assert ["row 2, is Excel's date 2024-01-31" in note for note in notes] == [True] * n_notes
+
+
+def test_parquet_keeps_the_meaning_of_its_types(read):
+    months = pd.period_range("2024-01", periods=2, freq="M", name="month")
+    waits, zoned = pd.to_timedelta(["1h", None]), months.start_time.tz_localize("Asia/Tokyo")
+    columns = {"wait": waits, "due": months, "at": zoned, "price": [Decimal("1.5"), None]}
+    columns |= {"ratio": [1, np.inf], "tags": [[1, 2], []], "target": [0.5, 1.5]}
+    frame = read(pd.DataFrame(columns, months).to_parquet(), "t.parquet", time="month").frame
+    assert frame["month"].tolist() == frame["due"].tolist() == months.start_time.tolist()
+    assert frame["wait"].tolist() == waits.tolist()
+    assert frame["at"].tolist() == zoned.tolist()
+    assert frame[["price", "ratio"]].sum().tolist() == [1.5, 1]
+    with pytest.raises(ValueError, match="cannot be read"):
+        read(PLAIN, "t.parquet")
 
 
 @pytest.mark.parametrize(
@@ -201,6 +265,20 @@ MANY = "x,target\n" + "".join(f"{row},a\n" for row in range(25_000))
         ("x;target\n2.029;a\n937;b\n", [], "Row 2 of the column 'x' holds '2.029'.* --decimal"),
         ("x;target\n1,5;a\n1.25;b\n2,5;a\n", [], "Row 3 .* another decimal mark"),
         ("x,target\n01/02/2024,a\n", [], "--date-order dmy or --date-order mdy"),
+        ("x,target\n01.02.2024,a\n", [], "Row 2 .* --date-order dmy or --date-order mdy"),
+        ("x,target\n18.00.00,a\n", ["--time", "x"], "Row 2 .* '18.00.00'.* read as dates"),
+        (
+            "x,target\n1e9,a\n",
+            ["--time", "x", "--excel-dates"],
+            "Row 2 .* 'x'.* not one of Excel's",
+        ),
+        ("target,x,z\na,1,2\nb,3\na,4,5\n", [], "Row 3 has 2 cells and not 3.* --uneven-rows"),
+        ("target,x,z\na,1,2\nb,3,5,\na,4,5\n", [], "Row 3 has 4 cells and not 3"),
+        ("target,x,z\na,1,2\nb,3\na,4,5\n", ["--uneven-rows"], "at least 20 rows"),
+        (MANY + "10²,a\n", [], "Row 25,002 .* '10²'"),
+        (MANY + "50%,a\n", [], "Row 25,002 .* '50%'"),
+        (AMOUNTS + "1,pending\n", [], "Row 122 of the column 'target' holds 'pending'"),
+        ("x,target\n1,0\n2,1\n3,yes\n", ["--target-kind=numbers"], "Row 4 .* 'target' holds 'yes'"),
         ("x,target\n13/02/2024,a\n02/13/2024,b\n", [], "Row 3 .* dates in the order dmy"),
         ("x,target\n2024-13-02,a\n", [], "Row 2 .* read as dates"),
         ("x,target\n2024-01-02 10:00Z,a\n2024-01-02 11:00,b\n", [], "Row 3 .* with a time zone"),

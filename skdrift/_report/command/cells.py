@@ -1,16 +1,20 @@
-"""A column's text: its gaps, and the choice between readings. Doubt is refused.
+"""A column's text: which cells are gaps, and the errors for cells that are wrong or ambiguous.
 
 A column is a pandas Series of text, named after the column and indexed by the row of the file.
 """
 
+import re
 import unicodedata
 from typing import NamedTuple
 
 import pandas as pd
 
-_GAPS = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", r"\n", "?")
+_GAPS = r"(?i:na|#?n/a|nan|nat|<na>|null|\\n|\?)"
+_SPREADSHEET_ERRORS = r"#¡?[A-Z/0]+[!?]|#NV|###+|Err:\d{3}"  # Such as #DIV/0! and #WERT!.
 # These may be real categories, so they are gaps only among numbers and dates.
-_GAPS_AMONG_NUMBERS = ("none", "-", "--", ".", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
+_GAPS_AMONG_NUMBERS = r"(?i:none)|--?|[.–—]"
+# Unicode's NFKC form would turn 10² into 102, so superscripts and subscripts are kept out of it.
+_ON_THE_LINE = re.compile("[^²³¹⁰-₟]+")
 _EXPECTED = {
     "--decimal": ("numbers", "numbers with another decimal mark"),
     "--date-order": ("dates", "dates in the order {}"),
@@ -23,6 +27,8 @@ class Spelling(NamedTuple):
     missing: list[str] | None = None
     decimal: str | None = None
     date_order: str | None = None
+    excel_dates: bool = False
+    uneven_rows: bool = False
 
 
 def tidy(cells: pd.Series) -> pd.Series:
@@ -37,13 +43,18 @@ def folded(name: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip(" \t\r\n\0\ufeff")
+    if not text.isascii():
+        text = _ON_THE_LINE.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    return text.strip(" \t\r\n\0\ufeff")
 
 
 def without_gaps(cells: pd.Series, spelling: Spelling, among_numbers: bool = False) -> pd.Series:
     """Return the cells that are not gaps."""
-    gaps = spelling.missing or [*_GAPS, *(_GAPS_AMONG_NUMBERS if among_numbers else ())]
-    return cells[~cells.str.lower().isin([text.lower() for text in gaps])].dropna()
+    cells = cells.dropna()
+    if spelling.missing:
+        return cells[~cells.str.lower().isin([text.lower() for text in spelling.missing])]
+    gaps = [_GAPS, _SPREADSHEET_ERRORS, *[_GAPS_AMONG_NUMBERS] * among_numbers]
+    return cells[~cells.str.fullmatch(f"(?:{'|'.join(gaps)})")]
 
 
 def settle(cells: pd.Series, readings: pd.DataFrame, option: str, given: str | None) -> pd.Series:

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping
 
+import numpy as np
 import pandas as pd
 
+from skdrift._report.command import dates, numbers
 from skdrift._report.command.cells import Spelling, tidy, without_gaps
-from skdrift._report.command.dates import are_dates, to_dates
-from skdrift._report.command.numbers import read_amounts, read_numbers, to_numbers, usual_decimal
+from skdrift._report.target import is_numeric
 from skdrift._text import counted
-
-_FEW_LABELS = 20  # More, if all are like "$1,200", are amounts and not names.
 
 
 def parse_columns(
@@ -18,6 +17,7 @@ def parse_columns(
     categorical: Collection[str],
     spelling: Spelling,
     separator: str | None,
+    target_kind: str,
     notes: list[str],
 ) -> pd.DataFrame:
     """Return the frame with its text as numbers and dates where it spells them.
@@ -25,8 +25,10 @@ def parse_columns(
     `separator` is None for Parquet, whose text stays text unless it has to be a time.
     """
     target = roles["target"]
-    labels = _labels(frame[target], spelling, target in categorical, notes)
-    # A row with no label is not used, and may be a total or a row of units.
+    labels = _labels(
+        frame[target], spelling, "text" if target in categorical else target_kind, notes
+    )
+    # A row with no label is not used, so its other cells may hold anything.
     columns = dict(frame.loc[labels.index].drop(columns=target).items())
     amounts = {}
     for name, column in columns.items():
@@ -34,23 +36,40 @@ def parse_columns(
             continue
         columns[name] = column = column.astype("string")
         distinct = without_gaps(column.drop_duplicates(), spelling, among_numbers=True)
-        is_time = name in roles.values()
+        is_time, text = name in roles.values(), without_gaps(column, spelling)
         if not is_time and name in categorical:
-            columns[name] = without_gaps(column, spelling).astype("category")
+            columns[name] = text.astype("category")
         elif not is_time and separator is None:
-            columns[name] = without_gaps(column, spelling)
-        elif are_dates(distinct, is_time):
-            columns[name] = _spread(to_dates(distinct, spelling.date_order), distinct, column)
-        elif (readings := read_amounts(distinct)) is not None:
+            columns[name] = text
+        elif not is_time and (clocks := dates.read_clocks(distinct)) is not None:
+            columns[name] = text if clocks.hasnans else _spread(clocks, distinct, column)
+        elif dates.are_dates(distinct, is_time):
+            columns[name] = _spread(dates.to_dates(distinct, spelling.date_order), distinct, column)
+        elif numbers.are_numbers(distinct, readings := numbers.read_amounts(distinct)):
             amounts[name] = distinct, readings
         else:
-            columns[name] = without_gaps(column, spelling)
+            columns[name] = text
 
-    usual = usual_decimal((readings for _, readings in amounts.values()), separator)
+    usual = numbers.usual_decimal((readings for _, readings in amounts.values()), separator)
     for name, (distinct, readings) in amounts.items():
-        values = to_numbers(distinct, readings, spelling.decimal, usual)
-        columns[name] = _spread(values, distinct, columns[name])
+        values = numbers.to_numbers(distinct, readings, spelling.decimal, usual)
+        columns[name] = _spread(values, distinct, columns[name]).rename(name)
+    columns = {name: _finite(column, notes) for name, column in columns.items()}
+    for name in roles.values():
+        if name != target and columns[name].dtype.kind in "fiu":
+            columns[name] = dates.excel_dates(columns[name], spelling.excel_dates, notes)
     return pd.DataFrame(columns | {target: labels}, frame.index)[frame.columns]
+
+
+def _finite(column: pd.Series, notes: list[str]) -> pd.Series:
+    """Return the column with a gap for each infinity, which is what a division by 0 leaves."""
+    if column.dtype.kind != "f" or not len(rows := column.index[column.abs() == np.inf]):
+        return column
+    notes.append(
+        f"Took infinity, in {counted(len(rows), 'row')} of the column {column.name!r}, as missing. "
+        f"The first is row {rows[0]:,}."
+    )
+    return column.drop(rows).reindex(column.index)
 
 
 def _is_typed(column: pd.Series) -> bool:
@@ -62,28 +81,42 @@ def _spread(values: pd.Series, distinct: pd.Series, column: pd.Series) -> pd.Ser
     return values.set_axis(distinct).reindex(column).set_axis(column.index)
 
 
-def _labels(column: pd.Series, spelling: Spelling, as_text: bool, notes: list[str]) -> pd.Series:
-    """Return the labels of the rows that have one, with one spelling for each class."""
+def _labels(column: pd.Series, spelling: Spelling, kind: str, notes: list[str]) -> pd.Series:
+    """Return the labels of the rows that have one. `kind` is "text", or as for `is_numeric`."""
     labels = column.dropna()
-    if as_text or not _is_typed(labels):
+    if kind == "text" or not _is_typed(labels):
         written = tidy(labels.astype("string")).dropna()
         labels = without_gaps(written, spelling)
-        for text, count in written.drop(labels.index).value_counts().items():
+        values = None if kind == "text" else _label_numbers(labels, spelling, kind)
+        kept = labels if values is None else values
+        for text, count in written.drop(kept.index).value_counts().items():
             notes.append(
                 f"Took the label {text!r}, in {counted(count, 'row')}, as missing. "
                 f"If it is a class, pass --missing ''."
             )
-        if as_text:
-            return labels
-        readings = read_numbers(labels)
-        if not (readings.abs() < 2**53).any(axis=1).all():  # Floats would merge longer codes.
-            amounts = read_amounts(labels) if labels.nunique() > _FEW_LABELS else None
-            if amounts is None or not (amounts.abs() < 2**53).any(axis=1).all():
-                return _merge_spellings(labels, notes)
-            readings = amounts
-        labels = to_numbers(labels, readings, spelling.decimal)
+        if values is None:
+            return labels if kind == "text" else _merge_spellings(labels, notes)
+        labels = values.rename(column.name)
     # Nullable types, so that the gaps do not turn the class 1 into 1.0.
-    return labels.convert_dtypes()
+    return _finite(labels, notes).dropna().convert_dtypes()
+
+
+def _label_numbers(labels: pd.Series, spelling: Spelling, kind: str) -> pd.Series | None:
+    """Return the labels as numbers, or None if they name classes. Refuse a word among amounts."""
+    readings = numbers.read_numbers(labels)
+    if not readings.notna().any(axis=1).all():
+        labels = without_gaps(labels, spelling, among_numbers=True)
+        readings = numbers.read_amounts(labels)
+        values = readings["point"].fillna(readings["comma"]).dropna()
+        # The cells that are numbers decide, as they would in a file that had no others.
+        is_mostly = len(values) > len(labels) / 2
+        if kind != "numbers" and not (
+            is_mostly and is_numeric(values[values.abs() < np.inf], kind)[0]
+        ):
+            return None
+    if kind != "numbers" and labels.str.fullmatch(r"-?\d{16,}").any():  # Floats would merge these.
+        return None
+    return numbers.to_numbers(labels, readings, spelling.decimal)
 
 
 def _merge_spellings(labels: pd.Series, notes: list[str]) -> pd.Series:

@@ -7,28 +7,59 @@ months, takes 70 for 2070 beside a month's name, and reads UTC+01:00 as -01:00.
 import pandas as pd
 
 from skdrift._report.command.cells import misfit, refusal, settle
-from skdrift._report.command.numbers import read_amounts
+from skdrift._report.command.numbers import are_numbers, read_amounts
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
 _DAY = (
     r"(?:\d{4}|\d\d?)[-/.]\d\d?[-/.](?:\d{4}|\d\d?)"
     rf"|\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}}"
 )
-_DATE = (
-    rf"^(?:[A-Za-z]+,? )??(?P<day>{_DAY})(?:,?[ T]+"
-    r"(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?i: ?[ap]\.?m\b\.?)?) ?(?P<zone>.*))?$"
-)
+_CLOCK = r"\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?i: ?[ap]\.?m\b\.?)?"
+_DATE = rf"^(?:[A-Za-z]+,? )??(?P<day>{_DAY})(?:,?[ T]+(?P<clock>{_CLOCK}) ?(?P<zone>.*))?$"
 _OFFSET = r"^(?:UTC|GMT)? ?([-+](?:\d{4}|\d\d?(?::\d\d)?))(?: [A-Z(].*)?$"
 _VERSION = r"\d\d?\.\d\d?\.\d"  # Such as 2.10.1, which has no year.
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
 _FORMATS = ["%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y"]
 _ORDERS = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
+_EXCEL_EPOCH = pd.Timestamp("1899-12-30")
+_EXCEL_DAYS = 29_221, 54_789  # From 1980 to 2050.
+
+
+def read_clocks(cells: pd.Series) -> pd.Series | None:
+    """Return times of day, with a gap for any other cell, or None if most cells are not times."""
+    clocks = cells[cells.str.fullmatch(_CLOCK) & ~cells.str.fullmatch(r"\d+\.\d+")]
+    # 18.05.24 could be a date, unless another cell has minutes that are no month and no day.
+    are_no_dates = clocks.str.contains(r":|[mM]|^\d+\.(?:00|3[2-9]|[45])").any()
+    if len(clocks) <= len(cells) / 2 or not are_no_dates:
+        return None
+    times = pd.to_datetime("2000-01-01 " + _with_colons(clocks), format="mixed", errors="coerce")
+    return times.dt.time.reindex(cells.index)
+
+
+def _with_colons(clocks: pd.Series) -> pd.Series:
+    with_seconds = clocks.str.replace(r"^(\d+)[:.](\d+)\.(\d)", r"\1:\2:\3", regex=True)
+    return with_seconds.str.replace(r"^(\d+)\.", r"\1:", regex=True)
+
+
+def excel_dates(days: pd.Series, are_dates: bool, notes: list[str]) -> pd.Series:
+    """Return Excel's counts of days as dates if the user says so; else note that they may be."""
+    if are_dates:
+        if (bad := (days < 0) | (days > 100_000)).any():
+            raise refusal(days[bad], "which is not one of Excel's dates. Omit --excel-dates.")
+        return _EXCEL_EPOCH + pd.to_timedelta(days, unit="D").dt.round("s")
+    if len(known := days.dropna()) and known.between(*_EXCEL_DAYS).all():
+        row, date = next(iter(excel_dates(known.head(1), True, notes).items()))
+        notes.append(
+            f"Read the column {days.name!r} as plain numbers. If {days[row]:g}, in row {row:,}, "
+            f"is Excel's date {date:%Y-%m-%d}, pass --excel-dates."
+        )
+    return days
 
 
 def are_dates(cells: pd.Series, is_time: bool) -> bool:
     """Return whether most cells are dates. A time is dates or numbers, and may be 20240131."""
     if is_time:
-        return cells.str.match(_COMPACT).all() or read_amounts(cells) is None
+        return cells.str.match(_COMPACT).all() or not are_numbers(cells, read_amounts(cells))
     return cells.str.match(_DATE).sum() > len(cells) / 2 >= cells.str.fullmatch(_VERSION).sum()
 
 
@@ -47,7 +78,8 @@ def to_dates(cells: pd.Series, date_order: str | None) -> pd.Series:
 
     days = parts["day"].drop_duplicates()
     iso = _to_iso(days, cells[days.index], date_order).set_axis(days)
-    texts = parts["day"].map(iso).astype("string") + " " + parts["clock"].fillna("00:00") + offsets
+    clocks = _with_colons(parts["clock"].fillna("00:00"))
+    texts = parts["day"].map(iso).astype("string") + " " + clocks + offsets
     dates = pd.to_datetime(texts, format="mixed", utc=offsets.nunique() > 1, errors="coerce")
     if (bad := dates.isna()).any():
         raise misfit(cells[bad], "dates")
@@ -64,5 +96,4 @@ def _to_iso(days: pd.Series, cells: pd.Series, date_order: str | None) -> pd.Ser
         return pd.concat(tries).dropna().groupby(level=0).first().dt.strftime("%Y-%m-%d")
 
     readings = pd.DataFrame({k: read(_FORMATS + own) for k, own in _ORDERS.items()}, days.index)
-    date_order = date_order or ("dmy" if days.str.match(r"\d+\.").all() else None)
     return settle(cells, readings, "--date-order", date_order)

@@ -1,7 +1,6 @@
 """A CSV or Parquet file as a frame, indexed by the row of the file. A CSV's cells are text."""
 
 import csv
-import glob
 import gzip
 import io
 import zlib
@@ -10,32 +9,46 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import duckdb
+import numpy as np
 import pandas as pd
+from pyarrow import ArrowException, parquet
 
-from skdrift._report.command.cells import folded, tidy
+from skdrift._report.command.cells import Spelling, folded, tidy, without_gaps
+from skdrift._report.command.numbers import read_amounts
 from skdrift._text import counted
 
 _MAX_TITLE_ROWS = 50
+_TOTAL = r"(?i:(?:grand )?totals?|sum|summe|gesamt):?"
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    """Return a Parquet file's columns. Times with a zone come in UTC."""
-    pattern = [glob.escape(str(path.resolve()))]
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        query = database.execute("SET enable_progress_bar=false; SET TimeZone='UTC'").execute
-        try:
-            frame = query("FROM read_parquet(?, hive_partitioning=false)", pattern).df()
-            schema = query("SELECT name, num_children FROM parquet_schema(?)", pattern).fetchall()
-        except duckdb.Error as error:
-            raise ValueError(f"The file cannot be read. {str(error).splitlines()[0]}") from None
-    # DuckDB renames Y if there is a y, so the names come from the schema: a tree, depth first.
-    names, n_nested = [], 0
-    for name, n_children in schema[1:]:
-        names += [] if n_nested else [name]
-        n_nested = max(n_nested - 1, 0) + (n_children or 0)
-    frame.columns, frame.index = names, frame.index + 1
-    return frame.loc[:, ~frame.columns.str.startswith("__index_level_")]
+    """Return a Parquet file's columns and any named index, with each period as its start."""
+    try:
+        frame = pd.read_parquet(path, dtype_backend="numpy_nullable")  # Ids with gaps stay exact.
+        frame.index = pd.read_parquet(path, columns=[]).index  # That backend spoils its periods.
+        intervals = [
+            c.path for c in parquet.read_metadata(path).schema if c.converted_type == "INTERVAL"
+        ]
+    except ArrowException as error:
+        raise ValueError(f"The file cannot be read. {str(error).splitlines()[0]}") from None
+    frame = frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
+    for name, column in frame.items():
+        kind = pd.api.types.infer_dtype(column)
+        if name in intervals:
+            frame[name] = column.map(_read_interval, na_action="ignore").astype("timedelta64[ms]")
+        elif kind == "period":
+            frame[name] = column.dt.start_time
+        elif kind == "bytes":
+            frame[name] = column.str.decode("utf-8", "backslashreplace")
+        elif kind in ("date", "decimal", "floating"):
+            frame[name] = column.astype("datetime64[us]" if kind == "date" else float)
+    return frame.rename(columns=str).set_axis(range(1, len(frame) + 1))
+
+
+def _read_interval(cell: bytes) -> pd.Timedelta:
+    """Decode Parquet's INTERVAL, which DuckDB writes and pyarrow leaves as bytes."""
+    months, days, milliseconds = np.frombuffer(cell, "<u4").tolist()
+    return pd.Timedelta(days=30 * months + days, milliseconds=milliseconds)
 
 
 def read_text(path: Path, encoding: str) -> list[str]:
@@ -65,9 +78,12 @@ def find_separator(lines: list[str], target: str) -> str:
     return max(",;\t|", key=merit)
 
 
-def read_csv(lines: list[str], separator: str, target: str, notes: list[str]) -> pd.DataFrame:
+def read_csv(
+    lines: list[str], separator: str, target: str, spelling: Spelling, notes: list[str]
+) -> pd.DataFrame:
     """Return the rows below the header, and note every line that is not one of them."""
-    records = _records(lines, separator, notes).apply(tidy)
+    records = _records(lines, separator, notes)
+    n_cells, records = records.notna().sum(axis=1), records.apply(tidy)
     if n_empty := int(records.isna().all(axis=1).sum()):
         notes.append(f"Skipped {counted(n_empty, 'empty line')}.")
     records = records.dropna(how="all")
@@ -87,22 +103,59 @@ def read_csv(lines: list[str], separator: str, target: str, notes: list[str]) ->
     header, rows = records.loc[header_row], records.loc[header_row + 1 :]
     if n_titles := int((records.index < header_row).sum()):
         notes.append(f"Skipped {counted(n_titles, 'line')} above the header.")
+    for what, found in _not_data(rows, header, spelling).items():
+        if len(found := found.intersection(rows.index)):
+            notes.append(f"Skipped {counted(len(found), 'line')} {what}, from row {found[0]:,}.")
+            rows = rows.drop(found)
 
-    beyond = rows.loc[:, header.last_valid_index() + 1 :].dropna(how="all")
-    if len(beyond):
+    width, n_cells = header.last_valid_index() + 1, n_cells[rows.index]
+    if len(beyond := rows.loc[:, width:].dropna(how="all")):
         raise ValueError(
             f"Row {beyond.index[0]:,} has more cells than the header: "
             f"{rows.loc[beyond.index[0]].dropna().tolist()}. Put quotes around a cell that holds "
             f"the separator, give every column a name, or pass --separator."
+        )
+    usual = max([width, *n_cells.mode().head(1)])
+    if not spelling.uneven_rows and len(uneven := n_cells[n_cells != usual]):
+        raise ValueError(
+            f"Row {uneven.index[0]:,} has {counted(uneven.iloc[0], 'cell')} and not {usual}, so "
+            f"values may be in the wrong columns: {rows.loc[uneven.index[0]].dropna().tolist()}. "
+            f"Correct it; or pass --uneven-rows if rows differ only in empty cells at their ends."
         )
     if n_unnamed := int((header.isna() & rows.notna().any()).sum()):
         notes.append(f"Skipped {counted(n_unnamed, 'column')} with no name, such as an index.")
     return rows.loc[:, header.notna()].set_axis(header.dropna().tolist(), axis="columns")
 
 
+def _not_data(rows: pd.DataFrame, header: pd.Series, spelling: Spelling) -> dict[str, pd.Index]:
+    """Return the lines below the header that are not rows of the table, by what they are."""
+    n_filled = rows.notna().sum(axis=1)
+    last = n_filled[n_filled > 1].index.max()
+    firsts = rows.iloc[:, 0].dropna()
+    totals = firsts.index[firsts.str.fullmatch(_TOTAL)]
+    return {
+        "repeating the header": rows.index[rows.eq(header).sum(axis=1) == header.count()],
+        "of units": rows.index[: int(_starts_with_units(rows.head(1000), spelling))],
+        "of totals": totals[totals == last] if len(totals) == 1 else totals[:0],
+        "of notes below the table": rows.index[rows.index > last],
+    }
+
+
+def _starts_with_units(rows: pd.DataFrame, spelling: Spelling) -> bool:
+    """Return whether the first row has only words that never recur, with one above numbers."""
+    is_above_numbers = False
+    for _, column in rows.items():
+        cells = without_gaps(column, spelling, among_numbers=True)
+        if len(cells) > 1 and cells.index[0] == rows.index[0]:
+            is_number = read_amounts(cells).notna().any(axis=1)
+            if is_number.iloc[0] or cells.iloc[0][0].isdigit() or cells.duplicated(False).iloc[0]:
+                return False
+            is_above_numbers |= is_number.iloc[1:].mean() > 0.9
+    return is_above_numbers
+
+
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
-    # Not DuckDB's reader, which numbers records and not lines. Told to accept short rows, it also
-    # drops all that follows an unclosed quote, and says nothing.
+    # Unlike DuckDB's reader, this one counts lines, and drops no rows after an unclosed quote.
     csv.field_size_limit(2**31 - 1)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 

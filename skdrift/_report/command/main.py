@@ -29,7 +29,7 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Imported now, so that a missing one is known before the long part.
-        import duckdb, jinja2, matplotlib, pandas  # noqa: E401, F401, I001
+        import jinja2, matplotlib, pandas, pyarrow  # noqa: E401, F401, I001
     except ImportError as error:
         sys.exit(f"skdrift report needs {error.name}: install skdrift with its `report` extra.")
     from skdrift._report.command.cells import Spelling
@@ -45,12 +45,13 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
         table = load_file(
             file,
             {role: getattr(options, role) for role in ("target", "time", "label_time")},
-            Spelling(options.missing, options.decimal, options.date_order),
+            Spelling(*(getattr(options, name) for name in Spelling._fields)),
             drop=options.drop,
             categorical=options.categorical,
             series=options.series,
             separator=options.separator,
             encoding=options.encoding,
+            target_kind=options.target_kind,
         )
         try:
             print(table.describe(options.target_kind), end="\n\n", flush=True)
@@ -103,6 +104,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--missing", **many, metavar="TEXT", help="what a gap looks like, in place of NA, null...")
     add("--decimal", choices=["point", "comma"], help="the decimal mark")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="the order in dates such as 01/02/24")
+    add("--excel-dates", action="store_true", help="times such as 45322.5 are Excel's dates")
+    add("--uneven-rows", action="store_true", help="rows may leave out empty cells at their ends")
     add("--separator", type=_separator, help=r"the character between cells; \t is a tab")
     add("--encoding", default="utf-8", help="any of Python's codecs, such as cp1252 or utf-16")
     return parser

@@ -8,6 +8,7 @@ from skdrift._report.command.cells import settle
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # Before decimals, and between thousands.
 _UNIT = r"[$€£¥₹%]|(?<=\d) [^\W\d]+\.?$"
+_INFINITY = r"[-+]?(?i:inf|infinity|∞)"
 _FEW_LEVELS = 16
 
 
@@ -17,23 +18,31 @@ def read_numbers(texts: pd.Series) -> pd.DataFrame:
     for style, (mark, group) in _MARKS.items():
         whole = rf"(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+)"
         number = rf"[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-        digits = texts[texts.str.fullmatch(number)].str.replace(f"[{group} '’]", "", regex=True)
+        digits = texts[texts.str.fullmatch(f"(?:{number}|{_INFINITY})")]
+        digits = digits.str.replace(f"[{group} '’]", "", regex=True).str.replace("∞", "inf")
         readings[style] = digits.str.replace(mark, ".").astype(float)
     return pd.DataFrame(readings, texts.index)
 
 
-def read_amounts(cells: pd.Series) -> pd.DataFrame | None:
-    """Return `read_numbers` without a unit that the cells share, or None if most are no numbers."""
+def read_amounts(cells: pd.Series) -> pd.DataFrame:
+    """Return `read_numbers` of cells that may share a unit, or be negative as in accounts."""
     texts = cells.str.replace("−", "-")
-    if not texts.str.fullmatch(r"[-+]?[\d.,]+").all():
-        units = texts.astype(object).str.findall(_UNIT).explode().dropna().unique()
-        texts = texts.str.replace(units[0], "").str.strip() if len(units) == 1 else texts
-        texts = texts.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)
-    readings = read_numbers(texts)
+    units = texts[~texts.str.fullmatch(r"[-+]?[\d.,]+")].astype(object).str.findall(_UNIT)
+    for unit in units.explode().value_counts().index[:1]:
+        has_unit = texts.str.contains(unit, regex=False)
+        # A bare 0.5 beside 50%, or 900 beside 1.2 k, is on another scale. The rarer form is unread.
+        suits = has_unit == (has_unit.mean() >= 0.5)
+        suits |= unit in "$€£¥₹" or texts.str.fullmatch(f"(?:[0.,]+|{_INFINITY})")
+        texts = texts.str.replace(unit, "").str.strip().where(suits, "")
+    return read_numbers(texts.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True))
+
+
+def are_numbers(cells: pd.Series, readings: pd.DataFrame) -> bool:
+    """Return whether a column with these distinct cells is meant to hold numbers."""
     share = readings.notna().any(axis=1).mean()
     # A few levels, such as 0, 1, 2 and "3+", lose nothing as categories. Nor do postcodes.
-    are_numbers = share == 1 or (share > 0.5 and len(cells) > _FEW_LEVELS)
-    return readings if are_numbers and not texts.str.fullmatch(r"0\d{4,}").any() else None
+    mostly = share == 1 or (share > 0.5 and len(cells) > _FEW_LEVELS)
+    return mostly and not cells.str.fullmatch(r"0\d{4,}").any()
 
 
 def usual_decimal(columns: Iterable[pd.DataFrame], separator: str | None) -> str | None:
@@ -48,6 +57,6 @@ def usual_decimal(columns: Iterable[pd.DataFrame], separator: str | None) -> str
 def to_numbers(
     cells: pd.Series, readings: pd.DataFrame, decimal: str | None, usual: str | None = None
 ) -> pd.Series:
-    """Return floats. `decimal` is the user's word, and `usual` settles only what is in doubt."""
+    """Return floats. `decimal` is the mark that the user gave; `usual` only breaks a tie."""
     decimal = decimal or (usual if readings.notna().all(axis=None) else None)
     return settle(cells, readings, "--decimal", decimal)

@@ -86,6 +86,7 @@ def load_file(
     series: Sequence[str] | None = None,
     separator: str | None = None,
     encoding: str = "utf-8",
+    target_kind: str = "auto",
 ) -> LoadedFile:
     """Read a file, or raise a ValueError that names the fault and the option that settles it."""
     notes: list[str] = []
@@ -100,7 +101,7 @@ def load_file(
     else:
         lines, target = read_text(path, encoding), str(roles["target"])
         separator = separator or find_separator(lines, target)
-        frame = read_csv(lines, separator, target, notes)
+        frame = read_csv(lines, separator, target, spelling, notes)
     if frame.empty:
         raise ValueError("The file has a header and no rows.")
     if len(repeated := frame.columns[frame.columns.duplicated()]):
@@ -114,7 +115,8 @@ def load_file(
             "--series, --target, --time, --label-time and --drop must name different columns."
         )
     codes += keys
-    frame = parse_columns(frame.drop(columns=dropped), named, codes, spelling, separator, notes)
+    frame = frame.drop(columns=dropped)
+    frame = parse_columns(frame, named, codes, spelling, separator, target_kind, notes)
     return LoadedFile(frame, named, notes, None if series is None else keys)
 
 
