@@ -227,6 +227,11 @@ def test_a_gap_leaves_a_target_numeric_and_is_named(read, cell):
     assert "in 1 row" in table.notes[0]
 
 
+def test_last_rows_that_have_gaps_are_not_taken_for_notes(read):
+    table = read(AMOUNTS + ",5\n7,\n")
+    assert (len(table.frame), table.notes) == (122, [])
+
+
 def test_a_row_of_units_is_skipped_and_named(read):
     table = read(AMOUNTS.replace("target\n", "target\nm²,[kg]\n"))
     assert table.frame["target"].tolist() == list(np.arange(120) / 4)

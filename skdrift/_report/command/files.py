@@ -137,7 +137,9 @@ def _not_data(rows: pd.DataFrame, header: pd.Series, spelling: Spelling) -> dict
         "repeating the header": rows.index[rows.eq(header).sum(axis=1) == header.count()],
         "of units": rows.index[: int(_starts_with_units(rows.head(1000), spelling))],
         "of totals": totals[totals == last] if len(totals) == 1 else totals[:0],
-        "of notes below the table": rows.index[rows.index > last],
+        "of notes below the table": firsts.index[
+            (firsts.index > last) & firsts.str.match(r"[^-+\d]")
+        ],
     }
 
 
