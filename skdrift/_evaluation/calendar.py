@@ -16,10 +16,10 @@ class Calendar(NamedTuple):
     """Every period from the first row's to the last row's, empty ones included."""
 
     starts: np.ndarray  # On the local clock.
-    instants: np.ndarray  # The same, in the terms of `Times.values`.
+    instants: np.ndarray  # The same moments in UTC, if the times have a zone.
     refits: np.ndarray  # Whether a batch model is refitted at each start.
     by_time: np.ndarray  # The rows, in order of time.
-    n_before: np.ndarray  # How many of them precede each start; and last, all of them.
+    n_before: np.ndarray  # How many rows precede each start, and then the total.
     by_arrival: np.ndarray  # The rows whose labels arrive, in that order.
     n_known: np.ndarray  # How many of those have arrived before each start.
 
@@ -45,7 +45,7 @@ class Calendar(NamedTuple):
         return self._replace(refits=np.diff(numbers, prepend=-1) > 0)
 
     def merged(self, periods: np.ndarray) -> "Calendar":
-        """Return this calendar with no period started, after the first, but these."""
+        """Return this calendar with each period that is not listed joined to the one before."""
         kept = np.union1d([0], periods)
         return self._replace(
             starts=self.starts[kept],
@@ -64,7 +64,7 @@ def make_calendar(time: Times, arrival: np.ndarray, every: Span) -> Calendar:
 
     events = np.concatenate([time.values[by_time], arrival[by_arrival]])
     order = np.argsort(events, kind="stable")
-    # A clock that is put back is held still instead, or a label could be known before it came.
+    # When summer time ends, hold the clock still for that hour, so that no label is known early.
     clock = np.empty_like(events)
     clock[order] = np.maximum.accumulate(Times(events[order], time.zone).local())
     numbers = period_numbers(clock, every, clock[0])

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _CLASS_SCORES = {"accuracy": ".4f", "log_loss": ".4f", "kappa_temporal": ".3f"}
 _NUMBER_SCORES = {"rmse": ".5g", "mae": ".5g"}
+_FORMATS = _CLASS_SCORES | _NUMBER_SCORES | {"seconds": ".2f"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,17 +41,11 @@ class Comparison:
         """Return the table as a pandas frame, a row for each stream and estimator."""
         import pandas as pd
 
-        return pd.DataFrame(self.rows, columns=list(self._formats))
-
-    @property
-    def _formats(self) -> dict[str, str]:
-        scores = _NUMBER_SCORES if self.rows and "rmse" in self.rows[0] else _CLASS_SCORES
-        return {"stream": "", "estimator": "", **scores, "seconds": ".2f"}
+        return pd.DataFrame(self.rows)
 
     def __repr__(self) -> str:
-        formats = self._formats
-        cells = [[format(row[name], spec) for name, spec in formats.items()] for row in self.rows]
-        return format_table(list(formats), cells, n_left=2)
+        cells = [[format(row[name], _FORMATS.get(name, "")) for name in row] for row in self.rows]
+        return format_table(list(self.rows[0]), cells, n_left=2) if cells else "No runs."
 
 
 def compare(

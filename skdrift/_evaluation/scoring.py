@@ -1,14 +1,15 @@
 """scikit-learn's scorers, applied to answers that were recorded earlier."""
 
-import contextlib
 import math
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from skdrift._evaluation.adapters import Answers
@@ -19,16 +20,21 @@ _FOR_CLASSES = "accuracy", "neg_log_loss"
 _FOR_NUMBERS = "neg_root_mean_squared_error", "neg_mean_absolute_error"
 
 
-class _Recorded(ClassifierMixin, BaseEstimator):
-    """A classifier for scorers to call: given row numbers as X, it repeats what was said."""
+class _Recorded(BaseEstimator):
+    """A model for scorers to call: given row numbers as X, it repeats what was said."""
 
     def __init__(self, answers: Answers, classes: np.ndarray) -> None:
         self.answers = answers
         self.classes = self.classes_ = classes
         self.gave_scores = False
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor" if self.answers.given.dtype.kind == "f" else "classifier"
+        return tags
+
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        return self.classes[self.answers.given[rows]]
+        return Answers(self.answers.given[rows], None).predictions(self.classes)
 
     @available_if(lambda self: self.answers.probabilities is not None)
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
@@ -40,16 +46,6 @@ class _Recorded(ClassifierMixin, BaseEstimator):
         self.gave_scores = True
         decisions = np.asarray(self.answers.decisions)[rows]
         return decisions[:, 1] if len(self.classes) == 2 else decisions
-
-
-class _RecordedNumbers(RegressorMixin, BaseEstimator):
-    """The same for a regressor."""
-
-    def __init__(self, numbers: np.ndarray) -> None:
-        self.numbers = numbers
-
-    def predict(self, rows: np.ndarray) -> np.ndarray:
-        return self.numbers[rows]
 
 
 def read_scoring(scoring: Any, classes: np.ndarray, *, numeric: bool) -> dict[str, Scorer]:
@@ -68,13 +64,11 @@ def read_scoring(scoring: Any, classes: np.ndarray, *, numeric: bool) -> dict[st
         raise ValueError("scoring must name at least one scorer, such as 'accuracy'.")
     scorers = {name: get_scorer(scorer) for name, scorer in scoring.items()}
     codes = np.arange(len(classes)).repeat(2)
-    perfect: Any = _RecordedNumbers(classes[codes])
-    if not numeric:
-        perfect = _Recorded(Answers(codes, np.eye(len(classes))[codes]), classes)
+    said = Answers(classes[codes], None) if numeric else Answers(codes, np.eye(len(classes))[codes])
     for name, scorer in scorers.items():
         try:
             with warnings.catch_warnings(action="ignore"):
-                scorer(perfect, np.arange(len(codes)), classes[codes])
+                scorer(_Recorded(said, classes), np.arange(len(codes)), classes[codes])
         except (AttributeError, TypeError, ValueError) as error:
             what = "numbers" if numeric else f"the classes {classes.tolist()}"
             raise ValueError(
@@ -91,28 +85,21 @@ def score(
     rows, model = rows[codes[rows] >= 0], _Recorded(answers, classes)
     if not len(rows):
         return math.nan
-    if answers.given.dtype.kind == "f":
-        with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
-            return float(scorer(_RecordedNumbers(answers.given), rows, classes[codes[rows]]))
-        return math.nan  # As a Poisson deviance is, of a negative forecast.
-    absent, value = np.setdiff1d(np.arange(len(classes)), codes[rows]), math.nan
+    y, value, numeric = classes[codes[rows]], math.nan, answers.given.dtype.kind == "f"
+    absent = [] if numeric else np.setdiff1d(np.arange(len(classes)), codes[rows]).tolist()
     with warnings.catch_warnings(action="ignore"):  # A short period sets off many.
         try:
-            value = float(scorer(model, rows, classes[codes[rows]]))
-            if not (len(absent) and model.gave_scores):
-                return value
-        except AttributeError:
+            value = float(scorer(model, rows, y))
+        except AttributeError:  # The model gives no probabilities.
             if answers.probabilities is not None:
                 raise
-            return math.nan
-        except ValueError:
-            if not len(absent):
+        except ValueError:  # A class is absent, or a Poisson loss has met a negative forecast.
+            if not (numeric or len(absent)):
                 raise
-        # A metric infers from y which class each probability is of, and with one absent it fails
-        # or guesses wrong. So show it the others, with no weight.
-        y = classes[np.concatenate([codes[rows], absent])]
-        weights = np.repeat([1.0, 0.0], [len(rows), len(absent)])
-        try:
-            return float(scorer(model, np.resize(rows, len(y)), y, sample_weight=weights))
-        except (TypeError, ValueError):
-            return value
+        if len(absent) and (model.gave_scores or math.isnan(value)):
+            # A metric matches the columns of probabilities to the classes that it finds in y, and
+            # so goes wrong if one is absent. Add a row of weight 0 for each absent class.
+            y, weights = np.append(y, classes[absent]), np.repeat([1.0, 0.0], [len(y), len(absent)])
+            with suppress(TypeError, ValueError):
+                value = float(scorer(model, np.resize(rows, len(y)), y, sample_weight=weights))
+    return value

@@ -1,4 +1,4 @@
-"""A model of series reads each row's time from X, and so is given it there."""
+"""Put the time among the columns of X, which is where a model of series reads it."""
 
 import contextlib
 from typing import Any
@@ -18,15 +18,12 @@ def with_time(X: Any, time: Any, times: Times, name: Any = "time") -> tuple[Any,
         return X, time
     for own in (names := column_list(X)):
         with contextlib.suppress(ValueError, TypeError):
-            if np.array_equal(
-                read_times(own, split_columns(X, t=own)[1]["t"]).values,
-                times.values,
-                equal_nan=True,
-            ):
+            found = read_times(own, split_columns(X, time=own)[1]["time"])
+            if np.array_equal(found.values, times.values, equal_nan=True):
                 return X, own
     while name in names:
         name += "_"
-    # A row with no time is not used, and so may have any.
+    # A row with no time is never used, so its gap is filled with the earliest time.
     values = times._replace(values=np.fmax(times.values, np.nanmin(times.values))).as_given()
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
@@ -41,7 +38,7 @@ def with_time(X: Any, time: Any, times: Times, name: Any = "time") -> tuple[Any,
 
 
 def rows_of_series(model: Any, X: Any, time: Any, times: Times, **dropped: Any) -> Any:
-    """Return X with its time for a model of series, and point the model to it; or else None."""
+    """For a model of series, return X with the time, and set the model's `time`. Else None."""
     by_name, has_learnt, is_piped = holds_dicts(X) or hasattr(model, "learn_one"), False, False
     while model is not None and not isinstance(model, CompiledEstimator):
         has_learnt |= bool(getattr(getattr(model, "_model", None), "n_rows", 0))
@@ -55,7 +52,7 @@ def rows_of_series(model: Any, X: Any, time: Any, times: Times, **dropped: Any) 
         is_absent = isinstance(own, str) and own not in column_list(X)
         return with_time(X, time, times, own)[0] if is_absent and not is_piped else X
     X, name = with_time(X, time, times)
-    # A pipeline may rename the column, and a sole date is found under any name.
+    # Leave `time` at "auto" for a fitted model, and for dates in a pipeline, which may rename them.
     if not (has_learnt or hasattr(model, "n_features_in_") or (is_piped and times.are_dates)):
         is_label = not by_name and isinstance(name, int) and name in column_list(X)
         model.set_params(time=column_list(X).index(name) if is_label else name)

@@ -55,7 +55,7 @@ def prepare(model: Model, batch: Batch, X: Any = None, *, whole: bool = False) -
         if model.external and not is_auto:
             longest = min(max(model.snapshots.delay, 1), longest)
         elif model.series and not is_auto:  # It is between rounds that it practises horizons.
-            longest = min(max(n_rows // 100, _SHORTEST_ROUND), longest)
+            longest = min(max(int(n_rows) // 100, _SHORTEST_ROUND), longest)
         is_split = is_continued or only_class(batch)[0] in split.opener
         options = Options(learner.n_rows, is_auto, is_split, whole, longest, model.settings.seed)
         found = plan(planned, split.past if goes_back else model.past, options)
