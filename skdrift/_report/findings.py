@@ -11,6 +11,7 @@ from skdrift._report.backtest import FROZEN, Backtest, plan_backtest, run_backte
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.history import History
 from skdrift._report.rule import RuleTest, examine_rule
+from skdrift._report.shift import Shift
 from skdrift._report.trees import Inputs
 from skdrift._schema.times import Times
 
@@ -32,7 +33,7 @@ class Findings(NamedTuple):
     history: History
     test: RuleTest
     changes: Times
-    shifts: dict[str, tuple[slice, slice, str]]
+    shifts: dict[str, tuple[slice, slice, Shift]]
     level: movements.Level
     costs: dict[str, float]  # Of the "rule", the "inputs" and the "level", where those moved.
     backtest: Backtest

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from skdrift._report.history import History
-from skdrift._report.shift import how_shifted
+from skdrift._report.shift import Shift, how_shifted
 
 _N_STRETCHES = 5
 _CHANCE = 1e-3
@@ -27,13 +27,13 @@ def _stretches(history: History) -> list[slice]:
     return list(map(slice, bounds[:-1], bounds[1:]))
 
 
-def shifts(history: History) -> dict[str, tuple[slice, slice, str]]:
+def shifts(history: History) -> dict[str, tuple[slice, slice, Shift]]:
     """For each column that has moved, return the first fifth, the latest unlike it, and how."""
     (first, *later), found = _stretches(history), {}
     for column in (each for each in history.columns if not history.is_time(each.name)):
         for rows in reversed(later):
             if how := how_shifted(column.take(first), column.take(rows), len(history.columns)):
-                found[column.name] = first, rows, how
+                found[column.name] = first, rows, how.traced(column.values)
                 break
     return found
 

@@ -1,10 +1,11 @@
 """Which columns have moved between two samples of rows. No labels are needed.
 
-A difference must be both beyond chance and large enough to matter, since with enough rows every
-difference is the first.
+With enough rows any difference is beyond chance, so it must also be large enough to matter.
 """
 
-from typing import Any
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -13,17 +14,39 @@ from skdrift._evaluation.inputs import indexable
 from skdrift._report.columns import Column, read_columns
 from skdrift._text import figure, percent, printable
 
-_CHANCE = 1e-4  # That a table which has not moved sets off one kind of test.
-_MIN_SHARE = 0.1  # Of the rows that would have to change.
-_MIN_GAPS = 0.03
+_CHANCE = 1e-4  # How often one kind of test may fire on a table that has not moved.
 _MIN_LEVEL_ROWS = 5
+# The share of the rows that must change: in general; to new levels; to a gap or a placeholder; and
+# to values far from all the others.
+_MIN_SHARE, _MIN_NEW, _MIN_GAPS, _MIN_FAR = 0.1, 0.05, 0.03, 0.01
+_LEAP = 5  # A placeholder or a far value must also be this many times as common as it was.
+_ENDS = 0.005, 0.995  # The quantiles between which a column's usual values lie.
+
+Select = Callable[[np.ndarray], np.ndarray]  # Says which of some values count.
+
+
+class Shift(NamedTuple):
+    """How a column has moved."""
+
+    sentence: str
+    what: str  # The name of the measure that shows it, such as "median".
+    before: str
+    now: str
+    measure: Any  # That measure, as a function of a column's values and gaps.
+    curve: Any = None
+
+    def traced(self, values: np.ndarray) -> "Shift":
+        """Replace the function, which cannot be pickled, by its curve along a whole column."""
+        parts = np.array_split(values, np.clip(len(values) // 50, 5, 30))
+        with warnings.catch_warnings(action="ignore"):  # A part may hold nothing but gaps.
+            return self._replace(measure=None, curve=np.array([*map(self.measure, parts)]))
 
 
 def shifted_columns(reference: Any, current: Any) -> dict[Any, str]:
     """Say which columns of new rows are unlike those of earlier ones. It needs no labels.
 
-    It notices gaps, moved or rescaled numbers, new levels, other shares of the levels, and columns
-    that have come, gone or changed their kind. Dates are expected to move on.
+    It notices gaps, placeholders, moved or rescaled numbers, new levels, other shares of the
+    levels, and columns that have come, gone or changed their kind. Dates may move on.
 
     Parameters
     ----------
@@ -50,131 +73,260 @@ def shifted_columns(reference: Any, current: Any) -> dict[Any, str]:
         raise ValueError("reference and current must each have at least one row.")
     found = dict.fromkeys((name for name in old if name not in new), "It is gone.")
     for name, column in new.items():
-        if how := how_shifted(old[name], column, len(new)) if name in old else "It is new.":
-            found[name] = how
+        if name not in old:
+            found[name] = "It is new."
+            continue
+        before, now = _read_alike(old[name], column)
+        if _family(before) != _family(now) and all(len(_present(c.values)) for c in (before, now)):
+            found[name] = f"It holds {_family(now)}, where it held {_family(before)}."
+        elif shift := how_shifted(before, now, len(new)):
+            found[name] = shift.sentence
     return found
-
-
-def how_shifted(old: Column, new: Column, n_tests: int) -> str | None:
-    """Return a sentence on how a column has moved, if it has."""
-    chance = _CHANCE / n_tests
-    gaps = np.isnan(new.values), np.isnan(old.values)
-    if _shares_differ(*gaps, _MIN_GAPS, chance):
-        return f"It is missing in {_shares(*gaps)}."
-    if gaps[0].all() or gaps[1].all():
-        return None
-    if _family(new) != _family(old):
-        if new.other and _family(new.other) == _family(old):
-            new = new.other
-        elif old.other and _family(old.other) == _family(new):
-            old = old.other
-        else:
-            return f"It holds {_family(new)}, where it held {_family(old)}."
-    old, new = (column.take(np.flatnonzero(~np.isnan(column.values))) for column in (old, new))
-    if new.kind == "date" or not (len(old.values) and len(new.values)):
-        return None
-    if new.kind == "number":
-        return _of_numbers(old.values, new.values, chance)
-    return (
-        _of_texts(old, new, chance)
-        if "text" in (old.kind, new.kind)
-        else _of_levels(old, new, chance)
-    )
 
 
 def _family(column: Column) -> str:
     return {"number": "numbers", "date": "dates"}.get(column.kind, "text")
 
 
-def _shares(now: np.ndarray, before: np.ndarray, of: str = "rows") -> str:
-    return f"{percent(now.mean())} of the {of}, against {percent(before.mean())}"
+def _read_alike(old: Column, new: Column) -> tuple[Column, Column]:
+    """Return readings of the same family if there are any, with the same codes for the levels."""
+    readings = [(a, b) for a in (old, old.other) for b in (new, new.other) if a and b]
+    old, new = next(((a, b) for a, b in readings if _family(a) == _family(b)), (old, new))
+    if not (old.levels and new.levels):
+        return old, new
+    levels, codes = np.unique(np.array([*old.levels, *new.levels], object), return_inverse=True)
+    old, new = (
+        column._replace(values=np.append(own, np.nan)[column.codes], levels=tuple(levels))
+        for column, own in zip((old, new), np.split(codes, [len(old.levels)]), strict=True)
+    )
+    return old, new
 
 
-def _shares_differ(now: np.ndarray, before: np.ndarray, least: float, chance: float) -> bool:
-    if abs(now.mean() - before.mean()) < least:
+def _present(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
+
+
+def how_shifted(old: Column, new: Column, n_tests: int) -> Shift | None:
+    """Return how a column has moved, if it has. Both samples must have the same levels."""
+    chance = _CHANCE / n_tests
+    if _shares_differ(np.isnan(old.values), np.isnan(new.values), _MIN_GAPS, chance):
+        before, now = (percent(np.isnan(column.values).mean()) for column in (old, new))
+        sentence = f"It is missing in {now} of the rows, against {before}."
+        return Shift(sentence, "share missing", before, now, lambda x: np.isnan(x).mean())
+    samples = _Samples(_present(old.values), _present(new.values), chance)
+    if not (len(samples.old) and len(samples.new)):
+        return None
+    if new.kind == "date":
+        return _of_dates(samples)
+    if new.kind == "number":
+        return _of_numbers(samples)
+    if "text" in (old.kind, new.kind):
+        return _of_texts(samples, new, same_kind=old.kind == new.kind)
+    return _of_levels(samples, new.levels)
+
+
+def _shares_differ(old: np.ndarray, new: np.ndarray, least: float, chance: float) -> bool:
+    if abs(new.mean() - old.mean()) < least:
         return False
-    table = [[flags.sum(), (~flags).sum()] for flags in (now, before)]
+    table = [[flags.sum(), (~flags).sum()] for flags in (old, new)]
     return bool(stats.fisher_exact(table).pvalue < chance)
 
 
-def _differ(old: np.ndarray, new: np.ndarray, chance: float) -> bool:
-    """Kolmogorov and Smirnov's test, with the bound of Dvoretzky, Kiefer & Wolfowitz (1956)."""
-    if not (len(old) and len(new)):
-        return False
-    every = np.concatenate([old, new])
-    below = [np.sort(each).searchsorted(every, "right") / len(each) for each in (old, new)]
-    by_chance = np.sqrt(np.log(2 / chance) / 2 * (1 / len(old) + 1 / len(new)))
-    return bool(np.abs(below[0] - below[1]).max() > max(by_chance, _MIN_SHARE))
+def _apart(one: float, other: float, kind: str = "g") -> list[str]:
+    """Write two numbers, or shares if `kind` is "%", with enough digits to tell them apart."""
+    texts = [*map(percent if kind == "%" else figure, (one, other))]
+    for n_digits in range(5, 18):
+        if texts[0] == texts[1]:
+            texts = [f"{value:,.{n_digits}{kind}}" for value in (one, other)]
+    return texts
 
 
-def _of_numbers(old: np.ndarray, new: np.ndarray, chance: float) -> str | None:
-    # A copy in single precision is the same column.
-    largest = np.finfo(np.float32).max
-    singles = [values.clip(-largest, largest).astype(np.float32) for values in (old, new)]
-    if _differ(old, new, chance) and (
-        _differ(singles[0], singles[1], chance) or len(np.unique(singles[0])) < len(np.unique(old))
+class _Samples(NamedTuple):
+    """A column's earlier and later values, without gaps."""
+
+    old: np.ndarray
+    new: np.ndarray
+    chance: float  # The p-value that a test must reach.
+
+    def share(self, what: str, select: Select) -> Shift:
+        """Describe a shift by the share of the values that are selected."""
+
+        def measure(values: np.ndarray) -> float:
+            return select(_present(values)).mean()
+
+        before, now = _apart(measure(self.old), measure(self.new), "%")
+        sentence = f"It is {what} in {now} of the values, against {before}."
+        return Shift(sentence, f"share that is {what}", before, now, measure)
+
+    def above(self, point: float) -> Shift:
+        shown = _apart(point, point + self.slack(point))[0] if point % 1 else f"{point:,.12g}"
+        return self.share(f"above {shown}", lambda x: x > point)
+
+    def rose(self, select: Select, least: float, times: float = 1) -> bool:
+        """Return whether the selected values' share rose by `least`, and so many times over."""
+        old, new = select(self.old), select(self.new)
+        return new.mean() > times * old.mean() and _shares_differ(old, new, least, self.chance)
+
+    def slack(self, at: Any) -> Any:
+        """Return how far a number may move without mattering.
+
+        It is the lesser of 5% of the number and 10% of the column's spread. Near zero, it is 0.1%
+        of the spread.
+        """
+        median = np.median(self.old)
+        distances = np.abs(self.old - median)
+        distances = distances[distances > 1e-12 * abs(median)]
+        if len(distances):
+            spread = np.median(distances)
+        else:  # A constant may move by 2%, unless it is whole before and after, as a code is.
+            spread = 0.2 * abs(median) if median % 1 or (self.new % 1).any() else 0.0
+        return np.clip(0.05 * np.abs(at), 0.001 * spread, 0.1 * spread)
+
+    def parting(self) -> float | None:
+        """Return the number above which the samples' shares differ most, if they differ.
+
+        This is Kolmogorov and Smirnov's test, with the bound of Dvoretzky, Kiefer & Wolfowitz
+        (1956). A value counts only if it has passed the number by more than the slack.
+        """
+        if not (len(self.old) and len(self.new)):
+            return None
+        points = np.union1d(self.old, self.new)
+        ends = [points, points + self.slack(points)]
+        old, new = (np.sort(x).searchsorted(ends, "right") / len(x) for x in (self.old, self.new))
+        gaps = np.maximum(old[0] - new[1], new[0] - old[1])
+        by_chance = np.sqrt(np.log(2 / self.chance) / 2 * (1 / len(self.old) + 1 / len(self.new)))
+        return points[gaps.argmax()] if gaps.max() > max(by_chance, _MIN_SHARE) else None
+
+    def leap(self, tests: dict[str, Select]) -> Shift | None:
+        """Describe the first kind of value, of those named, that was rare and no longer is."""
+        leapt = (what for what in tests if self.rose(tests[what], _MIN_FAR, _LEAP))
+        return next((self.share(what, tests[what]) for what in leapt), None)
+
+    def placeholder(self, slack: Callable[[float], float] = lambda value: 0.0) -> float | None:
+        """Return a value that was rare and is now common, such as −999 or "unknown"."""
+        values, counts = np.unique(self.new, return_counts=True)
+        strict = self._replace(chance=self.chance / len(values))  # Any of them might have leapt.
+        for value in values[counts >= max(_MIN_GAPS * len(self.new), 2)]:
+            reach = slack(value)
+            # A price that rose by a cent is new too, but the values near it are no commoner.
+            if strict.rose(_near(value), _MIN_GAPS, _LEAP) and self.rose(
+                _near(value, reach), _MIN_GAPS, 1.5
+            ):
+                return value
+        return None
+
+
+def _near(value: float, reach: float = 0.0) -> Select:
+    return lambda x: np.abs(x - value) <= reach
+
+
+def _of_dates(samples: _Samples) -> Shift | None:
+    """Look for dates, in days since 1970, that the passing of time cannot explain."""
+    low, high = np.quantile(samples.old, _ENDS)
+    first = np.floor(low - max(high - low, 10 * 365))
+    last = np.ceil(high + max(10 * (high - low), 50 * 365))
+    tests: dict[str, Select] = {
+        "1970-01-01": lambda x: np.abs(x) < 1,  # In any time zone.
+        f"before {np.datetime64(int(first), 'D')}": lambda x: x < first,
+        f"after {np.datetime64(int(last), 'D')}": lambda x: x >= last + 1,
+    }
+    return samples.leap(tests)
+
+
+def _of_numbers(samples: _Samples) -> Shift | None:
+    code = samples.placeholder(samples.slack)
+    # If the other values have moved as well, then that is the better description.
+    if (
+        code is not None
+        and samples._replace(new=samples.new[samples.new != code]).parting() is None
     ):
-        return f"Its {_summaries(old, new)}."
-    # A column that is nearly all zeros can change its unit too.
-    values, counts = np.unique(singles[0], return_counts=True)
-    usual = values[counts.argmax()]
-    if 2 * counts.max() > len(old):
-        was_other, is_other = (each != usual for each in singles)
-        if _shares_differ(is_other, was_other, max(was_other.mean() / 2, 0.01), chance):
-            return f"It is {figure(usual)} in {_shares(~is_other, ~was_other, 'values')}."
-        if _differ(singles[0][was_other], singles[1][is_other], chance):
-            others = _summaries(old[was_other], new[is_other])
-            return f"Where it is not {figure(usual)}, its {others}."
-    return None
+        return samples.share(f"{code:,.12g}", _near(code))
+    if (point := samples.parting()) is not None:
+        return _of_medians(samples) or samples.above(point)
+    return _of_mostly_one_value(samples) or _of_far_numbers(samples)
 
 
-def _summaries(old: np.ndarray, new: np.ndarray) -> str:
-    medians = (figure(np.median(values)) for values in (new, old))
-    spreads = (figure(values.std(ddof=len(values) > 1)) for values in (new, old))
-    return "median is {}, against {}, and its standard deviation {}, against {}".format(
-        *medians, *spreads
-    )
+def _of_medians(samples: _Samples) -> Shift | None:
+    old, new = np.median(samples.old), np.median(samples.new)
+    if abs(new - old) <= 2 * samples.slack(np.inf):
+        return None
+    before, now = _apart(old, new)
+    sentence = f"Its median is {now}, against {before}"
+    spreads = [x.std(ddof=len(x) > 1) for x in (samples.new, samples.old)]
+    if max(spreads) > 1.2 * min(spreads):
+        sentence += ", and its standard deviation {}, against {}".format(*map(figure, spreads))
+    return Shift(f"{sentence}.", "median", before, now, np.nanmedian)
 
 
-def _of_levels(old: Column, new: Column, chance: float) -> str | None:
-    names, codes = np.unique(np.array([*old.levels, *new.levels], object), return_inverse=True)
-    before, now = codes[old.codes], codes[len(old.levels) + new.codes]
-    counts = np.array([np.bincount(each, minlength=len(names)) for each in (before, now)])
-    # A row's level is new about as often as an earlier row's was its only one (Good 1953).
+def _of_mostly_one_value(samples: _Samples) -> Shift | None:
+    """In a column that is nearly all zeros, say, compare the other values by themselves."""
+    usual = np.median(samples.old)
+    if np.mean(samples.old == usual) <= 0.5:
+        return None
+    is_usual = _near(usual, samples.slack(usual))
+    old, new = ~is_usual(samples.old), ~is_usual(samples.new)
+    if _shares_differ(old, new, max(old.mean() / 2, _MIN_FAR), samples.chance):
+        return samples.share(figure(usual), is_usual)
+    point = samples._replace(old=samples.old[old], new=samples.new[new]).parting()
+    return None if point is None else samples.above(point)
+
+
+def _of_far_numbers(samples: _Samples) -> Shift | None:
+    """Look for a few values far outside the usual ones, as if they had another unit or sign."""
+    low, high = np.quantile(samples.old, _ENDS)
+    margin = high - low + samples.slack(max(-low, high))
+    bottom, top = low - margin, high + margin
+    sizes = np.abs(samples.old[samples.old != 0])
+    tiny = np.quantile(sizes, _ENDS[0]) / 3 if len(sizes) else 0.0
+    tests: dict[str, Select] = {
+        f"above {_apart(top, high)[0]}": lambda x: x > top,
+        f"below {_apart(bottom, low)[0]}": lambda x: x < bottom,
+        "negative": lambda x: (x < -samples.slack(0.0)) & (low >= 0),
+        f"tiny (under {figure(tiny)} in size)": lambda x: (abs(x) < tiny) & (abs(x) > 1e-10 * tiny),
+    }
+    return samples.leap(tests)
+
+
+def _of_level(samples: _Samples, levels: tuple[str, ...], code: float | None) -> Shift | None:
+    return None if code is None else samples.share(f"'{printable(levels[int(code)])}'", _near(code))
+
+
+def _of_levels(samples: _Samples, levels: tuple[str, ...]) -> Shift | None:
+    before, now = samples.old.astype(int), samples.new.astype(int)
+    counts = np.array([np.bincount(each, minlength=len(levels)) for each in (before, now)])
+    # By chance, new levels take the share that levels seen only once took before (Good 1953).
     is_new, was_alone = counts[0, now] == 0, counts[0, before] == 1
     if is_new.mean() > was_alone.mean() and _shares_differ(
-        is_new, was_alone, _MIN_SHARE / 2, chance
+        was_alone, is_new, _MIN_NEW, samples.chance
     ):
-        example = printable(names[np.bincount(now[is_new]).argmax()])
-        return (
-            f"It has a new level, such as '{example}', in {percent(is_new.mean())} of the values."
-        )
+        example = printable(levels[np.bincount(now[is_new]).argmax()])
+        shift = samples.share(f"new, such as '{example}'", lambda x: counts[0, x.astype(int)] == 0)
+        sentence = f"It has a new level, such as '{example}', in {shift.now} of the values."
+        return shift._replace(sentence=sentence)
     sizes = counts.sum(axis=1)
     common = counts.sum(axis=0) * sizes.min() / sizes.sum() >= _MIN_LEVEL_ROWS
     table = np.column_stack([counts[:, common], counts[:, ~common].sum(axis=1)])
     table = table[:, table.any(axis=0)]
-    if not common.any() or table.shape[1] < 2 or stats.chi2_contingency(table).pvalue > chance:
-        return None
     changes = np.abs(np.diff(table / sizes[:, None], axis=0))[0]
     by_chance = np.sqrt(2 / np.pi * table.sum(axis=0) / sizes.prod())
-    if (changes - by_chance).sum() / 2 < _MIN_SHARE:
-        return None
-    level = np.flatnonzero(common)[changes[: common.sum()].argmax()]
-    return (
-        f"It is '{printable(names[level])}' in {_shares(now == level, before == level, 'values')}."
-    )
+    is_large = (changes - by_chance).sum() / 2 >= _MIN_SHARE
+    if is_large and stats.chi2_contingency(table).pvalue < samples.chance:
+        return _of_level(samples, levels, np.flatnonzero(common)[changes[: common.sum()].argmax()])
+    return _of_level(samples, levels, samples.placeholder())
 
 
-def _of_texts(old: Column, new: Column, chance: float) -> str | None:
-    before, now = (np.array([len(text) for text in c.levels])[c.codes] for c in (old, new))
-    if old.kind == new.kind and _differ(before, now, chance):
-        lengths = (figure(np.median(each)) for each in (now, before))
-        return "Its median length is {} characters, against {}.".format(*lengths)
-    both = Column("", "text", np.empty(0), (*old.levels, *new.levels))
-    has_word, words = both.words()
-    samples = has_word[len(old.levels) + new.codes], has_word[old.codes]
-    word = np.abs(np.ravel(samples[0].mean(axis=0) - samples[1].mean(axis=0))).argmax()
-    flags = [each[:, word].toarray().ravel() > 0 for each in samples]
-    if not _shares_differ(flags[0], flags[1], 2 * _MIN_SHARE, chance / len(words)):
-        return None
-    return f"The word '{printable(words[word])}' is in {_shares(flags[0], flags[1], 'values')}."
+def _of_texts(samples: _Samples, column: Column, same_kind: bool) -> Shift | None:
+    old, new = samples.old.astype(int), samples.new.astype(int)
+    sizes = np.array([len(text) for text in column.levels])
+    lengths = samples._replace(old=sizes[old], new=sizes[new])
+    if same_kind and (point := lengths.parting()) is not None:
+        return samples.share(
+            f"over {point} characters long", lambda x: sizes[x.astype(int)] > point
+        )
+    has_word, words = column.words()
+    word = np.abs(np.ravel(has_word[new].mean(axis=0) - has_word[old].mean(axis=0))).argmax()
+    flags = has_word[:, word].toarray().ravel() > 0
+    if not _shares_differ(flags[old], flags[new], 2 * _MIN_SHARE, samples.chance / len(words)):
+        return _of_level(samples, column.levels, samples.placeholder())
+    what = f"text with the word '{printable(words[word])}'"
+    return samples.share(what, lambda x: flags[x.astype(int)])

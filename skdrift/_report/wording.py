@@ -117,7 +117,7 @@ def shifted_columns(findings: Findings) -> dict[str, str]:
     history = findings.history
     return {
         name: f"In the rows {_period(history, now)}, against those "
-        f"{_period(history, before)}, {how[0].lower()}{how[1:]}"
+        f"{_period(history, before)}, {how.sentence[0].lower()}{how.sentence[1:]}"
         for name, (before, now, how) in findings.shifts.items()
     }
 
