@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numba
@@ -19,7 +20,7 @@ from numpy.testing import assert_allclose
 
 import skdrift
 from skdrift._jit import digest, hooks, notice, routines
-from skdrift._jit.cache import compiled
+from skdrift._jit.cache import compiled, running_time
 from skdrift._jit.compiling import CompileError, Kernel, Method, short_loops, step
 from skdrift._jit.routines import Routines, call
 from skdrift.rules import Rule
@@ -540,3 +541,9 @@ def test_exceptions_and_bad_indices_are_raised_from_cached_code_too(toy, tmp_pat
         stamps.append({path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")})
     assert len(stamps[0]) == 2
     assert stamps[0] == stamps[1]
+
+
+def test_the_running_time_leaves_out_compiling():
+    before = time.process_time(), running_time()
+    compiled(lambda x: x + 1, (numba.float64,))
+    assert running_time() - before[1] < (time.process_time() - before[0]) / 2

@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import threading
+import time
 from types import FunctionType
 from typing import Any
 
@@ -22,10 +23,23 @@ if hasattr(os, "register_at_fork"):  # A child would wait for ever for a compile
     )
 
 
+_compiling_seconds = [0.0]
+
+
+def running_time() -> float:
+    """Return the process's CPU time in seconds, on a clock that stands still while it compiles."""
+    return time.process_time() - _compiling_seconds[0]
+
+
+def _reset_clock(seconds: float) -> None:
+    _compiling_seconds[0] += running_time() - seconds
+
+
 def compiled(function: Any, types: tuple[Any, ...], result: Any = None, **options: Any) -> Any:
     """Return numba's dispatcher for a function, compiled for arguments of these types."""
     options = usable(error_model="numpy", no_cfunc_wrapper=True, **options)
     with _LOCK, contextlib.ExitStack() as restore:
+        restore.callback(_reset_clock, running_time())
         if MARKS.get(function) == "short_loops" and "loop_vectorize" in HOOKS:
             restore.callback(setattr, numba.config, "LOOP_VECTORIZE", numba.config.LOOP_VECTORIZE)
             numba.config.LOOP_VECTORIZE = 0
