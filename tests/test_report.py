@@ -3,6 +3,7 @@
 import base64
 import datetime as dt
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -23,7 +24,8 @@ from sklearn import metrics
 
 from benchmarks.verdicts import Case, judge
 from skdrift import DriftEnsembleClassifier
-from skdrift._report.backtest import CONSTANT, FROZEN, OURS, REFITTED
+from skdrift._report import movements
+from skdrift._report.backtest import CONSTANT, FROZEN, OFTEN, OURS, REFITTED
 from skdrift._report.charts import _calibration_curve
 from skdrift._report.columns import read_columns
 from skdrift._report.effects import column_effect
@@ -109,6 +111,19 @@ def test_the_scores_are_those_of_a_back_test(report):
     assert_allclose([scores[OURS] for scores in ran.scores.values()], expected, rtol=1e-3)
     assert ran.curves["AUC"][FROZEN][0] > 0.9 > 0.3 > ran.curves["AUC"][FROZEN][-1]
     assert ran.scores["log-loss"][REFITTED] < ran.scores["log-loss"][FROZEN]
+
+
+def test_the_ensemble_updated_more_often_is_labelled_and_not_ranked():
+    frame, options = customers(600), {"time": "time", "progress": False}
+    frame["time"] = pd.date_range("2024-01-01", periods=600, freq="h")
+    report = drift_report(frame, "y", **options)
+    ran = report._findings.backtest
+    result = backtest({OFTEN: DriftEnsembleClassifier()}, frame, "y", every="1D", **options)
+    assert_allclose(ran.forecasts[OFTEN], result.probabilities[OFTEN][ran.first :], atol=1e-3)
+    assert OFTEN not in ran.ranking("log-loss")
+    assert re.search(r"CPU time .* ensemble, updated every day [\d.% ]+ s Each row", flat(report))
+    assert 0 < ran.seconds[FROZEN] < ran.seconds[REFITTED]
+    assert min(ran.seconds.values()) >= 0
 
 
 @pytest.mark.parametrize(
@@ -281,6 +296,23 @@ def test_the_page_is_self_contained_and_users_text_stays_text(report, tmp_path):
     assert PRICE in texts[2]
     assert "'_basic'" in texts[3]
     assert f"probability given to '{CHURNED}'" in texts[4]
+
+
+def test_the_page_has_a_table_of_the_shifted_columns(report):
+    frame = customers()
+    frame[PRICE] += 5 * (frame.index > 900)
+    frame["plan"] = frame["plan"].mask(frame.index > 900, '"><b>')
+    frame["noise"] = frame["noise"].mask(frame.index > 900)
+    shifts = movements.shifts(read_history(frame, "y", "time", None, None))
+    costs = report._findings.costs | {"inputs": 0.1}
+    saved = pickle.dumps(DriftReport(report._findings._replace(shifts=shifts, costs=costs)))
+    html = pickle.loads(saved).to_html()
+    page = Page(html)
+    assert not page.tags & {"script", "b"}
+    assert f"{PRICE} median" in page.text
+    assert """such as '"><b>'0%100%""" in page.text
+    assert page.text.count("Later rows, from 2024-04") == 1
+    assert len(re.findall(r'<polyline points="[\d., ]+"', html)) == 3
 
 
 def test_the_page_names_the_extra_that_it_needs(report, monkeypatch):

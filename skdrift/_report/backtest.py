@@ -1,12 +1,15 @@
 """What drift costs: models back-tested on one schedule."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skdrift._evaluation.calendar import Calendar, make_calendar, period_numbers
 from skdrift._evaluation.replay import replay
+from skdrift._jit.cache import running_time
 from skdrift._ledger.ledger import Ledger
 from skdrift._report import measures
 from skdrift._report.history import MAX_PERIODS, History
@@ -16,6 +19,7 @@ from skdrift._schema.times import Span
 
 CONSTANT, FROZEN, REFITTED, OURS = "constant", "frozen", "refitted", "ours"
 NAIVE = "naive"  # Only for series.
+OFTEN = "often"  # Ours again, updated more often than the others, and so never ranked with them.
 
 _WARM_UP = 0.2  # The share of the labels that arrive before scoring starts.
 _DATE_SPANS = [
@@ -37,14 +41,16 @@ class Backtest(NamedTuple):
     """How each model did on the rows from `first` on."""
 
     first: int
-    every: Span
+    every: Span  # How often the models learn.
+    often: Span  # The same for OFTEN, which is left out if it is no shorter.
+    seconds: dict[str, float]  # Each model's CPU time.
     forecasts: dict[str, np.ndarray]
     losses: dict[str, np.ndarray]  # Of each row.
     scores: dict[str, dict[str, float]]  # By measure, the deciding one first, and then by model.
     bounds: np.ndarray  # Of the stretches of rows that `curves` has a value for.
     curves: dict[str, dict[str, np.ndarray]]
     importances: np.ndarray  # Our model's, for each stretch and column.
-    shares: np.ndarray  # The same over all the rows, which count as much as their forecasts vary.
+    shares: np.ndarray  # Each column's importance over all the rows.
 
     @property
     def loss(self) -> str:
@@ -54,7 +60,8 @@ class Backtest(NamedTuple):
     def ranking(self, name: str) -> list[str]:
         """Return the models from best to worst by a measure. Ours loses a tie."""
         sign = 1 if name in measures.LOSSES else -1
-        return sorted(self.forecasts, key=lambda model: sign * self.scores[name][model])
+        models = (model for model in self.forecasts if model != OFTEN)
+        return sorted(models, key=lambda model: sign * self.scores[name][model])
 
     def differ(self, one: str, other: str) -> bool:
         """Return whether two models' losses are more than two standard errors apart."""
@@ -64,11 +71,22 @@ class Backtest(NamedTuple):
 class Plan(NamedTuple):
     """When every model learns."""
 
-    calendar: Calendar  # Of short periods, by which the trees get their labels.
-    period: Span
-    every: Span
-    updates: np.ndarray  # The periods at whose starts they do.
-    start: int  # The first of those to be scored.
+    calendar: Calendar  # When the trees get each label.
+    period: Span  # The length of that calendar's periods.
+    every: Span  # The time between updates: a period, or longer if refits would take too long.
+    updates: np.ndarray  # The periods that start with an update.
+    start: int  # The first period that is scored.
+
+
+class _Stopwatch(defaultdict[str, float]):
+    """CPU seconds by model."""
+
+    @contextmanager
+    def timing(self, model: str, sign: int = 1) -> Iterator[None]:
+        """Add a block's time to a model's, or with a `sign` of −1 take it off."""
+        start = running_time()
+        yield
+        self[model] += sign * (running_time() - start)
 
 
 def plan_backtest(history: History, inputs: Inputs) -> Plan:
@@ -97,8 +115,25 @@ def run_backtest(
 ) -> Backtest:
     """Back-test the models."""
     first, y = int(plan.calendar.n_before[plan.start]), history.y
-    given = _run_batch_models(history, inputs, plan, advance)
-    given[OURS], importances = _run_ours(history, plan, advance)
+    watch = _Stopwatch(float)
+    given = _run_batch_models(history, inputs, plan, watch, advance)
+    noted, nothing = [], np.zeros(len(history.columns))
+
+    def note_importances(model: Any, n_rows: int) -> None:
+        with watch.timing(OURS, -1):
+            advance(n_rows)
+            parts = getattr(model, "estimators_", [(model, 1.0)])
+            noted.append(
+                sum(w * getattr(m, "feature_importances_", nothing) for m, w in parts if w)
+            )
+
+    with watch.timing(OURS):
+        given[OURS] = _run_ours(history, plan.period, plan.updates, note_importances)
+    if len(periods := plan.calendar.occupied()) > len(plan.updates):
+        with watch.timing(OFTEN):
+            given[OFTEN] = _run_ours(history, plan.period, periods, lambda _, n: advance(n))
+    else:
+        advance(len(y))
     bounds = history.stretches(30, first)
     stretches = list(map(slice, bounds[:-1], bounds[1:]))
     names = measures.FOR_NUMBERS if history.numeric else measures.FOR_CLASSES
@@ -107,11 +142,16 @@ def run_backtest(
         return measures.measure(name, given[model][rows], y[rows], history.rarest)
 
     update = plan.calendar.n_before[plan.updates].searchsorted(np.arange(len(y)), "right") - 1
-    periods = np.unique(update[first:])
-    variation = [_variation(given[OURS][update == period]) for period in periods]
+    importances, scored = np.array(noted), np.unique(update[first:])
+    # A model that knows nothing says much the same of every row, and its importances are noise.
+    # So each update's importances count as much as its forecasts vary.
+    forecasts = (given[OURS][update == each] for each in scored)
+    variation = [len(each) * each.var(axis=0).sum() + 1e-300 for each in forecasts]
     return Backtest(
         first=first,
         every=plan.every,
+        often=plan.period,
+        seconds=dict(watch),
         forecasts={model: given[model][first:] for model in given},
         losses={model: measures.row_losses(given[model][first:], y[first:]) for model in given},
         scores={name: {m: score(name, m, slice(first, None)) for m in given} for name in names},
@@ -121,17 +161,12 @@ def run_backtest(
             for name in names[:2]
         },
         importances=np.array([importances[update[rows]].mean(axis=0) for rows in stretches]),
-        shares=np.average(importances[periods], axis=0, weights=variation),
+        shares=np.average(importances[scored], axis=0, weights=variation),
     )
 
 
-def _variation(forecasts: np.ndarray) -> float:
-    """A model that knows nothing gives much the same to every row, and its shares are noise."""
-    return len(forecasts) * float(forecasts.var(axis=0).sum()) + 1e-300
-
-
 def _run_batch_models(
-    history: History, inputs: Inputs, plan: Plan, advance: Callable[[int], Any]
+    history: History, inputs: Inputs, plan: Plan, watch: _Stopwatch, advance: Callable[[int], Any]
 ) -> dict[str, np.ndarray]:
     """Return the forecasts of the models other than ours, for the rows that are scored."""
     calendar, y, n_classes = plan.calendar, history.y, history.n_classes
@@ -142,46 +177,41 @@ def _run_batch_models(
     starts = [*calendar.n_before[updates], len(y)]
     advance(starts[0])
     for update, rows in zip(updates, map(slice, starts[:-1], starts[1:]), strict=True):
-        if calendar.n_known[update] > n_fitted:
-            known = np.sort(calendar.by_arrival[: (n_fitted := calendar.n_known[update])])
-            trees, matrix = careful_trees(inputs, known, y[known])
-            constant = (np.eye(n_classes)[y[known]] if n_classes else y[known]).mean(axis=0)
+        known = np.sort(calendar.by_arrival[: calendar.n_known[update]])
+        with watch.timing(REFITTED):
+            if len(known) > n_fitted:
+                (trees, matrix), n_fitted = careful_trees(inputs, known, y[known]), len(known)
+            given[REFITTED][rows] = trees.forecast(matrix[rows])
         if update == plan.start:
-            given[FROZEN][rows.start :] = trees.forecast(matrix[rows.start :])
-        given[REFITTED][rows] = trees.forecast(matrix[rows])
-        given[CONSTANT][rows] = constant
+            watch[FROZEN] = watch[REFITTED]  # They share the first fit.
+            with watch.timing(FROZEN):
+                given[FROZEN][rows.start :] = trees.forecast(matrix[rows.start :])
+        with watch.timing(CONSTANT):
+            outcomes = np.eye(n_classes)[y[known]] if n_classes else y[known]
+            given[CONSTANT][rows] = outcomes.mean(axis=0)
         if groups:
-            given[NAIVE][rows] = seasonal_naive(history, groups, known, rows)
+            with watch.timing(NAIVE):
+                given[NAIVE][rows] = seasonal_naive(history, groups, known, rows)
         advance(rows.stop - rows.start)
     return given
 
 
 def _run_ours(
-    history: History, plan: Plan, advance: Callable[[int], Any]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return our model's forecasts, and its importances after each update."""
-    model, calendar = history.new_model().set_params(**history.series), plan.calendar
-    importances, nothing = [], np.zeros(len(history.columns))
+    history: History, period: Span, updates: np.ndarray, after_step: Callable[[Any, int], Any]
+) -> np.ndarray:
+    """Return our model's forecasts. `after_step` gets the model and the step's number of rows."""
+    model = history.new_model().set_params(**history.series)
     if history.wait is not None:
         model = Ledger(model, wait=history.wait)
-        calendar = make_calendar(history.time, history.arrival, plan.period)
-
-    def note_importances(n_rows: int) -> None:
-        advance(n_rows)
-        parts = getattr(model, "estimators_", [(model, 1.0)])
-        importances.append(
-            sum(w * getattr(m, "feature_importances_", nothing) for m, w in parts if w)
-        )
-
-    answers, _ = replay(model, history.data, calendar.merged(plan.updates), note_importances)
-    forecasts = answers.given if history.numeric else np.asarray(answers.probabilities)
-    return forecasts, np.array(importances)
+    calendar = make_calendar(history.time, history.arrival, period).merged(updates)
+    answers, _ = replay(model, history.data, calendar, lambda n_rows: after_step(model, n_rows))
+    return answers.given if history.numeric else np.asarray(answers.probabilities)
 
 
 def _round_span(clock: np.ndarray, most: int) -> Span:
     """Return the round length that cuts the times into the most periods with rows, up to `most`.
 
-    Of equals it is the longest, so that monthly data is replayed by the month.
+    A tie goes to the longest, so that monthly data is replayed by the month and not by the day.
     """
     spans = _DATE_SPANS
     if clock.dtype.kind != "M":

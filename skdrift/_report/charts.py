@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from skdrift._plotting import label_dates, mark, short_label
-from skdrift._report.backtest import CONSTANT, FROZEN, NAIVE, OURS, REFITTED
+from skdrift._report.backtest import CONSTANT, FROZEN, NAIVE, OFTEN, OURS, REFITTED
 from skdrift._report.findings import Findings
 from skdrift._report.history import History
 from skdrift._report.measures import AUC, LOSSES
@@ -22,7 +22,7 @@ from skdrift._report.wording import model_names
 _WIDTH = 9.0
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = {CONSTANT: "#8a8f98", FROZEN: "#d55e00", REFITTED: "#009e73", OURS: "#0072b2"}
-_COLOURS[NAIVE] = "#cc79a7"
+_COLOURS |= {NAIVE: "#cc79a7", OFTEN: "#56b4e9"}
 _OTHER_COLOURS = ["#332288", "#e69f00", "#56b4e9", "#cc79a7", "#8a8f98"]
 _STYLE: dict[Any, Any] = {
     "axes.grid": True,
@@ -66,16 +66,16 @@ def scores_over_time(findings: Findings) -> Figure:
     top, bottom = figure.subplots(2, sharex=True)
     for ax, name in zip((top, bottom), backtest.curves, strict=True):
         for model, curve in backtest.curves[name].items():
-            if (name, model) != (AUC, CONSTANT):  # It ranks nothing.
-                _draw_model(ax, times, curve, model, findings.history)
+            if (name, model) != (AUC, CONSTANT):  # A constant has no AUC to speak of.
+                _draw_model(ax, times, curve, model, findings)
         ax.set_title(f"{name} ({'lower' if name in LOSSES else 'higher'} is better)")
     _label_time(bottom, findings.history)
-    figure.legend(handles=top.lines, loc="outside upper center", ncols=len(top.lines))
+    figure.legend(handles=top.lines, loc="outside upper center", ncols=3)
     return figure
 
 
 def changes_over_time(findings: Findings) -> Figure:
-    """Draw the mean, or the share of the rarer class or the commonest few, and abrupt changes."""
+    """Draw the target's mean, or the shares of up to five classes, and mark abrupt changes."""
     history, figure = findings.history, Figure(figsize=(_WIDTH, 2.6))
     ax, bounds = figure.subplots(), history.stretches(80)
     means = np.add.reduceat(history.outcomes(history.y), bounds[:-1]) / np.diff(bounds)[:, None]
@@ -88,6 +88,19 @@ def changes_over_time(findings: Findings) -> Figure:
     _label_time(ax, history)
     figure.legend(loc="outside upper center", ncols=3)
     return figure
+
+
+def small_chart(findings: Findings, name: str) -> tuple[str, list[tuple[float, float]]]:
+    """Return a shifted column's measure over time, as an SVG line in a square of side 100.
+
+    With it come the left edge and the width of the two periods that were compared.
+    """
+    *compared, shift = findings.shifts[name]
+    y = shift.curve - np.nanmin(shift.curve)
+    x, step = 100 * (np.arange(len(y)) + 0.5) / len(y), 100 / len(findings.history.y)
+    heights = 90 - 80 * y / (np.nanmax(y) or 1)
+    line = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, heights, strict=True) if np.isfinite(b))
+    return line, [(step * rows.start, step * (rows.stop - rows.start)) for rows in compared]
 
 
 def importances_over_time(findings: Findings) -> Figure:
@@ -142,7 +155,7 @@ def calibration(findings: Findings) -> Figure:
         else:
             chosen = np.full(len(y), history.rarest) if binary else given.argmax(axis=1)
             curve = _calibration_curve(given[np.arange(len(y)), chosen], y == chosen)
-        _draw_model(ax, curve[0], curve[1], model, history)
+        _draw_model(ax, curve[0], curve[1], model, findings)
     low, high = min(ax.dataLim.min) * history.numeric, max(ax.dataLim.max)
     margin = 0.04 * (high - low) or 1e-6
     ends = low - margin * history.numeric, high + margin
@@ -161,8 +174,8 @@ def calibration(findings: Findings) -> Figure:
 def _calibration_curve(stated: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean probability and the share of hits, in bins of rising probability.
 
-    Bins of equal size would leave nearly all of a rare class in the last, so a bin's size counts
-    its probability as well as its rows.
+    With equally many rows in each bin, nearly all of a rare class would fall in the last. So a row
+    fills more of a bin the higher its probability is.
     """
     _, levels, counts = np.unique(stated, return_inverse=True, return_counts=True)
     sizes = np.cumsum(counts + np.bincount(levels, stated) / max(stated.mean(), 1e-12))
@@ -176,9 +189,9 @@ def _percents() -> FuncFormatter:
     return FuncFormatter(lambda share, _: f"{100 * share:.6g}%")
 
 
-def _draw_model(ax: Axes, x: np.ndarray, y: np.ndarray, model: str, history: History) -> None:
-    width, name = 2.2 if model == OURS else 1.3, model_names(history)[model]
-    ax.plot(x, y, ".-", color=_COLOURS[model], linewidth=width, label=name)
+def _draw_model(ax: Axes, x: np.ndarray, y: np.ndarray, model: str, findings: Findings) -> None:
+    style, width = ".--" if model == OFTEN else ".-", 2.2 if model == OURS else 1.3
+    ax.plot(x, y, style, color=_COLOURS[model], linewidth=width, label=model_names(findings)[model])
 
 
 def _level(history: History, code: int | None, most: int = 30) -> str:

@@ -1,4 +1,7 @@
-"""What each kind of movement costs the frozen trees, as a share of their loss. These overlap."""
+"""What each kind of movement costs the frozen trees, as a share of their loss.
+
+`frozen` holds their forecasts for the rows from `first` on. The costs overlap, and do not add up.
+"""
 
 import numpy as np
 
@@ -13,7 +16,8 @@ def of_level(history: History, frozen: np.ndarray, first: int) -> float:
     for rows in map(slice, bounds[:-1], bounds[1:]):
         if history.numeric:
             moved[rows] += np.mean(y[rows] - frozen[rows])
-        for _ in range(0 if history.numeric else 20):
+            continue
+        for _ in range(20):  # Rescale the probabilities until their means are the true shares.
             shares = np.bincount(y[rows], minlength=frozen.shape[1]) / len(y[rows])
             moved[rows] = (moved[rows] + 1e-9) * shares / (moved[rows] + 1e-9).mean(axis=0)
             moved[rows] /= moved[rows].sum(axis=1, keepdims=True)
@@ -23,7 +27,7 @@ def of_level(history: History, frozen: np.ndarray, first: int) -> float:
 def of_inputs(
     history: History, inputs: Inputs, frozen: np.ndarray, first: int, of_rule: float
 ) -> float:
-    """Return what they would save with as many rows from all the history, less the rule's part."""
+    """Return what they would save by learning rows drawn from all the history, less `of_rule`."""
     order = np.random.default_rng(0).permutation(len(history.y))
     learnt, others = np.split(order, [min(first, len(order) // 2)])
     trees, matrix = careful_trees(inputs, learnt, history.y[learnt])

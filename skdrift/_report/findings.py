@@ -45,7 +45,7 @@ def investigate(history: History, progress: bool) -> Findings:
     """Run the tests and the back-test."""
     inputs = Inputs.of(history.columns, history.n_classes)
     plan, layout = plan_backtest(history, inputs), "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-    bar = tqdm(desc="the rule", total=3 * len(history.y), bar_format=layout, disable=not progress)
+    bar = tqdm(desc="the rule", total=4 * len(history.y), bar_format=layout, disable=not progress)
     # OpenMP's threads spin while they wait for each other, which a busy core makes endless.
     with bar, threadpool_limits(1):
         test = examine_rule(history, inputs, bar.update)

@@ -61,6 +61,7 @@ class DriftReport:
         page = template.render(
             wording=wording,
             findings=self._findings,
+            small_chart=charts.small_chart,
             chart=lambda name: charts.data_url(getattr(charts, name), self._findings),
         )
         if path is None:

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._report.backtest import CONSTANT, FROZEN, NAIVE, OURS, REFITTED
+from skdrift._report.backtest import CONSTANT, FROZEN, NAIVE, OFTEN, OURS, REFITTED
 from skdrift._report.findings import Findings, KeyColumn
 from skdrift._report.history import History
 from skdrift._report.measures import ACCURACY, AUC, LOG_LOSS, MAE, RMSE
+from skdrift._report.shift import Shift
 from skdrift._schema.times import Span
 from skdrift._text import counted, figure, percent, printable
 
@@ -24,18 +25,20 @@ class TextTable(NamedTuple):
     best: frozenset[tuple[int, int]] = frozenset()
 
 
-def model_names(history: History) -> dict[str, str]:
+def model_names(findings: Findings) -> dict[str, str]:
+    history = findings.history
     return {
         CONSTANT: "mean so far" if history.numeric else "majority class",
         NAIVE: "seasonal naive",
         FROZEN: "trees, frozen early",
         REFITTED: "trees, refitted",
         OURS: type(history.new_model()).__name__,
+        OFTEN: f"ensemble, updated every {_span(history, findings.backtest.often)}",
     }
 
 
-def _in_a_sentence(history: History) -> dict[str, str]:
-    names = model_names(history)
+def _in_a_sentence(findings: Findings) -> dict[str, str]:
+    names = model_names(findings)
     return names | {
         CONSTANT: f"the {names[CONSTANT]}",
         FROZEN: "the frozen trees",
@@ -122,6 +125,15 @@ def shifted_columns(findings: Findings) -> dict[str, str]:
     }
 
 
+def shift_table(findings: Findings) -> tuple[str, dict[str, list[tuple[str, Shift]]]]:
+    """Return the first period, and for each later one the columns that differ from it."""
+    standard, later = "", dict[str, list[tuple[str, Shift]]]()
+    for name, (before, now, how) in sorted(findings.shifts.items(), key=lambda s: -s[1][1].start):
+        standard = _period(findings.history, before)
+        later.setdefault(_period(findings.history, now), []).append((name, how))
+    return standard, later
+
+
 def _of_inputs(findings: Findings) -> tuple[str, str]:
     names = [repr(name) for name in findings.shifts]
     if not names:
@@ -152,7 +164,7 @@ def _of_level(findings: Findings) -> tuple[str, str]:
 
 
 def advice(findings: Findings) -> str:
-    backtest, names = findings.backtest, _in_a_sentence(findings.history)
+    backtest, names = findings.backtest, _in_a_sentence(findings)
     (best, second, *_), ours = backtest.ranking(backtest.loss), names[OURS]
     if best == CONSTANT:
         return f"{ours} is not the best here: on {backtest.loss}, no model beat {names[best]}."
@@ -165,11 +177,11 @@ def advice(findings: Findings) -> str:
 
 
 def comparison(findings: Findings) -> str:
-    history, backtest, names = findings.history, findings.backtest, _in_a_sentence(findings.history)
+    history, backtest, names = findings.history, findings.backtest, _in_a_sentence(findings)
     loss = backtest.scores[backtest.loss]
 
-    def against(other: str) -> str:
-        change = loss[OURS] / (loss[other] or 1e-9) - 1
+    def against(other: str, model: str = OURS) -> str:
+        change = loss[model] / (loss[other] or 1e-9) - 1
         size = f"{change:,.0%}" if change > 0.1 else percent(abs(change))
         return f"{size} {'lower' if change < 0 else 'higher'}"
 
@@ -190,6 +202,12 @@ def comparison(findings: Findings) -> str:
         sentences.append(
             "Without drift, its lead over the frozen trees comes from more rows or another kind of "
             "model."
+        )
+    if OFTEN in loss:
+        sentences.append(
+            f"Updated every {_span(history, backtest.often)} instead, its {backtest.loss} is "
+            f"{against(REFITTED, OFTEN)} than that of the refitted trees, which stay on the slower "
+            f"schedule."
         )
     return " ".join(sentences)
 
@@ -225,10 +243,15 @@ def protocol(findings: Findings) -> str:
             " Since some outcomes may come sooner, the trees learnt a row only once it had "
             "waited as long as most do, and the ensemble ran in a Ledger."
         )
+    often = (
+        f" The table's last row is not ranked, since the trees too might gain from learning every "
+        f"{_span(history, backtest.often)}."
+    ) * (OFTEN in backtest.scores[backtest.loss])
     return (
         f"Each row was predicted before its label was learnt, and the "
         f"{len(history.y) - backtest.first:,} rows from {start} on are scored. The ensemble was "
-        f"updated, and the trees refitted, every {_span(history, backtest.every)}. {arrival}"
+        f"updated, and the trees refitted, every {_span(history, backtest.every)}.{often} "
+        f"{arrival} CPU time covers learning and predicting, and leaves out compiling."
     )
 
 
@@ -241,22 +264,22 @@ def _cell(name: str, value: float) -> str:
 
 
 def score_table(findings: Findings) -> TextTable:
-    backtest, scores, names = (
-        findings.backtest,
-        findings.backtest.scores,
-        model_names(findings.history),
-    )
+    backtest, scores, names = findings.backtest, findings.backtest.scores, model_names(findings)
     rows = [
-        [names[model], *(_cell(name, scores[name][model]) for name in scores)]
+        [
+            names[model],
+            *(_cell(name, scores[name][model]) for name in scores),
+            f"{backtest.seconds[model]:,.1f} s",
+        ]
         for model in backtest.forecasts
     ]
     best = frozenset(
         (row, column)
         for column, name in enumerate(scores, start=1)
-        for row in range(len(rows))
+        for row in range(len(backtest.ranking(name)))
         if rows[row][column] == _cell(name, scores[name][backtest.ranking(name)[0]]) != "n/a"
     )
-    return TextTable(["model", *scores], rows, best)
+    return TextTable(["model", *scores, "CPU time"], rows, best)
 
 
 def abrupt_changes(findings: Findings) -> str:
