@@ -70,7 +70,7 @@ def scores_over_time(findings: Findings) -> Figure:
                 _draw_model(ax, times, curve, model, findings)
         ax.set_title(f"{name} ({'lower' if name in LOSSES else 'higher'} is better)")
     _label_time(bottom, findings.history)
-    figure.legend(handles=top.lines, loc="outside upper center", ncols=3)
+    figure.legend(handles=top.lines, loc="outside upper left", ncols=3)
     return figure
 
 
@@ -86,7 +86,7 @@ def changes_over_time(findings: Findings) -> Figure:
         mark(ax, findings.changes.local(), color="#202124", linestyle=":", label="abrupt change")
     _label_level(ax, history)
     _label_time(ax, history)
-    figure.legend(loc="outside upper center", ncols=3)
+    figure.legend(loc="outside upper left", ncols=3)
     return figure
 
 
@@ -160,7 +160,9 @@ def calibration(findings: Findings) -> Figure:
     margin = 0.04 * (high - low) or 1e-6
     ends = low - margin * history.numeric, high + margin
     ax.plot(ends, ends, "--", color="#8a8f98", linewidth=1, label="perfect", zorder=1)
-    ax.set(xlim=ends, ylim=ends, aspect="equal", xlabel="forecast", ylabel="mean outcome")
+    ax.set(
+        xlim=ends, ylim=ends, aspect="equal", anchor="W", xlabel="forecast", ylabel="mean outcome"
+    )
     ax.locator_params(nbins=5)
     if not history.numeric:
         what = _class(history, history.rarest) if binary else "the predicted class"
