@@ -113,12 +113,9 @@ def test_the_scores_are_those_of_a_back_test(report):
     assert ran.scores["log-loss"][REFITTED] < ran.scores["log-loss"][FROZEN]
 
 
-def test_the_ensemble_updated_more_often_is_labelled_and_not_ranked():
-    frame, options = customers(600), {"time": "time", "progress": False}
-    frame["time"] = pd.date_range("2024-01-01", periods=600, freq="h")
-    report = drift_report(frame, "y", **options)
-    ran = report._findings.backtest
-    result = backtest({OFTEN: DriftEnsembleClassifier()}, frame, "y", every="1D", **options)
+def test_the_ensemble_updated_more_often_is_labelled_and_not_ranked(report):
+    ran, model = report._findings.backtest, {OFTEN: DriftEnsembleClassifier()}
+    result = backtest(model, customers(), "y", time="time", delay="1D", every="1D", progress=False)
     assert_allclose(ran.forecasts[OFTEN], result.probabilities[OFTEN][ran.first :], atol=1e-3)
     assert OFTEN not in ran.ranking("log-loss")
     assert re.search(r"CPU time .* ensemble, updated every day [\d.% ]+ s Each row", flat(report))

@@ -129,9 +129,12 @@ def run_backtest(
 
     with watch.timing(OURS):
         given[OURS] = _run_ours(history, plan.period, plan.updates, note_importances)
-    if len(periods := plan.calendar.occupied()) > len(plan.updates):
+    often = _shortest_period(history)
+    if len(periods := make_calendar(history.time, history.arrival, often).occupied()) > len(
+        plan.updates
+    ):
         with watch.timing(OFTEN):
-            given[OFTEN] = _run_ours(history, plan.period, periods, lambda _, n: advance(n))
+            given[OFTEN] = _run_ours(history, often, periods, lambda _, n_rows: advance(n_rows))
     else:
         advance(len(y))
     bounds = history.stretches(30, first)
@@ -150,7 +153,7 @@ def run_backtest(
     return Backtest(
         first=first,
         every=plan.every,
-        often=plan.period,
+        often=often,
         seconds=dict(watch),
         forecasts={model: given[model][first:] for model in given},
         losses={model: measures.row_losses(given[model][first:], y[first:]) for model in given},
@@ -163,6 +166,13 @@ def run_backtest(
         importances=np.array([importances[update[rows]].mean(axis=0) for rows in stretches]),
         shares=np.average(importances[scored], axis=0, weights=variation),
     )
+
+
+def _shortest_period(history: History) -> Span:
+    """Return how often a team could update a model: every 20 rows or so, or else every day."""
+    clock = history.time.local()
+    n_days = len(np.unique(clock.astype("datetime64[D]"))) if history.time.are_dates else 0
+    return _round_span(clock, int(np.clip(max(len(clock) // 20, n_days), 10, MAX_PERIODS)))
 
 
 def _run_batch_models(
