@@ -147,7 +147,7 @@ def bindings(design: Design, state: State, forecasts: Floats) -> tuple[list[list
 
     predicts, learns, admits = [], [], []
     for expert, own in zip(design.experts, state.experts, strict=True):
-        (predict, learn), scratch = expert.steps(), scratch_for(expert.declare_scratch(shape))
+        (predict, learn), scratch = expert.steps, scratch_for(expert.declare_scratch(shape))
         predicts.append((predict, own, scratch))
         learns.append((learn, own, scratch))
     if design.pooled:

@@ -98,9 +98,10 @@ class Expert(ABC):
         """
         return ()
 
+    @property
     @abstractmethod
     def steps(self) -> tuple[Callable[..., None], Callable[..., None]]:
-        """Return the two steps. Classes are coded 0, 1, ... in order of appearance.
+        """The two steps. Classes are coded 0, 1, ... in order of appearance.
 
         ``predict(state, scratch, row, forecasts)`` fills ``forecasts[forecast, output]``, and
         leaves the state alone. ``learn(state, scratch, row, forecasts, label, weight)`` learns the

@@ -1,7 +1,7 @@
 """The classes' recent frequencies: what can be said of a row without looking at it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Frequencies(Expert):
     """The share of each class among the last few rows, the last hundred and the last 2,000."""
 
     kind = "frequencies"
+    steps = predict, learn
 
     base_rate: bool = False  # Whether to add its share among all rows, as the pool's floor.
 
@@ -57,9 +58,6 @@ class Frequencies(Expert):
 
     def declare_state(self, shape: Shape) -> State:
         return State(blank(len(self.names), shape.n_outputs, fill=1.0))
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn
 
     def linear_weights(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
         scores = shares @ np.log(state.counts / state.counts.sum(axis=1, keepdims=True) + 1e-4)

@@ -174,6 +174,7 @@ class LongTrees(Expert):
     """The sizes of the trees. It joins a learner when they are first fitted."""
 
     kind = "long trees"
+    steps = predict, learn
     names = NAMES
     reads = "table"
     learns_from_forecast = True
@@ -207,9 +208,6 @@ class LongTrees(Expert):
             walk=trees.declare_walk(self.n_trees),
             totals=blank(len(NAMES), self.n_heads),
         )
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn
 
     def grow(self, state: State, change: Change) -> State:
         if change.columns is not None:

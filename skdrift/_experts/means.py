@@ -1,7 +1,7 @@
 """The target's recent level: what can be said of a number without looking at the row."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,14 +54,12 @@ class Means(Expert):
     """The mean target, and the mean size of error, of the last few rows up to the last 2,000."""
 
     kind = "means"
+    steps = predict, learn
     names = tuple(f"mean of {memory:.0f} rows" for memory in _MEMORIES)
     fallbacks = need_prompt_labels = names[:1]
 
     def declare_state(self, shape: Shape) -> Averages:
         return declare_averages(len(_MEMORIES))
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn
 
     def linear_weights(
         self, state: Averages, shape: Shape, stream: Record, shares: Floats

@@ -1,7 +1,7 @@
 """A series' naive forecasts, such as its last value. They are among the columns already."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Naive(Expert):
     """They need no rows to learn from, and so carry a young model, or one of few series."""
 
     kind = "naive"
+    steps = predict, learn
     names = (
         "series' last",
         "series' mean of 8",
@@ -45,6 +46,3 @@ class Naive(Expert):
 
     def declare_state(self, shape: Shape) -> State:
         return State(blank(len(self.names), dtype=np.int64, fill=-1))
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn

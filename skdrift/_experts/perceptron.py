@@ -44,6 +44,7 @@ class Perceptron(Expert):
         rule = blank_record(record_type(**dict.fromkeys(attributes, float)), **attributes)
         return Scratch(settings, blank(shape.n_heads), rule)
 
+    @property
     def steps(self) -> tuple[Any, Any]:
         names = tuple(steps.rule_attributes(self.rule))
         return steps.predict, steps.learn_step(type(self.rule).modulation, names)

@@ -240,6 +240,7 @@ class Words(Expert):
     """Linear models of the text columns. It joins a learner when the first of those appears."""
 
     kind = "words"
+    steps: ClassVar[Any] = predict, learn
     names: ClassVar[tuple[str, ...]] = NAMES
     fallbacks: ClassVar[tuple[str, ...]] = NAMES[:BAYES]
     learns_from_forecast = True
@@ -264,9 +265,6 @@ class Words(Expert):
             forecasts=blank(0, 0),
         )
 
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn
-
     def importances(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
         return state.gains.clip(0)
 
@@ -276,8 +274,6 @@ class NumberWords(Words):
     """The same, for a number."""
 
     kind = "number words"
+    steps = predict_number, learn_number
     names = NAMES[:BAYES]
     fallbacks = ()
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict_number, learn_number

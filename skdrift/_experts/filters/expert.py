@@ -39,6 +39,7 @@ class Filters(Expert):
     """Filters with different drift and noise priors, and their mixture by recent performance."""
 
     kind = "filters"
+    steps: ClassVar[Any] = steps.predict, steps.learn
     learns_from_forecast = True
     fallbacks: ClassVar[tuple[str, ...]] = ("calm", "mixture")
     need_prompt_labels: ClassVar[tuple[str, ...]] = ("mixture",)
@@ -100,9 +101,6 @@ class Filters(Expert):
             ticks=blank(n_members),
             sums=blank(max(size * LANES * self.is_full(shape), n_members)),
         )
-
-    def steps(self) -> tuple[Any, Any]:
-        return steps.predict, steps.learn
 
     def suits(self, shape: Shape) -> bool:
         return not (shape.sparse and self.covariance == "full")

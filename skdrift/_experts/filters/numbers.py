@@ -6,7 +6,7 @@ from the stream's centre. The last member learns the size of the errors instead.
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -153,6 +153,7 @@ class NumberFilters(Filters):
     """Filters that assume different rates of drift."""
 
     kind = "number filters"
+    steps = predict, learn
     fallbacks = need_prompt_labels = ("fast drift",)
     priors: ClassVar = PRIORS
 
@@ -171,9 +172,6 @@ class NumberFilters(Filters):
         followed = blank((shape.width - 1) * self.is_full(shape))
         own, parts = super().declare_scratch(shape), extrapolation.declare(shape, len(self.members))
         return NumberScratch(own, scaler.declare(0), followed, followed, parts)
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn
 
     def linear_weights(self, state: State, shape: Shape, stream: Record, shares: Floats) -> Floats:
         weights = self._summed_weights(state, shape, stream, np.append(shares, 0.0))

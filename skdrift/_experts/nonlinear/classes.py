@@ -1,7 +1,6 @@
 """The trees, the neighbours and the network as an expert on classes."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from skdrift._experts.base import Row, Shape
 from skdrift._experts.means import declare_averages
@@ -72,6 +71,7 @@ class Nonlinear(Trees):
     """Forests, boosted trees, neighbours and a network, which give each class a probability."""
 
     kind = "nonlinear"
+    steps = predict, learn
 
     n_units: int = 0  # Of the network, if there is one.
 
@@ -100,6 +100,3 @@ class Nonlinear(Trees):
     def declare_scratch(self, shape: Shape) -> Scratch:
         own = network.declare_scratch(shape.is_level, shape.n_outputs, self.n_units)
         return super().declare_scratch(shape)._replace(network=own)
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn

@@ -1,7 +1,6 @@
 """The trees and the neighbours as an expert on numbers."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from skdrift._experts.base import Row, Shape
 from skdrift._experts.means import average, declare_averages
@@ -106,6 +105,7 @@ class NumberTrees(Trees):
     """Forests, boosted trees and nearest neighbours, and the first two plus their recent bias."""
 
     kind = "number trees"
+    steps = predict, learn
     names = (
         *forest.NAMES,
         *boosting.NAMES,
@@ -131,6 +131,3 @@ class NumberTrees(Trees):
     def declare_scratch(self, shape: Shape) -> Scratch:
         drawn = forest.declare_scratch(shape.n_outputs, number_forest.N_DRAWN)
         return super().declare_scratch(shape)._replace(forest=drawn)
-
-    def steps(self) -> tuple[Any, Any]:
-        return predict, learn
