@@ -26,6 +26,11 @@ def normal_pdf(u: float) -> float:
     return math.exp(-0.5 * u * u) * (1.0 / SQRT_2PI)  # Compiles to a product, with no division.
 
 
+def clip(value: float, limit: float) -> float:
+    """Return a value, or ±`limit` if it lies beyond that."""
+    return min(max(value, -limit), limit)
+
+
 def normal_cdf(u: float) -> float:
     """Return Φ(u), with full relative precision in the lower tail."""
     return 0.5 * math.erfc(u * (-1.0 / SQRT_2))

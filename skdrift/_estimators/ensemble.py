@@ -7,7 +7,7 @@ import numpy as np
 
 from skdrift._estimators.docstrings import documented
 from skdrift._estimators.pooled import PooledClassifier
-from skdrift._experts.nonlinear.classes import Nonlinear
+from skdrift._experts.nonlinear.expert import Nonlinear
 from skdrift._model.settings import Settings, check_seed
 from skdrift._persistence import publish
 

@@ -13,7 +13,7 @@ from skdrift._estimators.pooled import PooledEstimator
 from skdrift._experts.filters.numbers import NumberFilters
 from skdrift._experts.means import Means
 from skdrift._experts.naive import Naive
-from skdrift._experts.nonlinear.numbers import NumberTrees
+from skdrift._experts.nonlinear.expert import NumberTrees
 from skdrift._jit.arrays import Floats
 from skdrift._model.settings import Settings, check_seed
 from skdrift._parameters import check_option

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from skdrift._experts.base import Change, Expert, Row, Shape
 from skdrift._experts.nonlinear import trees, window
-from skdrift._experts.nonlinear.units import UNITS
-from skdrift._experts.nonlinear.window import Indices, Singles
+from skdrift._experts.nonlinear.window import UNITS, Indices, Singles
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, blank_record, record_type
 from skdrift._jit.compiling import step
 from skdrift._schema.keys import indices_of

@@ -27,6 +27,13 @@ _VOTE_DECAYS = (0.5, 0.85)  # From each neighbour to the next.
 _CAP = 4.0  # In spreads.
 _MIN_RELEVANCE = 0.01
 
+# For classes:
+CLASS_NAMES = (*NAMES, "nearest of each class")
+
+_PRIOR_VOTE = 0.05  # Spread over the classes.
+_POWER = 4  # Of the distance by which a class's nearest row is discounted,
+_SOFTENING = 0.05  # once this share of the last neighbour's distance has been added to it.
+
 
 class Scratch(NamedTuple):
     distances: Singles  # To the latest rows, the oldest first.
@@ -71,8 +78,8 @@ def measure(
 
 
 @step
-def has_nearer(distances: Singles, age: int, limit: np.float32) -> bool:
-    """Return whether a block of rows from `age` on is worth a look, at the cost of one row."""
+def _has_nearer(distances: Singles, age: int, limit: np.float32) -> bool:
+    """Return whether the block of rows from `age` on may have one within `limit`. It vectorises."""
     if age + BLOCK > len(distances):
         return True
     found, first = False, np.uint64(len(distances) - age - BLOCK)
@@ -81,7 +88,7 @@ def has_nearer(distances: Singles, age: int, limit: np.float32) -> bool:
     return found
 
 
-def poller(vote: Callable[..., None]) -> Callable[..., None]:
+def _poller(vote: Callable[..., None]) -> Callable[..., None]:
     """Build the step that asks the nearest rows, from one that makes a forecast of their votes."""
 
     @subroutine
@@ -95,7 +102,7 @@ def poller(vote: Callable[..., None]) -> Callable[..., None]:
         for search in range(2):
             span = size if search else min(size, _N_RECENT)
             for start in range(n_searched, span, BLOCK):
-                is_worth = has_nearer(scratch.distances[:size], start, farthest)
+                is_worth = _has_nearer(scratch.distances[:size], start, farthest)
                 for age in range(start, min(start + BLOCK, span) * is_worth):
                     distance = newest_first[np.uint64(age)]
                     if distance < farthest:
@@ -110,3 +117,63 @@ def poller(vote: Callable[..., None]) -> Callable[..., None]:
                 vote(window, indices[:span], _VOTE_DECAYS[i], forecasts[2 * search + i])
 
     return poll
+
+
+@step
+def _vote_class(window: Window, indices: Indices, decay: float, proba: Floats) -> None:
+    total, rank_weight = _PRIOR_VOTE, 1.0
+    for k in range(len(proba)):
+        proba[k] = _PRIOR_VOTE / len(proba)
+    for i in range(len(indices)):
+        vote = rank_weight * window.weights[indices[i]]
+        proba[window.targets[indices[i]]] += vote
+        total += vote
+        rank_weight *= decay
+    for k in range(len(proba)):
+        proba[k] /= total
+
+
+poll_classes = _poller(_vote_class)
+
+
+@subroutine
+def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) -> None:
+    """Write a forecast from each class's nearest row, after `poll_classes`.
+
+    Unlike a vote, this also ranks the classes that are not among the neighbours.
+    """
+    newest_first, closest, total = scratch.distances[:size][::-1], scratch.closest, 0.0
+    for k in range(len(proba)):
+        closest[k], proba[k] = np.inf, 0.0
+    farthest = np.float32(np.inf)
+    for start in range(0, size, BLOCK):
+        if _has_nearer(scratch.distances[:size], start, farthest):
+            for age in range(start, min(start + BLOCK, size)):
+                index = np.uint64(index_of(window, age))
+                code = window.targets[index]
+                if newest_first[age] < closest[code]:
+                    closest[code], proba[code] = newest_first[age], window.weights[index]
+            farthest = np.float32(0.0)
+            for k in range(len(closest)):
+                farthest = max(farthest, closest[k])
+    margin = _SOFTENING * scratch.nearest[min(size, N_NEIGHBOURS) - 1] + 1e-6
+    for k in range(len(proba)):
+        proba[k] = proba[k] / (closest[k] + margin) ** _POWER + 1e-100
+        total += proba[k]
+    for k in range(len(proba)):
+        proba[k] /= total
+
+
+@step
+def _vote_number(window: Window, indices: Indices, decay: float, forecasts: Floats) -> None:
+    first, total, mean, spread, rank_weight = window.targets[indices[0]], 1e-300, 0.0, 0.0, 1.0
+    for i in range(len(indices)):
+        vote = rank_weight * window.weights[indices[i]]
+        mean += vote * (window.targets[indices[i]] - first)
+        spread += vote * window.errors[0, indices[i]]
+        total += vote
+        rank_weight *= decay
+    forecasts[0], forecasts[1] = first + mean / total, spread / total
+
+
+poll_numbers = _poller(_vote_number)

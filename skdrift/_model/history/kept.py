@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdrift._experts.nonlinear.units import LARGEST
-from skdrift._experts.nonlinear.window import GAP, Singles, Window, index_of
+from skdrift._experts.nonlinear.window import GAP, LARGEST, Singles, Window, index_of
 from skdrift._jit.arrays import Floats, Integers
 from skdrift._schema.keys import Feature
 from skdrift._schema.rows import LEVEL, NUMBER
