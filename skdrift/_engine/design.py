@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._engine import changes, encoder, number_pool, pool, sentinels
-from skdrift._engine.inputs import BLANK_SLOT
+from skdrift._engine.encoder import BLANK_SLOT
 from skdrift._engine.pool import Members
 from skdrift._experts import scaler
 from skdrift._experts.base import Expert, Shape

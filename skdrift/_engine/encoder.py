@@ -1,4 +1,6 @@
-"""Inputs that are derived from a row: indicators of gaps and of levels, and target encodings.
+"""From a row as the schema gives it to the inputs of the experts, before they are standardised.
+
+Some inputs are derived from the row: indicators of gaps and of levels, and target encodings.
 
 Each level of a category keeps a fading count of its rows in each class. A row is encoded before
 its label is counted, so that no label leaks into its own encoding. Where the target is a number,
@@ -22,13 +24,17 @@ from skdrift._schema.rows import (
     SHARE,
     SUMMARY,
     Layout,
+    Rows,
 )
 
 FEATURE = record_type(kind=np.int64, source=np.int64, detail=float)
 
-_NUMBER_PRIOR_ROWS = 0.1, 6.0  # Where there is no noise, and where there is nothing else.
+_NUMBER_PRIOR_ROWS = 0.1, 6.0  # The least, and how many more for a target that is all noise.
 _MEMORY = 30_000.0  # In rows.
 _PRIOR_ROWS = 10.0  # A level starts with this many rows, in the classes' overall shares.
+
+BLANK_SLOT = 1  # In the sparse layout, stands for every input that has not been learnt.
+NO_ROOM = -1
 
 
 class Encoder(NamedTuple):
@@ -42,32 +48,33 @@ class Encoder(NamedTuple):
 class Round(NamedTuple):
     """What the round that is being learnt has added to the counts.
 
-    Trees learn a row with the encodings that it was forecast with. Fresher ones would tell of the
-    rest of its day, and the trees would come to trust them too much.
+    Trees learn a row with the encodings that it was forecast with. Fresher ones would leak the
+    labels of the other rows of its day, and the trees would come to trust them too much.
     """
 
     start: Integers  # How many rows had been learnt before it, or −1 if there is none.
     counts: Floats
 
 
-class Plan(NamedTuple):
-    """A `Layout`, as arrays."""
+class Inputs(NamedTuple):
+    """The row in hand, and what is needed to read it."""
 
-    derived: Records
-    table: Records
+    encoder: Encoder
+    current: Round
+    derived_features: Records  # These three are the `Layout`, as arrays.
+    table_features: Records
     offsets: Integers  # Where each category's levels start.
+    slot_of: Integers  # In the sparse layout, the index of each input's weights, or 0.
+    x: Floats  # The inputs; in the sparse layout, those that are not zero,
+    slots: Integers  # and the index of their weights, after the intercept's.
+    derived: Floats
+    table: Floats
 
 
 def declare(layout: Layout, n_outputs: int) -> Encoder:
     """Declare the counts of an encoder."""
     n_levels = sum(layout.n_levels)
     return Encoder(blank(n_levels, n_outputs), blank(n_levels, dtype=np.int64), blank(n_outputs))
-
-
-def plan(layout: Layout) -> Plan:
-    """Return a layout in the form that the steps read."""
-    derived, table = (np.array(list(part), FEATURE) for part in (layout.derived, layout.table))
-    return Plan(derived, table, np.cumsum([0, *layout.n_levels], dtype=np.int64))
 
 
 def spread_out(encoder: Encoder, old: Layout, new: Layout) -> Encoder:
@@ -117,21 +124,17 @@ def _level_value(
 
 
 @step
-def encode(
-    encoder: Encoder,
-    current: Round,
-    hides: bool,
-    offsets: Integers,
-    features: Records,
-    numbers: Floats,
-    levels: Integers,
-    stream: Record,
-    out: Floats,
+def _encode(
+    inputs: Inputs, of_table: bool, numbers: Floats, levels: Integers, stream: Record
 ) -> None:
-    """Write each feature of a row to `out`. A level of −1 is one that has no code.
+    """Write a row's table, or else its derived inputs. A level of −1 is one that has no code.
 
-    The encodings leave out the `current` round, if it `hides`.
+    The table's encodings leave out the current round.
     """
+    features = inputs.table_features if of_table else inputs.derived_features
+    out = inputs.table if of_table else inputs.derived
+    encoder, current = inputs.encoder, inputs.current
+    hides = of_table and current.start[0] >= 0
     for i in range(len(features)):
         feature = features[i]
         if feature.kind == NUMBER:  # One in a row's sparse part is for the caller to write.
@@ -146,7 +149,7 @@ def encode(
             out[i] = stream.n_rows
         elif feature.kind != SUMMARY:
             level = levels[feature.source]
-            index = offsets[feature.source] + level
+            index = inputs.offsets[feature.source] + level
             # A level has its code before its first row is learnt, and that must not show.
             known = level >= 0 and encoder.stamps[index] > 0
             if feature.kind == LEVEL:
@@ -159,22 +162,17 @@ def encode(
 
 @step
 def count_levels(
-    encoder: Encoder,
-    current: Round,
-    offsets: Integers,
-    levels: Integers,
-    stream: Record,
-    code: int,
-    weight: float,
+    inputs: Inputs, levels: Integers, stream: Record, code: int, weight: float
 ) -> None:
     """Add a row's label to the counts of its levels, once the stream has counted the row."""
+    encoder, current = inputs.encoder, inputs.current
     n_rows, target = stream.n_rows, weight * stream.standardised
     for k in range(len(encoder.totals)):
         encoder.totals[k] *= 1.0 - 1.0 / _MEMORY
     encoder.totals[code] += weight
     for category in range(len(levels)):
         if levels[category] >= 0:
-            index = offsets[category] + levels[category]
+            index = inputs.offsets[category] + levels[category]
             fade = math.exp((encoder.stamps[index] - n_rows) / _MEMORY)
             for k in range(len(encoder.totals)):
                 encoder.counts[index, k] *= fade
@@ -187,3 +185,89 @@ def count_levels(
                 current.counts[index, code] += weight - target
                 current.counts[index, 1] += target
             encoder.stamps[index] = n_rows
+
+
+@step
+def is_ready(inputs: Inputs, stream: Record, rows: Rows) -> bool:
+    """Return whether the rows' dense part is just the inputs, so that `x` is not written."""
+    return rows.dense.shape[1] == len(inputs.x) and not (stream.sparse or len(inputs.derived))
+
+
+@step
+def _spread(rows: Rows, i: int, numbers: Floats) -> None:
+    """Write both parts of a row as dense numbers."""
+    for j in range(len(numbers)):
+        numbers[j] = rows.dense[i, j] if j < rows.dense.shape[1] else 0.0
+    if len(rows.starts):
+        for k in range(rows.starts[i], rows.starts[i + 1]):
+            numbers[rows.indices[k]] = rows.values[k]
+
+
+@step
+def _gather(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) -> int:
+    """Write a row's non-zeros and their slots, giving new inputs slots if `n_slots` is not 0."""
+    first, n_dense = rows.starts[i] if len(rows.starts) else 0, rows.dense.shape[1]
+    n_given = n_dense + (rows.starts[i + 1] - first if len(rows.starts) else 0)
+    n_numbers, length = len(inputs.slot_of) - len(inputs.derived), 0
+    for k in range(n_given + len(inputs.derived)):
+        if k < n_dense:
+            index, value = k, rows.dense[i, k]
+        elif k < n_given:
+            index, value = rows.indices[first + k - n_dense], rows.values[first + k - n_dense]
+        else:
+            index, value = n_numbers + k - n_given, inputs.derived[k - n_given]
+        if value:
+            is_new = n_slots > 0 and not inputs.slot_of[index]
+            if length == len(inputs.x) or (is_new and stream.n_slots == n_slots):
+                return NO_ROOM
+            if is_new:
+                inputs.slot_of[index] = stream.n_slots
+                stream.n_slots += 1
+            inputs.x[length] = value
+            length += 1
+            inputs.slots[length] = max(inputs.slot_of[index], BLANK_SLOT)
+    return length
+
+
+@step
+def _look_up(inputs: Inputs, rows: Rows, i: int) -> None:
+    """Write the table's numbers that are in a row's sparse part, whose indices are sorted."""
+    for column in range(len(inputs.table) if len(rows.starts) else 0):
+        feature, low, high = inputs.table_features[column], rows.starts[i], rows.starts[i + 1]
+        while feature.kind == NUMBER and low < high:
+            middle = (low + high) // 2
+            if rows.indices[middle] == feature.source:
+                inputs.table[column] = rows.values[middle]
+            if rows.indices[middle] < feature.source:
+                low = middle + 1
+            else:
+                high = middle
+
+
+@step
+def terms_of(rows: Rows, i: int) -> tuple[int, int]:
+    """Return where the terms of a row start and stop."""
+    return (rows.term_starts[i], rows.term_starts[i + 1]) if len(rows.term_starts) else (0, 0)
+
+
+@step
+def read(inputs: Inputs, stream: Record, rows: Rows, i: int, n_slots: int) -> int:
+    """Take row `i` in hand, and return how many inputs it has, or `NO_ROOM`.
+
+    `n_slots` is how many slots there is room for, or 0 if the row is not going to be learnt.
+    """
+    numbers, n_numbers = rows.dense[i], len(inputs.x) - len(inputs.derived)
+    if not (stream.sparse or is_ready(inputs, stream, rows)):
+        numbers = inputs.x[:n_numbers]
+        _spread(rows, i, numbers)
+    levels = rows.levels[i if rows.levels.shape[1] else 0]
+    for part in range(2 if len(inputs.derived) + len(inputs.table) else 0):
+        _encode(inputs, part > 0, numbers, levels, stream)
+    if stream.sparse:
+        _look_up(inputs, rows, i)
+        return _gather(inputs, stream, rows, i, n_slots)
+    for j in range(len(inputs.derived)):
+        inputs.x[n_numbers + j] = inputs.derived[j]
+        if inputs.derived_features[j].kind == SENTINEL and inputs.derived[j]:
+            inputs.x[inputs.derived_features[j].source] = math.nan
+    return len(inputs.x)

@@ -11,7 +11,7 @@ import numpy as np
 
 from skdrift._engine import changes, encoder, number_pool, sentinels
 from skdrift._engine.design import Design, State
-from skdrift._engine.inputs import BLANK_SLOT
+from skdrift._engine.encoder import BLANK_SLOT
 from skdrift._engine.loops import FORECASTS, NO_FORECASTS, SERVED
 from skdrift._engine.runner import Runner
 from skdrift._experts import scaler

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._engine import sentinels
-from skdrift._engine.encoder import count_levels
-from skdrift._engine.inputs import NO_ROOM, Inputs, is_ready, read, terms_of
+from skdrift._engine.encoder import NO_ROOM, Inputs, count_levels, is_ready, read, terms_of
 from skdrift._experts import scaler
 from skdrift._experts.base import Row
 from skdrift._experts.stream import STREAM_STATS, relative_weight
@@ -168,12 +167,8 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
         x = rows.dense[i] if is_ready(inputs, stream, rows) else inputs.x[:length]
         outdated = late and outcomes.forecast_at < stream.last_change
         z, (start, stop) = arrays.z[: length + 1], terms_of(rows, i)
-        slots, table, terms, is_late = (
-            inputs.slots,
-            inputs.table,
-            rows.terms[start:stop],
-            late or not judges,
-        )
+        slots, table, terms = inputs.slots, inputs.table, rows.terms[start:stop]
+        is_late = late or not judges
         row = Row(stream, z, slots, table, terms, False, is_late, outdated, outcomes.skims)
         if not predicted:
             scaler.standardize(arrays.scaler, stream, x, row.slots, row.z)
@@ -190,9 +185,8 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
                 call(arrays.predicts[-1], (row, judged))
             if stream.numeric:
                 lateness = late * (stream.n_rows - outcomes.forecast_at)
-                stream.lateness = max(
-                    lateness, stream.lateness * (1.0 - 0.1 / (stream.lateness + 1.0))
-                )
+                faded = stream.lateness * (1.0 - 0.1 / (stream.lateness + 1.0))
+                stream.lateness = max(lateness, faded)
                 call(arrays.admits[0], (row, judged, label, weight))
                 if stream.is_passed_over:
                     stream.n_rows += 1
@@ -207,10 +201,7 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
             _update(arrays, row, for_pool, judged, label, weight)
             stream.n_rows += 1
             if rows.levels.shape[1]:
-                offsets = inputs.plan.offsets
-                count_levels(
-                    inputs.encoder, inputs.current, offsets, rows.levels[i], stream, code, weight
-                )
+                count_levels(inputs, rows.levels[i], stream, code, weight)
             if found:
                 arrays.found_sentinels[0] = True
                 return i + 1

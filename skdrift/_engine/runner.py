@@ -10,7 +10,7 @@ import numpy as np
 
 from skdrift._engine import changes, encoder, loops, scale
 from skdrift._engine.design import Design, State
-from skdrift._engine.inputs import Inputs
+from skdrift._engine.encoder import Inputs
 from skdrift._engine.loops import LEARN, NO_FORECASTS, PREDICT, SERVED, Arrays, Outcomes
 from skdrift._jit.arrays import Floats, allocate, blank, n_bytes
 from skdrift._jit.routines import Routines
@@ -55,9 +55,7 @@ class Runner:
         arrays, routines = _assemble(design, state)
         self._predicts, bound = PREDICT.bind(arrays, row, NO_FORECASTS, out, SERVED)
         self._learns, also_bound = LEARN.bind(arrays, row, outcome, out, False)
-        self.last_forecasts = (
-            arrays.forecasts
-        )  # The experts', of the last row that a loop was given.
+        self.last_forecasts = arrays.forecasts  # The experts', of the latest row.
         self._found_sentinels: Any = arrays.found_sentinels.data
         self._keep_alive = bound, also_bound, routines
         self._predict_one = self._predicts, row, NO_FORECASTS, out, SERVED
@@ -174,7 +172,9 @@ def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
     inputs = Inputs(
         encoder=state.encoder,
         current=encoder.Round(np.zeros(1, np.int64), np.zeros(state.encoder.counts.shape)),
-        plan=encoder.plan(layout),
+        derived_features=np.array(list(layout.derived), encoder.FEATURE),
+        table_features=np.array(list(layout.table), encoder.FEATURE),
+        offsets=np.cumsum([0, *layout.n_levels], dtype=np.int64),
         slot_of=state.slot_of,
         x=np.zeros(shape.row_length - 1),
         slots=np.zeros(shape.row_length, np.int64),
