@@ -114,6 +114,11 @@ class Design:
         )
 
     @property
+    def stand_in(self) -> int:
+        """The forecast that is served in place of long trees that a change has left behind."""
+        return self.names.index("restarting" if self.numeric else "less calm")
+
+    @property
     def summaries(self) -> list[tuple[int, int, int]]:
         """The table's columns that are forecasts: each one's index, its forecast and its class."""
         return [
@@ -141,21 +146,17 @@ class Design:
         if not set(old.names) <= set(self.names):
             return Mixing(fresh.pool, mixing.detector._replace(tests=fresh.detector.tests))
         forecasts = indices_of(self.names, {name: i for i, name in enumerate(old.names)})
+        detector = mixing.detector._replace(tests=take(mixing.detector.tests, forecasts))
+        if self.numeric:
+            return Mixing(number_pool.widened(mixing.pool, forecasts), detector)
         places = {forecast: index for index, forecast in enumerate(old.members.fallbacks)}
         fallbacks = indices_of(forecasts[self.members.fallbacks].tolist(), places)
-        return Mixing(
-            self.pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks, share),
-            mixing.detector._replace(tests=take(mixing.detector.tests, forecasts)),
-        )
+        return Mixing(pool.widened(mixing.pool, fresh.pool, forecasts, fallbacks, share), detector)
 
     @functools.cached_property
     def declared(self) -> State:
         """The declaration of a learner that has seen nothing."""
-        shape, n_forecasts = self.shape, len(self.names)
-        mixing = Mixing(
-            self.pool.declare(self.members),
-            changes.declare(n_forecasts, self.n_outputs),
-        )
+        shape, detector = self.shape, changes.declare(*self.forecast_shape)
         return State(
             stream=blank_record(
                 STREAM_STATS,
@@ -172,7 +173,7 @@ class Design:
             scaler=scaler.declare(shape.width - 1),
             suspects=sentinels.declare(self.layout.n_numbers * (self.pooled and not self.sparse)),
             encoder=encoder.declare(self.layout, self.n_outputs),
-            mixing=mixing if self.pooled else (),
+            mixing=Mixing(self.pool.declare(self.members), detector) if self.pooled else (),
             experts=tuple(expert.declare_state(shape) for expert in self.experts),
         )
 

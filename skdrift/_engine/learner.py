@@ -17,7 +17,7 @@ from skdrift._engine.runner import Runner
 from skdrift._experts import scaler
 from skdrift._experts.base import KINDS, Change, Expert, Shape
 from skdrift._experts.long_trees import NAMES as LONG_NAMES
-from skdrift._experts.long_trees import STAND_INS, LongTrees
+from skdrift._experts.long_trees import LongTrees
 from skdrift._experts.stream import OF_NUMBERS, tilt
 from skdrift._jit.arrays import (
     Floats,
@@ -147,10 +147,8 @@ class Learner:
         columns: Integers | None = None,
     ) -> None:
         """Rearrange all the inputs. The statistics of those that are `fresh` start from nothing."""
-        state = self.state
-        state = state._replace(
-            encoder=encoder.spread_out(state.encoder, self.design.layout, layout)
-        )
+        counts = encoder.spread_out(self.state.encoder, self.design.layout, layout)
+        state = self.state._replace(encoder=counts)
         if sources is not None and self.design.sparse:
             state, sources = state._replace(slot_of=take(state.slot_of, sources)), None
         elif sources is not None:
@@ -227,9 +225,9 @@ class Learner:
 
     def reset_external_weights(self) -> None:
         """Have the external forecasts, which may not adapt to a change, earn their weight again."""
-        n_forecasts = len(self.design.names)
-        external = slice(n_forecasts - len(self.design.external), n_forecasts)
-        self.design.pool.distrust(self.state.mixing.pool, external)
+        if not self.design.numeric:  # A stale forecast of a number soon errs enough to lose it.
+            pool, stop = self.state.mixing.pool, len(self.design.names)
+            pool.offsets[stop - len(self.design.external) : stop] = pool.reduction[:] = 0.0
 
     def take_long_trees(self, expert: LongTrees, own: Any) -> None:
         """Take trees that have just been fitted, in place of any earlier ones."""
@@ -260,7 +258,7 @@ class Learner:
         shares = self.design.pool.shares(self.state.mixing.pool, self.design.members)
         if (status := self.long_status()) is not None and status.is_behind:
             is_long = np.isin(self.design.names, LONG_NAMES)
-            shares[self.design.names.index(STAND_INS[self.design.numeric])] += shares[is_long].sum()
+            shares[self.design.stand_in] += shares[is_long].sum()
             shares[is_long] = 0.0
         return shares
 
@@ -311,9 +309,9 @@ class Learner:
 
     def report(self) -> dict[str, Any]:
         """Return what has been found out about the stream, by name."""
-        found: dict[str, Any] = (
-            {} if self.design.numeric else {"error_rate": float(self.stream.error_rate)}
-        )
+        found: dict[str, Any] = {}
+        if not self.design.numeric:
+            found["error_rate"] = float(self.stream.error_rate)
         for expert, state, shape, stream, _ in self._each_expert():
             found |= expert.report(state, shape, stream)
         if self.design.pooled:

@@ -6,7 +6,7 @@ The latest forecasts and their targets are kept, since quantiles are read from t
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,14 +55,8 @@ class Scratch(NamedTuple):
 def declare(members: Members) -> Pool:
     """Declare a pool that has seen nothing, and serves the first forecast."""
     size = members.n_forecasts
-    weights = np.eye(size)[[0, 0]]
-    return Pool(
-        weights,
-        blank(2, size, size),
-        blank(N_RECORDED, dtype=RECORD),
-        blank(1, dtype=np.int64),
-        blank(2),
-    )
+    record, n_recorded = blank(N_RECORDED, dtype=RECORD), blank(1, dtype=np.int64)
+    return Pool(np.eye(size)[[0, 0]], blank(2, size, size), record, n_recorded, blank(2))
 
 
 def declare_scratch(members: Members) -> Scratch:
@@ -72,7 +66,7 @@ def declare_scratch(members: Members) -> Scratch:
     return Scratch(blank(2), blank(1), blank(members.n_forecasts), penalties)
 
 
-def widened(pool: Pool, fresh: Pool, forecasts: Integers, *_: Any) -> Pool:
+def widened(pool: Pool, forecasts: Integers) -> Pool:
     """Return a pool with more forecasts, given each one's old index or −1.
 
     A new one starts with the record that the present weights would have had.
@@ -91,10 +85,6 @@ def shares(pool: Pool, members: Members) -> Floats:
 def recorded(pool: Pool) -> Records:
     """Return the latest forecasts and their targets, the oldest first."""
     return np.roll(pool.record[: pool.n_recorded[0]], -pool.n_recorded[0])
-
-
-def distrust(pool: Pool, forecasts: slice) -> None:
-    """Do nothing: a forecast that a change has left behind soon errs enough to lose its weight."""
 
 
 @step
@@ -156,9 +146,8 @@ def _descend(weights: Floats, products: Floats, slopes: Floats, chance: float) -
             best = e if slopes[e] < slopes[best] - margin else best
             worst = e if weights[e] and (worst < 0 or slopes[e] > slopes[worst] + margin) else worst
         curvature = products[best, best] + products[worst, worst] - 2.0 * products[best, worst]
-        moved = min(
-            max(slopes[worst] - slopes[best], 0.0) / (curvature + 2.0 * _RIDGE), weights[worst]
-        )
+        wanted = max(slopes[worst] - slopes[best], 0.0) / (curvature + 2.0 * _RIDGE)
+        moved = min(wanted, weights[worst])
         weights[best] += moved
         weights[worst] -= moved
         slopes[best] += _RIDGE * moved

@@ -142,11 +142,6 @@ def shares(pool: Pool, members: Members) -> Floats:
     return weights
 
 
-def distrust(pool: Pool, forecasts: slice) -> None:
-    """Have some forecasts, which may not adapt to a change, earn their weight again."""
-    pool.offsets[forecasts] = pool.reduction[:] = 0.0
-
-
 @short_loops
 def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
     """Write the forecast to serve, given the experts' ``proba[forecast, class]``."""

@@ -161,7 +161,7 @@ def bindings(design: Design, state: State, forecasts: Floats) -> tuple[list[list
 def _assemble(design: Design, state: State) -> tuple[Arrays, list[Routines]]:
     """Return the loops' arrays, and the routines that those point to."""
     shape, layout = design.shape, design.layout
-    forecasts = allocate(blank(len(design.names), design.n_outputs))
+    forecasts = allocate(blank(*design.forecast_shape))
     experts = np.zeros(len(design.experts), loops.EXPERT)
     experts["stop"] = np.cumsum([len(expert.names) for expert in design.experts])
     experts["start"][1:] = experts["stop"][:-1]

@@ -20,7 +20,6 @@ from skdrift._schema.keys import indices_of
 
 NAMES = ("long trees", "long trees, first half", "long trees, updated", "long trees, updated fast")
 WHOLE, HALF, SLOW, FAST = range(4)
-STAND_INS = "less calm", "restarting"  # For classes, and for a number.
 
 _RATES = 0.05, 0.35  # The share of its error by which a row moves its own updated scores.
 _MAX_PACE = 1.5  # If the mean pace of a row's leaves is higher, its update is scaled down.
@@ -82,10 +81,14 @@ _descend = trees.descender(_goes_right)
 
 
 @step
+def _n_fitted(n_heads: int) -> int:
+    """Return how many heads have trees. Of two classes, the first has none, and a score of 0."""
+    return 1 if n_heads == 2 else n_heads
+
+
+@step
 def _add_scores(state: State, leaves: Indices, totals: Floats) -> None:
-    """Write each head's score. With two classes, the first has no trees and a score of 0."""
-    n_heads = totals.shape[1]
-    n_fitted = 1 if n_heads == 2 else n_heads
+    n_heads, n_fitted = totals.shape[1], _n_fitted(totals.shape[1])
     for head in range(n_heads):
         whole, half, slow, fast = 0.0, 0.0, 0.0, 0.0
         first = head - (n_heads - n_fitted)
@@ -152,8 +155,7 @@ def learn(
     is_worse = status.recent_loss > _BEHIND * status.stand_in_loss
     status.is_behind = is_worse and stream.last_change > status.fitted_at
 
-    n_fitted = 1 if n_heads == 2 else n_heads
-    paces = 0.0
+    n_fitted, paces = _n_fitted(n_heads), 0.0
     for tree in range(len(leaves)):
         paces += state.scores[tree, leaves[tree], 3]
     share = min(weight, 2.0) * n_fitted / max(len(leaves), paces / _MAX_PACE)

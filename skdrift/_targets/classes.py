@@ -30,15 +30,8 @@ class Classes:
 
     def check(self, y: Any, sample_weight: Any, class_weight: Any, classes: Any = None) -> Targets:
         """Check labels and their weights, and any more `classes` that they declare."""
-        return check_targets(
-            y,
-            sample_weight,
-            class_weight,
-            self.listed,
-            self.declared,
-            classes,
-            ordered=self.ordered,
-        )
+        known = self.listed, self.declared
+        return check_targets(y, sample_weight, class_weight, *known, classes, ordered=self.ordered)
 
     def accept(self, targets: Targets) -> None:
         """List the classes of checked labels."""

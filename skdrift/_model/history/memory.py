@@ -10,7 +10,7 @@ import numpy as np
 
 from skdrift._engine import changes
 from skdrift._engine.learner import Learner
-from skdrift._experts.long_trees import STAND_INS, LongTrees
+from skdrift._experts.long_trees import LongTrees
 from skdrift._jit.arrays import allocate
 from skdrift._model.history import kept
 from skdrift._model.history.kept import Chunk
@@ -180,8 +180,7 @@ def _as_expert(
     nodes, level_sets, scores, sizes = found.trees
     paces = (sizes.sum(axis=1, keepdims=True) / (_USUAL_LEAVES * sizes.clip(1))) ** 0.5
     shape = len(nodes), nodes.shape[1], len(last.features), max(len(found.classes), 1)
-    stand_in = learner.design.names.index(STAND_INS[learner.design.numeric])
-    expert = LongTrees(*shape, len(level_sets), stand_in)
+    expert = LongTrees(*shape, len(level_sets), learner.design.stand_in)
     state = allocate(expert.declare_state(learner.design.shape))
     status = state.status[0]
     status.fitted_at, status.origin, status.unit = last.stop, found.origin, found.unit
