@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._experts.base import Row
+from skdrift._experts.stream import count_class, cusum
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, blank_record, record_type
 from skdrift._jit.compiling import short_loops, step
-from skdrift._targets.shares import count_class, cusum
 
 MAX_CHANGES = 100
 

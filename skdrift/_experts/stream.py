@@ -1,10 +1,11 @@
-"""The few numbers that every learner keeps about its stream, and the weighing of rows."""
+"""The few numbers that every learner keeps about its stream and its classes, and rows' weights."""
+
+import math
 
 import numpy as np
 
 from skdrift._jit.arrays import Floats, Record, record_type
 from skdrift._jit.compiling import step
-from skdrift._targets.shares import balance, update_shares
 
 # The statistics of a target that is a number.
 OF_NUMBERS = {
@@ -54,6 +55,9 @@ _MAX_TYPICAL_WEIGHT = 8.0  # and this in mean weights.
 _FIRST_ROWS = 10  # These had little to be bounded by, and so each bounds those before it.
 _UNIT_HORIZON = 100.0
 
+_COUNT_DECAY = 0.999
+_PRIOR_COUNT = 10.0  # A class is balanced as if it had this many more rows.
+
 
 @step
 def averaging_rate(stream: Record) -> float:
@@ -65,7 +69,7 @@ def averaging_rate(stream: Record) -> float:
 def tilt(stream: Record, class_shares: Floats, class_weights: Floats, code: int) -> float:
     """Return the factor on a class's probability."""
     if stream.tilts and stream.balanced:
-        return balance(class_shares, code, averaging_rate(stream), class_weights[code])
+        return _balance(class_shares, code, averaging_rate(stream), class_weights[code])
     return class_weights[code]
 
 
@@ -100,12 +104,13 @@ def relative_weight(
     count about once, and light ones for less.
     """
     rate = averaging_rate(stream)
-    update_shares(class_shares, code, rate)
+    for k in range(len(class_shares)):
+        class_shares[k] += rate * ((k == code) - class_shares[k])
     weight = min(max(weight, 1e-290), 1e290)
     if stream.tilts:
         weight = _within_class(stream, class_weights, code, rate / class_shares[code], weight)
     elif stream.balanced:
-        weight = balance(class_shares, code, rate, weight)
+        weight = _balance(class_shares, code, rate, weight)
     mean, typical = stream.mean_weight, stream.typical_weight
     if weight == mean == typical:
         return 1.0
@@ -118,3 +123,29 @@ def relative_weight(
     typical = min(typical + rate * (weight / mean) * (weight - typical), _MAX_TYPICAL_WEIGHT * mean)
     stream.mean_weight, stream.typical_weight = mean, typical
     return weight / typical
+
+
+@step
+def _balance(shares: Floats, code: int, rate: float, weight: float) -> float:
+    """Return a row's weight over its class's share, in which one row counts for `rate`."""
+    return weight / (shares[code] + _PRIOR_COUNT * rate)
+
+
+@step
+def count_class(counts: Floats, code: int, weight: float) -> float:
+    """Return the recent frequency of a class, and then count this row."""
+    total = 0.0
+    for k in range(len(counts)):
+        counts[k] *= _COUNT_DECAY
+        total += counts[k] + 1.0
+    frequency = (counts[code] + 1.0) / total
+    counts[code] += weight
+    return frequency
+
+
+@step
+def cusum(total: float, guess: float, proba: float, weight: float) -> float:
+    """Add to a sum, floored at 0, the nats by which `guess` has beaten `proba` on a label."""
+    if total or guess > proba:
+        return max(total + min(weight, 1.0) * math.log(guess / proba), 0.0)
+    return 0.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from skdrift._jit.compiling import Kernel
 from skdrift._parameters import check_integer, check_number, check_option
-from skdrift.streams._random import Seed, spawn_generators
+from skdrift.streams._base import Seed, spawn_generators
 from skdrift.theory._tracking import ADVERSARIES, Adversary, SemicircleRates
 
 

@@ -10,8 +10,8 @@ from skdrift._jit.arrays import Floats
 from skdrift._jit.compiling import Kernel
 from skdrift.drift import AdversarialDrift, Drift, RandomDrift
 from skdrift.streams import DriftingTeacher
+from skdrift.streams._base import Seed
 from skdrift.streams._moves import flee
-from skdrift.streams._random import Seed
 
 _BLOCK_VALUES = 2**17  # Rows are drawn this many numbers at a time, and then dropped.
 _flee = Kernel(flee)

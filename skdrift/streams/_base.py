@@ -3,12 +3,26 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Literal, overload
+from typing import Literal, TypeAlias, overload
 
 import numpy as np
 
 from skdrift._parameters import check_flag, check_integer, check_number
-from skdrift.streams._random import Seed, spawn_generators
+
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+
+def spawn_generators(random_state: Seed, n: int) -> list[np.random.Generator]:
+    """Return `n` independent generators.
+
+    A generator given as `random_state` is drawn from once and not kept, so its later use
+    elsewhere has no effect on those returned.
+    """
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        random_state = int.from_bytes(random_state.bytes(16), "little")
+    if random_state is not None:
+        check_integer("random_state", random_state, 0, also="a Generator, a RandomState or None")
+    return np.random.default_rng(random_state).spawn(n)
 
 
 class Stream(ABC):

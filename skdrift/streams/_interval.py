@@ -3,8 +3,7 @@
 import numpy as np
 
 from skdrift._parameters import check_number
-from skdrift.streams._base import Stream
-from skdrift.streams._random import Seed
+from skdrift.streams._base import Seed, Stream
 
 
 class DriftingInterval(Stream):

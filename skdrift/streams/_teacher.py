@@ -7,9 +7,8 @@ import numpy as np
 from skdrift._jit.compiling import Kernel
 from skdrift._parameters import check_integer
 from skdrift.drift import AdversarialDrift, RandomDrift, SwitchingDrift
-from skdrift.streams._base import Stream
+from skdrift.streams._base import Seed, Stream
 from skdrift.streams._moves import answer, wander
-from skdrift.streams._random import Seed
 
 # The teacher's kicks are drawn this many numbers at a time, so that they stay in the CPU's cache
 # and a take needs little more memory than the rows it returns.

@@ -16,9 +16,8 @@ from skdrift.theory._conversions import (
     overlap_from_lambda,
 )
 from skdrift.theory._curves import learning_curve
-from skdrift.theory._inverse import fastest_drift, implied_drift
 from skdrift.theory._pac import pac_change_rate, pac_sample_size, pac_window
-from skdrift.theory._stationary import stationary_error
+from skdrift.theory._stationary import fastest_drift, implied_drift, stationary_error
 from skdrift.theory._tracking import (
     SemicircleRates,
     interval_error,

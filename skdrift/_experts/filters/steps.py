@@ -5,15 +5,46 @@ import math
 from skdrift._experts import gaussian
 from skdrift._experts.base import Row
 from skdrift._experts.filters import covariance, mixture, whitening
-from skdrift._experts.filters.sparse import gather, scatter
 from skdrift._experts.filters.state import Scratch, State
-from skdrift._jit.arrays import Floats, Record
+from skdrift._experts.stream import count_class, cusum
+from skdrift._jit.arrays import Floats, Integers, Record
 from skdrift._jit.compiling import short_loops, step
 from skdrift._jit.simd import LANES
 from skdrift._targets import logistic, probit
-from skdrift._targets.shares import count_class, cusum
 
 _MEMORY = 2000.0  # The members' running means remember about this many rows.
+
+
+@step
+def _gather(state: State, scratch: Scratch, slots: Integers) -> None:
+    """Copy the row's weights out of the state, faded by the time since each was stamped.
+
+    They make a small diagonal belief, which learns as a dense one does. So a sparse row costs only
+    its non-zeros.
+    """
+    fades = scratch.sums
+    for j in range(len(slots)):
+        for m in range(len(state.members)):
+            member, stamp = state.members[m], state.stamps[slots[j], m]
+            fade = math.exp(0.5 * member.drift * (stamp - member.clock))
+            fades[m] = fade if stamp >= member.restarted else 0.0
+        for head in range(len(state.means)):
+            means, reductions = state.means[head, slots[j]], state.reductions[head, slots[j]]
+            for m in range(len(means)):
+                scratch.means[head, m, j] = fades[m] * means[m]
+                scratch.reductions[head, m, j] = fades[m] * fades[m] * reductions[m]
+
+
+@step
+def _scatter(state: State, scratch: Scratch, slots: Integers) -> None:
+    """Write the row's weights back, and stamp them. The stamps take the place of the fades."""
+    for j in range(len(slots)):
+        for m in range(len(state.members)):
+            state.stamps[slots[j], m] = state.members[m].clock
+        for head in range(len(state.means)):
+            means, reductions = state.means[head, slots[j]], state.reductions[head, slots[j]]
+            for m in range(len(means)):
+                means[m], reductions[m] = scratch.means[head, m, j], scratch.reductions[head, m, j]
 
 
 @step
@@ -51,7 +82,7 @@ def find_scores(state: State, scratch: Scratch, row: Row) -> None:
     if row.stream.sparse:
         for j in range(width, width + -width % LANES):
             x[j] = 0.0
-        gather(state, scratch, row.slots[:width])
+        _gather(state, scratch, row.slots[:width])
         means, reductions = scratch.means, scratch.reductions
 
     for visit in range(len(state.members)):
@@ -127,7 +158,7 @@ def finish_row(state: State, scratch: Scratch, row: Row, rate: float) -> None:
     """Store what the members have learnt, and let their clocks run on by the `ticks`."""
     x, width, stream, n_members = scratch.x, len(row.z), row.stream, len(state.members)
     if stream.sparse:
-        scatter(state, scratch, row.slots[:width])
+        _scatter(state, scratch, row.slots[:width])
         for j in range(width):
             state.magnitudes[row.slots[j]] += abs(row.z[j])
     else:
