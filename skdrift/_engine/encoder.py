@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type
 from skdrift._jit.compiling import step
 from skdrift._schema.rows import (
@@ -100,10 +101,8 @@ def _level_value(
 
     Any counts that are `hidden` are left out.
     """
-    n_outputs, count, hits, total = len(encoder.totals), 0.0, 0.0, 0.0
-    code = int(feature.detail)
-    for k in range(n_outputs):
-        total += encoder.totals[k]
+    n_outputs, count, hits = len(encoder.totals), 0.0, 0.0
+    code, total = int(feature.detail), vectors.total(encoder.totals)
     if index >= 0:
         fade = math.exp((encoder.stamps[index] - stream.n_rows) / _MEMORY)
         for k in range(n_outputs):

@@ -14,6 +14,7 @@ from skdrift._engine.encoder import NO_ROOM, Inputs, count_levels, is_ready, rea
 from skdrift._experts import scaler
 from skdrift._experts.base import Row
 from skdrift._experts.stream import STREAM_STATS, relative_weight
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Integers, Records, record_type
 from skdrift._jit.compiling import Method, step
 from skdrift._jit.routines import call
@@ -81,12 +82,6 @@ class Outcomes(NamedTuple):
 
 
 @step
-def _copy(source: Floats, target: Floats) -> None:
-    for k in range(len(source)):
-        target[k] = source[k]
-
-
-@step
 def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> None:
     """Fill `forecasts` from the end with ``given[i]``, and then ask the experts.
 
@@ -94,7 +89,7 @@ def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> 
     """
     flat, experts = arrays.forecasts.reshape(-1), arrays.experts
     if len(given):
-        _copy(given[i].reshape(-1), flat[len(flat) - given[i].size :])
+        vectors.copy(given[i].reshape(-1), flat[len(flat) - given[i].size :])
     for e in range(len(experts)):
         for s in range(len(arrays.summaries) if experts[e].reads_table else 0):
             summary = arrays.summaries[s]
@@ -103,7 +98,7 @@ def _forecast(arrays: Arrays, row: Row, given: Floats, i: int, of_all: bool) -> 
             row.table[summary.column] = p if row.stream.numeric else log_odds
         if row.is_skimmed and experts[e].reads_table:  # The first forecast stands in for theirs.
             for forecast in range(experts[e].start, experts[e].stop):
-                _copy(arrays.forecasts[0], arrays.forecasts[forecast])
+                vectors.copy(arrays.forecasts[0], arrays.forecasts[forecast])
         elif of_all or experts[e].learns_from_forecast:
             call(arrays.predicts[e], (row, arrays.forecasts[experts[e].start : experts[e].stop]))
 
@@ -126,7 +121,7 @@ def _predict(arrays: Arrays, rows: Rows, external: Floats, out: Floats, output: 
         _forecast(arrays, row, external, i, True)
         if pools:
             call(arrays.predicts[-1], (row, arrays.forecasts))
-        _copy(arrays.forecasts.reshape(-1) if output == FORECASTS else arrays.served, out[i])
+        vectors.copy(arrays.forecasts.reshape(-1) if output == FORECASTS else arrays.served, out[i])
     return len(out)
 
 
@@ -140,7 +135,7 @@ def _update(
     for e in range(len(experts) if row.late else 0):
         if not experts[e].learns_from_forecast:
             for forecast in range(experts[e].start, experts[e].stop):
-                _copy(judged[forecast], forecasts[forecast])
+                vectors.copy(judged[forecast], forecasts[forecast])
     for e in range(len(arrays.learns)):
         own = judged if e == len(experts) else forecasts
         own = forecasts[experts[e].start : experts[e].stop] if e < len(experts) else own
@@ -176,7 +171,7 @@ def _learn(arrays: Arrays, rows: Rows, outcomes: Outcomes, out: Floats, predicte
             if pooled and serves:
                 call(arrays.predicts[-1], (row, arrays.forecasts))
             if writes:
-                _copy(arrays.served, out[i])
+                vectors.copy(arrays.served, out[i])
         if learns:
             label, judged = outcomes.labels[i], outcomes.forecasts[i] if late else arrays.forecasts
             code, given = 0 if stream.numeric else int(label), outcomes.weights[i]

@@ -14,6 +14,7 @@ from skdrift._engine.pool import Members
 from skdrift._experts.base import Row
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, record_type, take
 from skdrift._jit.compiling import step, subroutine
+from skdrift._numerics import clip
 
 MEAN, SPREAD = range(2)
 N_RECORDED = 4096
@@ -176,13 +177,13 @@ def learn(
     kept = 1.0 - min(weight, 1.0) / memory
     most = max(_OUTLIER * stream.usual_error, stream.error_bound) + _TINY
     share = weight * min(most / (abs(label - scratch.served[MEAN]) + _TINY), 1.0) ** 2
-    _note_lag(pool, stream, min(max(label - scratch.pooled[0], -most), most) * row.late, weight)
+    _note_lag(pool, stream, clip(label - scratch.pooled[0], most) * row.late, weight)
     shocked = (_OUTLIER * stream.usual_error * unit) ** 2
     for part in range(2):
         wanted = stream.error if part == SPREAD else label
         for e in range(len(errors)):
             error = (_bounded(row, forecasts, e, part) - wanted) * unit
-            errors[e] = min(max(error, -_MAX_ERROR), _MAX_ERROR)
+            errors[e] = clip(error, _MAX_ERROR)
         products = pool.products[part]
         for e in range(len(errors)):
             for other in range(len(errors)):

@@ -14,6 +14,7 @@ import numpy as np
 from skdrift._experts import gaussian
 from skdrift._experts.base import Row
 from skdrift._experts.stream import averaging_rate, tilt
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Integers, blank, take
 from skdrift._jit.compiling import short_loops, step
 from skdrift._jit.simd import LANES, padded
@@ -146,8 +147,7 @@ def shares(pool: Pool, members: Members) -> Floats:
 def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
     """Write the forecast to serve, given the experts' ``proba[forecast, class]``."""
     (n_forecasts, n_classes), pooled = proba.shape, scratch.pooled
-    floor, best, total = _FLOOR / n_classes, -math.inf, 0.0
-    base = scratch.base[0]
+    floor, base = _FLOOR / n_classes, scratch.base[0]
     sharpening = -(pool.offsets[base] + 1.0 / n_forecasts) if base >= 0 else 0.0
     for k in range(n_classes):
         pooled[k] = pool.biases[k] if len(pool.biases) else 0.0
@@ -161,20 +161,14 @@ def predict(pool: Pool, scratch: Scratch, row: Row, proba: Floats) -> None:
             if excess < 1.0:
                 scratch.logs[k, base] -= math.log(excess)
                 pooled[k] += sharpening * math.log(excess)
-        best = max(best, pooled[k])
+    vectors.softmax(pooled)
+    averaged, served = scratch.averaged, scratch.served
     for k in range(n_classes):
-        pooled[k] = math.exp(max(pooled[k] - best, -30.0))
-        total += pooled[k]
-    averaged, served, tilted = scratch.averaged, scratch.served, 0.0
-    for k in range(n_classes):
-        pooled[k] /= total
         averaged[k] = pool.average[-1] * pooled[k]
         for i in range(len(scratch.fallbacks)):
             averaged[k] += pool.average[i] * proba[scratch.fallbacks[i], k]
         served[k] = averaged[k] * tilt(row.stream, scratch.class_shares, scratch.class_weights, k)
-        tilted += served[k]
-    for k in range(n_classes):
-        served[k] /= tilted
+    vectors.normalise(served)
 
 
 @step

@@ -7,6 +7,7 @@ from skdrift._experts.base import Row
 from skdrift._experts.stream import HORIZON, averaging_rate
 from skdrift._jit.arrays import Floats, Record
 from skdrift._jit.compiling import step
+from skdrift._numerics import clip
 
 _WILD = 10.0  # A target is wild if it is this many times as far from the centre as any of late.
 _ERROR_MEMORY = 1000.0
@@ -59,7 +60,7 @@ def admit(
         min(_HEAVY_TAIL * (stream.deviation + _TINY) / (stream.root_square + _TINY), 1.0) ** 2
     )
     standardised = (label - stream.centre) / (stream.deviation + _TINY)
-    stream.standardised = min(max(standardised, -_MAX_STANDARDISED), _MAX_STANDARDISED)
+    stream.standardised = clip(standardised, _MAX_STANDARDISED)
     stream.moved = rate * (label - stream.centre)
     stream.centre += stream.moved
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdrift._experts.base import Expert, Row, Shape
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Record, blank
 from skdrift._jit.compiling import short_loops
 
@@ -21,9 +22,7 @@ class State(NamedTuple):
 @short_loops
 def predict(state: State, scratch: tuple[()], row: Row, proba: Floats) -> None:
     for i in range(len(proba)):
-        total = 0.0
-        for k in range(proba.shape[1]):
-            total += state.counts[i, k]
+        total = vectors.total(state.counts[i])
         for k in range(proba.shape[1]):
             proba[i, k] = state.counts[i, k] * (1.0 / total)
 

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._jit.compiling import reduction, step
+from skdrift._jit.compiling import step
 from skdrift._jit.simd import LANES, load, multiply, multiply_add, padded, repeat, store, total
 
 
@@ -119,12 +119,3 @@ def reduce_full(reduction: Floats, kept: float, curvature: float, gain: Floats, 
             faded = multiply(repeat(kept), load(reduction, index))
             store(reduction, index, multiply_add(repeat(gain[np.uintp(i)]), strip, faded))
             index += LANES
-
-
-@reduction
-def squared_length(z: Floats) -> float:
-    """Return z·z."""
-    total = 0.0
-    for k in range(len(z)):
-        total += z[k] * z[k]
-    return total

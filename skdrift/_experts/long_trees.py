@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from skdrift._experts.base import Change, Expert, Row, Shape
 from skdrift._experts.nonlinear import trees, window
 from skdrift._experts.nonlinear.window import UNITS, Indices, Singles
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Integers, Record, Records, blank, blank_record, record_type
 from skdrift._jit.compiling import step
+from skdrift._numerics import clip
 from skdrift._schema.keys import indices_of
 
 NAMES = ("long trees", "long trees, first half", "long trees, updated", "long trees, updated fast")
@@ -103,12 +105,10 @@ def _add_scores(state: State, leaves: Indices, totals: Floats) -> None:
 @step
 def _share_out(heads: Integers, totals: Floats, stand_in: Floats, proba: Floats) -> None:
     """Turn scores into probabilities. A class that the trees do not know gets the stand-in's."""
-    total, known = 0.0, 0.0
     for head in range(len(totals)):
-        totals[head] = math.exp(min(max(totals[head], -100.0), 100.0))
-        total += totals[head]
-    for head in range(len(totals)):
-        totals[head] /= total
+        totals[head] = math.exp(clip(totals[head], 100.0))
+    vectors.normalise(totals)
+    known = 0.0
     for k in range(len(proba)):
         known += stand_in[k] * (heads[k] >= 0)
     for k in range(len(proba)):
@@ -129,8 +129,8 @@ def predict(state: State, scratch: Scratch, row: Row, forecasts: Floats) -> None
             forecasts[f, 1] = stand_in[1]
         else:
             _share_out(state.heads, scratch.totals[f], stand_in, forecasts[f])
-        for k in range(len(stand_in) if status.is_behind else 0):
-            forecasts[f, k] = stand_in[k]
+        if status.is_behind:
+            vectors.copy(stand_in, forecasts[f])
 
 
 @step
@@ -163,8 +163,8 @@ def learn(
     for first in range(n_fitted):
         own = first + n_heads - n_fitted
         target = wanted * (own == head)
-        slow = _RATES[0] * share * min(max(target - totals[SLOW, own], -_MAX_ERROR), _MAX_ERROR)
-        fast = _RATES[1] * share * min(max(target - totals[FAST, own], -_MAX_ERROR), _MAX_ERROR)
+        slow = _RATES[0] * share * clip(target - totals[SLOW, own], _MAX_ERROR)
+        fast = _RATES[1] * share * clip(target - totals[FAST, own], _MAX_ERROR)
         for tree in range(first, len(leaves), n_fitted):
             leaf = state.scores[tree, leaves[tree]]
             leaf[1], leaf[2] = leaf[1] + leaf[3] * slow, leaf[2] + leaf[3] * fast

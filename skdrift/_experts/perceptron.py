@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdrift._experts.base import Change, Expert, Row, Shape
-from skdrift._experts.gaussian import squared_length
+from skdrift._jit import vectors
 from skdrift._jit.arrays import (
     Floats,
     Record,
@@ -121,12 +121,9 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
     if n_heads == 1:
         out[0], out[1] = normal_cdf(out[0] / (lam * norm)), normal_cdf(out[1] / (lam * norm))
     else:
-        total = 0.0
         for k in range(n_heads):
             out[k] = math.exp(2.0 * math.asinh(out[k] / (lam * norm)))
-            total += out[k]
-        for k in range(n_heads):
-            out[k] /= total
+        vectors.normalise(out)
     random = 2.0 * max(noise, _MIN_NOISE)
     for k in range(len(out)):
         out[k] = (1.0 - random) * out[k] + random / len(out)
@@ -150,7 +147,7 @@ def _remeasure(direction: Floats, head: Record, field: float, moved: bool, spars
     if sparse:
         length = math.sqrt(0.99 * before * before + 0.01 * field * field) if field else before
     else:
-        length = math.sqrt(squared_length(direction)) if moved else before
+        length = math.sqrt(vectors.dot(direction, direction)) if moved else before
     head.length = length
     if length and not 1e-20 < length < 1e20:
         for j in range(len(direction)):
@@ -177,7 +174,7 @@ def learn_step(modulation: Callable[..., float], names: tuple[str, ...]) -> Call
     @step
     def start(scratch: Scratch, head: Record, row: Row, share: float) -> None:
         """Size a J that has gone from 0 to its first example, as the rule would as ‖J‖ → 0."""
-        energy = squared_length(row.z)
+        energy = vectors.dot(row.z, row.z)
         head.length = energy / 2 if row.stream.sparse else math.sqrt(energy)
         if scratch.settings[0].uses_norm:
             size = _TINY * modulation(scratch.rule[0], 0.0, 1.0, 0.0, _TINY)
@@ -191,7 +188,7 @@ def learn_step(modulation: Callable[..., float], names: tuple[str, ...]) -> Call
         repeats = math.ceil(weight)
         share = weight / (repeats * row.stream.dimension)
         length, total = head.length, 0.0
-        energy = squared_length(row.z) if repeats > 1 else 0.0
+        energy = vectors.dot(row.z, row.z) if repeats > 1 else 0.0
         for _ in range(repeats):
             norm = head.norm * length / head.length if scratch.settings[0].uses_norm else 1.0
             strength = modulation(scratch.rule[0], field / length, lam, head.noise, norm)

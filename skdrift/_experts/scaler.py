@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdrift._experts.gaussian import squared_length
 from skdrift._experts.stream import HORIZON, averaging_rate
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Integers, Record, allocate, blank, each, take
 from skdrift._jit.compiling import step
+from skdrift._numerics import clip
 
 CLIP, _FARTHEST = 6.0, 1e6
 _LARGEST = 1e300  # Values are cut here, so that their differences are finite.
@@ -65,11 +66,6 @@ def declare(n_inputs: int) -> Scaler:
 
 
 @step
-def _clip(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
-
-
-@step
 def spread_of(scaler: Scaler, j: int) -> float:
     """Return the deviation, floored so that a rare 1 is not clipped nor rounding magnified."""
     floor = max(_ROUNDING * abs(scaler.mean[j]), 1.0 / _LARGEST)
@@ -84,14 +80,14 @@ def _limit(stream: Record, size: float) -> float:
 
 @step
 def _centred(scaler: Scaler, stream: Record, j: int, value: float) -> float:
-    z = _clip((value - scaler.mean[j]) / spread_of(scaler, j), _limit(stream, scaler.size[j]))
+    z = clip((value - scaler.mean[j]) / spread_of(scaler, j), _limit(stream, scaler.size[j]))
     return z if value == value else 0.0
 
 
 @step
 def _uncentred(scaler: Scaler, stream: Record, j: int, value: float) -> float:
     limit = _limit(stream, scaler.size[j] + 1.0)
-    z = _clip(value / math.hypot(scaler.mean[j], spread_of(scaler, j)), limit)
+    z = clip(value / math.hypot(scaler.mean[j], spread_of(scaler, j)), limit)
     return z if value == value else 0.0
 
 
@@ -103,7 +99,7 @@ def _absorb_value(scaler: Scaler, j: int, value: float) -> None:
     spread = spread_of(scaler, j)
     scaler.present[j] += 1.0 if value != 0.0 else 0.0
     known = value == value
-    value = _clip(value, _LARGEST) if known else previous
+    value = clip(value, _LARGEST) if known else previous
     number = count + 1.0 if known else 0.0  # Which value of the column this is.
 
     median = max(min(mean, previous), min(max(mean, previous), value))
@@ -116,7 +112,7 @@ def _absorb_value(scaler: Scaler, j: int, value: float) -> None:
     inverse = 1.0 / (spread * max(count, 1.0))  # Divisions take most of the time, so there is one.
     unit = inverse * max(count, 1.0)
     rate = inverse * spread if (number >= 3.0) & (resolution > 0.0) else 0.0
-    z, ratio = _clip((value - mean) * unit, CLIP), deviation * unit
+    z, ratio = clip((value - mean) * unit, CLIP), deviation * unit
     change = abs(value - previous) if number > 1.0 else 0.0
     finest = min(change, resolution)
 
@@ -133,7 +129,7 @@ def _renew_if_stale(scaler: Scaler, j: int, value: float) -> None:
     if not scaler.deviation[j] and abs(value) > 0.0:  # Its only change so far may have been wild.
         scaler.resolution[j] = min(scaler.resolution[j], abs(value))
     if abs(value - scaler.anchor[j]) > _CALM_BAND * spread_of(scaler, j):
-        scaler.anchor[j], scaler.calm[j] = _clip(value, _LARGEST), 0.0
+        scaler.anchor[j], scaler.calm[j] = clip(value, _LARGEST), 0.0
     elif abs(value - scaler.previous[j]) > 0.0:
         scaler.calm[j] += 1.0
         if scaler.calm[j] >= _CALM_SAMPLES:
@@ -154,8 +150,8 @@ def _absorb_dense(scaler: Scaler, x: Floats) -> int:
 def _copy_bounded(x: Floats, z: Floats) -> None:
     """Take a row as it is, unless it is `CLIP` times too long; shrinking it keeps its side."""
     for k in range(len(x)):
-        z[k + 1] = _clip(x[k], 1e150) if x[k] == x[k] else 0.0
-    excess = squared_length(z) / (CLIP * CLIP * len(z))
+        z[k + 1] = clip(x[k], 1e150) if x[k] == x[k] else 0.0
+    excess = vectors.dot(z, z) / (CLIP * CLIP * len(z))
     if excess > 1.0:
         shrink = 1.0 / math.sqrt(excess)
         for k in range(len(z)):
@@ -188,7 +184,7 @@ def standardize(scaler: Scaler, stream: Record, x: Floats, slots: Integers, z: F
     elif stream.fit_intercept and stream.numeric:
         for j in range(len(x)):
             held = (x[j] - scaler.held_mean[j]) / max(scaler.held_spread[j], 1.0 / _LARGEST)
-            z[j + 1] = _clip(held, _limit(stream, scaler.size[j])) if x[j] == x[j] else 0.0
+            z[j + 1] = clip(held, _limit(stream, scaler.size[j])) if x[j] == x[j] else 0.0
     elif stream.fit_intercept:
         for j in range(len(x)):
             z[j + 1] = _centred(scaler, stream, j, x[j])
@@ -207,7 +203,7 @@ def absorb(scaler: Scaler, stream: Record, x: Floats, slots: Integers, z: Floats
         for k in range(len(x) if stream.standardize else 0):
             _absorb_value(scaler, slots[k + 1] - 1, x[k])
             _note_presence(scaler, slots[k + 1] - 1, stream.n_rows)
-        length = max(squared_length(z), 1.0)
+        length = max(vectors.dot(z, z), 1.0)
         stream.dimension += averaging_rate(stream) * (length - stream.dimension)
     else:
         live = _absorb_dense(scaler, x) if stream.standardize else len(x)

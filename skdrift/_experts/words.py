@@ -13,8 +13,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from skdrift._experts.base import Expert, Row, Shape
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Record, Records, blank, record_type
 from skdrift._jit.compiling import short_loops, step, subroutine
+from skdrift._numerics import clip
 from skdrift._schema.words import COLUMN_SHIFT, MAX_TERMS
 from skdrift._targets import logistic
 
@@ -68,8 +70,7 @@ class Scratch(NamedTuple):
 @step
 def _weigh_terms(state: State, scratch: Scratch, row: Row, total: float) -> None:
     """Weigh terms by the root of their inverse frequency. A column's known ones have length 1."""
-    for column in range(len(scratch.norms)):
-        scratch.norms[column] = 0.0
+    vectors.fill(scratch.norms, 0.0)
     for j in range(len(row.terms)):
         column = row.terms[j] >> COLUMN_SHIFT
         place = scratch.places[j] = (row.terms[j] + column * _COLUMN_STRIDE) & (_SIZE - 1)
@@ -84,9 +85,8 @@ def _weigh_terms(state: State, scratch: Scratch, row: Row, total: float) -> None
 
 @short_loops
 def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
-    scores, parts, n_classes, total = scratch.scores, scratch.parts, proba.shape[1], 0.0
-    for k in range(n_classes):
-        total += state.counts[k]
+    scores, parts, n_classes = scratch.scores, scratch.parts, proba.shape[1]
+    total = vectors.total(state.counts)
     _weigh_terms(state, scratch, row, total)
     for k in range(n_classes):
         scratch.inverse_shares[k] = total / state.counts[k]
@@ -108,10 +108,7 @@ def predict(state: State, scratch: Scratch, row: Row, proba: Floats) -> None:
         for column in range(len(parts)):
             scores[SLOW, k] += parts[column, k]
     for forecast in range(len(proba)):
-        leader = 0
-        for k in range(n_classes):
-            leader = k if scores[forecast, k] > scores[forecast, leader] else leader
-        logistic.predict(scores[forecast], leader, 0.0, proba[forecast])
+        logistic.predict(scores[forecast], vectors.argmax(scores[forecast]), 0.0, proba[forecast])
 
 
 @step
@@ -200,9 +197,8 @@ def predict_number(state: State, scratch: Scratch, row: Row, forecasts: Floats) 
         slow, fast = slow + value * entry.slow, fast + value * entry.fast
         spread += value * entry.count
     for forecast in range(len(forecasts)):
-        forecasts[forecast, 0] = scratch.forecasts[0, 0] + stream.deviation * (
-            fast if forecast else slow
-        )
+        correction = stream.deviation * (fast if forecast else slow)
+        forecasts[forecast, 0] = scratch.forecasts[0, 0] + correction
         forecasts[forecast, 1] = max(stream.usual_error + stream.deviation * spread, 0.0)
 
 
@@ -216,9 +212,9 @@ def learn_number(
         variance += square / (1.0 / _NUMBER_PRIOR + state.entries[scratch.places[j]].precision)
         length += square
     curvature = weight / (1.0 + weight * variance)
-    slow = min(max((label - forecasts[SLOW, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
-    fast = min(max((label - forecasts[FAST, 0]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
-    spread = min(max((row.stream.error - forecasts[SLOW, 1]) * unit, -_MAX_RESIDUAL), _MAX_RESIDUAL)
+    slow = clip((label - forecasts[SLOW, 0]) * unit, _MAX_RESIDUAL)
+    fast = clip((label - forecasts[FAST, 0]) * unit, _MAX_RESIDUAL)
+    spread = clip((row.stream.error - forecasts[SLOW, 1]) * unit, _MAX_RESIDUAL)
     for j in range(len(row.terms)):
         entry, value = state.entries[scratch.places[j]], scratch.values[j]
         gain = curvature * value / (1.0 / _NUMBER_PRIOR + entry.precision)

@@ -5,8 +5,10 @@ The tails are heavier than a probit's, which suits classes that overlap, and rar
 
 import math
 
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Records
 from skdrift._jit.compiling import step
+from skdrift._numerics import clip
 
 VARIANCE_FACTOR = 0.39  # π/8: the mean of σ(s) is about σ(E s / √(1 + π/8 Var s)) (MacKay 1992).
 _MAX_SCORE = 20.0
@@ -14,22 +16,20 @@ _MAX_SCORE = 20.0
 
 @step
 def _sigmoid(score: float) -> float:
-    return 1.0 / (1.0 + math.exp(-min(max(score, -_MAX_SCORE), _MAX_SCORE)))
+    return 1.0 / (1.0 + math.exp(-clip(score, _MAX_SCORE)))
 
 
 @step
 def predict(scores: Floats, leader: int, variance: float, out: Floats) -> None:
     """Write each class's probability, with the leader's variance standing in for each head's."""
-    scale, total = 1.0 / math.sqrt(1.0 + VARIANCE_FACTOR * variance), 0.0
+    scale = 1.0 / math.sqrt(1.0 + VARIANCE_FACTOR * variance)
     if len(scores) == 1:
         out[1] = _sigmoid(scores[0] * scale)
         out[0] = 1.0 - out[1]
         return
     for k in range(len(out)):
         out[k] = math.exp(max((scores[k] - scores[leader]) * scale, -_MAX_SCORE))
-        total += out[k]
-    for k in range(len(out)):
-        out[k] /= total
+    vectors.normalise(out)
 
 
 @step

@@ -18,9 +18,10 @@ from skdrift._experts.perceptron import Perceptron, Scratch, State, learn_step, 
 from skdrift._experts.stream import STREAM_STATS
 from skdrift._jit.arrays import Floats, Records, allocate, blank_record, record_type
 from skdrift._jit.compiling import Kernel, step
+from skdrift._jit.vectors import dot
 from skdrift.rules import Rule
 from skdrift.simulation._teacher import Teacher, hyperplane_error
-from skdrift.streams._moves import answer, dot, flee, wander
+from skdrift.streams._moves import answer, flee, wander
 
 _CLASSES = np.array([-1, 1])
 

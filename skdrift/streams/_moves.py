@@ -9,18 +9,11 @@ import math
 import numpy as np
 
 from skdrift._jit.compiling import reduction, step
+from skdrift._jit.vectors import dot
 
 # Below this sine of the angle between student and teacher, the direction from one to the other
 # is mostly rounding error.
 _MIN_SINE = 1e-12
-
-
-@reduction
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
 
 
 @reduction

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from skdrift._numerics import MAX_ORDER, SQRT_2_OVER_PI, estimate_lambda
+from skdrift._numerics import MAX_ORDER, SQRT_2_OVER_PI, clip, estimate_lambda
 from skdrift._parameters import check_flag, check_integer, check_number
 from skdrift.drift import AdversarialDrift, Drift, RandomDrift
 from skdrift.rules import Rule, resolve
@@ -76,13 +76,13 @@ class Student:
         alpha: float = 0.0,
     ) -> Rates:
         """Return how fast the student moves; `error_rate` is its own estimate ê."""
-        separation = _clip(separation, MAX_SEPARATION)
+        separation = clip(separation, MAX_SEPARATION)
         overlap, sine = -math.tanh(separation), 1.0 / math.cosh(separation)
         if self.adaptive:
             lam = estimate_lambda(error_rate, self.assumed_noise, self.order)
         else:
             lam = sine / max(overlap, _MIN_OVERLAP * sine)
-        norm = math.exp(_clip(log_norm, MAX_LOG_NORM))
+        norm = math.exp(clip(log_norm, MAX_LOG_NORM))
         pull, square, alignment = self.averages(overlap, sine, lam, norm)
 
         parting = overlap * square / (2.0 * sine**2) - pull
@@ -149,8 +149,4 @@ def check_drift(drift: Any) -> None:
 
 def error_at(separation: float) -> float:
     """Return the generalisation error at a separation."""
-    return 2.0 / math.pi * math.atan(math.exp(_clip(separation, MAX_SEPARATION)))
-
-
-def _clip(value: float, bound: float) -> float:
-    return min(max(value, -bound), bound)
+    return 2.0 / math.pi * math.atan(math.exp(clip(separation, MAX_SEPARATION)))

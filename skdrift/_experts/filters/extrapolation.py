@@ -13,6 +13,7 @@ from skdrift._experts import scaler
 from skdrift._experts.base import Row, Shape
 from skdrift._jit.arrays import Floats, Integers, blank
 from skdrift._jit.compiling import step
+from skdrift._numerics import clip
 
 # The parts of a standardised row: what is beyond the clip, what is within it and yet beyond the
 # range, and the whole of the clipped row.
@@ -44,9 +45,7 @@ def split(parts: Parts, held: scaler.Scaler, row: Row) -> bool:
     parts.farthest[0], parts.z[CLIPPED, 0] = -1, row.z[0]
     for k in range(1, len(row.z)):
         j = row.slots[k] - 1 if stream.sparse else k - 1
-        inside = z = (
-            min(max(row.z[k], -scaler.CLIP), scaler.CLIP) if stream.standardize else row.z[k]
-        )
+        inside = z = clip(row.z[k], scaler.CLIP) if stream.standardize else row.z[k]
         if abs(row.z[k] - z) > most:
             most, parts.farthest[0] = abs(row.z[k] - z), j
         if has_range and held.lowest[j] < held.highest[j]:
@@ -74,7 +73,7 @@ def proved(parts: Parts, held: scaler.Scaler, row: Row, member: int) -> float:
     if j < 0:
         return 0.0
     share = min(max(held.far_hits[j] / (held.far_trials[j] + _PRIOR_TRIALS), 0.0), 1.0)
-    return min(max(share * parts.scores[FAR, member], -most), most)
+    return clip(share * parts.scores[FAR, member], most)
 
 
 @step

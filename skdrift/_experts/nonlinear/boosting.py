@@ -22,6 +22,7 @@ from skdrift._experts.nonlinear.bins import MAX_BINS, Bins
 from skdrift._experts.nonlinear.boosted_tree import N_NODES
 from skdrift._experts.nonlinear.splits import L2, SUMS
 from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept, uniform
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Records, blank, record_type
 from skdrift._jit.compiling import reduction, step, subroutine
 from skdrift._numerics import clip
@@ -182,12 +183,10 @@ def _sum_by_leaf(leaves: Indices, scratch: Scratch) -> None:
 def softmax(boosting: Boosting, leaves: Indices, proba: Floats) -> None:
     """Write the two forecasts of a row that has reached `leaves`."""
     for forecast in range(len(proba)):
-        scores, total = boosting.updated if forecast else boosting.scores, 0.0
+        scores = boosting.updated if forecast else boosting.scores
         for k in range(proba.shape[1]):
-            proba[forecast, k] = math.exp(min(max(_total_score(scores, leaves, k), -300.0), 300.0))
-            total += proba[forecast, k]
-        for k in range(proba.shape[1]):
-            proba[forecast, k] /= total
+            proba[forecast, k] = math.exp(clip(_total_score(scores, leaves, k), 300.0))
+        vectors.normalise(proba[forecast])
 
 
 @subroutine
@@ -217,8 +216,7 @@ def _apply(scores: Singles, sign: float, leaves: Indices, odds: Singles, factors
 
 @subroutine
 def _normalise(odds: Singles, norms: Singles) -> None:
-    for i in range(len(norms)):
-        norms[i] = 0.0
+    vectors.fill(norms, 0.0)
     for k in range(len(odds)):
         of_class = odds[k]
         for i in range(len(norms)):
@@ -319,7 +317,7 @@ def _differentiate_numbers(
     for i in range(len(labels)):
         wanted = (labels[i] - fitted[i] - residual + carried * (fitted[i] - score)) * inverse
         hessian = scratch.weights[i]
-        gradient = hessian * np.float32(min(max(wanted, -_MAX_RESIDUAL), _MAX_RESIDUAL))
+        gradient = hessian * np.float32(clip(wanted, _MAX_RESIDUAL))
         scratch.gradients[i], scratch.hessians[i] = gradient, hessian
         total += abs(gradient) + hessian
     return 1.0 / inverse, float(total)

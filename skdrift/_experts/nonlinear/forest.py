@@ -14,6 +14,7 @@ import numpy as np
 from skdrift._experts.nonlinear import trees
 from skdrift._experts.nonlinear.bins import Bins
 from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept, uniform
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Record, Records, blank, record_type
 from skdrift._jit.compiling import reduction, step, subroutine
 
@@ -204,18 +205,13 @@ def _regrower(fill: Callable[..., int], set_targets: Callable[..., float]) -> Ca
 @subroutine
 def average_shares(forest: Forest, leaves: Indices, proba: Floats) -> None:
     """Write the four forecasts of a row that has reached `leaves`."""
-    n_classes = proba.shape[1]
     for forecast in range(len(proba)):
-        shares, total = forest.updated if forecast % 2 else forest.fitted, 0.0
-        for k in range(n_classes):
-            proba[forecast, k] = 1e-9  # Trees that have not been grown yet add nothing.
+        shares = forest.updated if forecast % 2 else forest.fitted
+        vectors.fill(proba[forecast], 1e-9)  # Trees that have not been grown yet add nothing.
         for tree in range(forecast // 2, len(leaves), 2):
-            for k in range(n_classes):
+            for k in range(proba.shape[1]):
                 proba[forecast, k] += shares[tree, leaves[tree], k]
-        for k in range(n_classes):
-            total += proba[forecast, k]
-        for k in range(n_classes):
-            proba[forecast, k] /= total
+        vectors.normalise(proba[forecast])
 
 
 @step
@@ -232,13 +228,10 @@ def update_shares(forest: Forest, leaves: Indices, code: int, weight: float) -> 
 @step
 def _count_classes(window: Window, indices: Indices, counts: Floats) -> int:
     """Add up the weight of each class, and return how many rows are not of the heaviest."""
-    heaviest, n_others = 0, 0
-    for k in range(len(counts)):
-        counts[k] = 0.0
+    vectors.fill(counts, 0.0)
     for i in range(len(indices)):
         counts[window.targets[indices[i]]] += window.weights[indices[i]]
-    for k in range(len(counts)):
-        heaviest = k if counts[k] > counts[heaviest] else heaviest
+    heaviest, n_others = vectors.argmax(counts), 0
     for i in range(len(indices)):
         n_others += window.targets[indices[i]] != heaviest
     return n_others
@@ -356,8 +349,6 @@ def list_columns(gains: Floats, columns: Indices) -> None:
         by_gain = _BY_GAIN * math.sqrt(gains[j] + 1e-9) / total
         reached += (1.0 - _BY_GAIN) / (len(gains) - 1) + by_gain
         stop = min(int(reached * len(columns) + 0.5), len(columns))
-        for i in range(start, stop):
-            columns[i] = j
+        vectors.fill(columns[start:stop], j)
         start = stop
-    for i in range(start, len(columns)):
-        columns[i] = 0
+    vectors.fill(columns[start:], 0)

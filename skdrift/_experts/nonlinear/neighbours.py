@@ -13,6 +13,7 @@ import numpy as np
 
 from skdrift._experts.nonlinear.bins import filled
 from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Records, blank
 from skdrift._jit.compiling import step, subroutine
 
@@ -62,8 +63,7 @@ def measure(
     n_before_end = min(size, len(window.targets) - oldest)
     for j in range(len(gains)):
         mean_gain += gains[j] / len(gains)
-    for i in range(size):
-        scratch.distances[i] = 0.0
+    vectors.fill(scratch.distances[:size], 0.0)
     for j in range(len(values)):
         relevance = math.sqrt(gains[j] / mean_gain + _MIN_RELEVANCE)
         value, cap = filled(columns[j], values[j]), np.float32(relevance * _CAP)
@@ -96,8 +96,7 @@ def _poller(vote: Callable[..., None]) -> Callable[..., None]:
         """Write four forecasts from `size` distances. Of two rows as near, the later wins."""
         nearest, indices, n_searched = scratch.nearest, scratch.indices, 0
         newest_first = scratch.distances[:size][::-1]
-        for rank in range(N_NEIGHBOURS):
-            nearest[rank] = np.inf
+        vectors.fill(nearest, np.inf)
         farthest = nearest[-1]
         for search in range(2):
             span = size if search else min(size, _N_RECENT)
@@ -122,8 +121,7 @@ def _poller(vote: Callable[..., None]) -> Callable[..., None]:
 @step
 def _vote_class(window: Window, indices: Indices, decay: float, proba: Floats) -> None:
     total, rank_weight = _PRIOR_VOTE, 1.0
-    for k in range(len(proba)):
-        proba[k] = _PRIOR_VOTE / len(proba)
+    vectors.fill(proba, _PRIOR_VOTE / len(proba))
     for i in range(len(indices)):
         vote = rank_weight * window.weights[indices[i]]
         proba[window.targets[indices[i]]] += vote
@@ -142,7 +140,7 @@ def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) 
 
     Unlike a vote, this also ranks the classes that are not among the neighbours.
     """
-    newest_first, closest, total = scratch.distances[:size][::-1], scratch.closest, 0.0
+    newest_first, closest = scratch.distances[:size][::-1], scratch.closest
     for k in range(len(proba)):
         closest[k], proba[k] = np.inf, 0.0
     farthest = np.float32(np.inf)
@@ -159,9 +157,7 @@ def compare_classes(window: Window, scratch: Scratch, size: int, proba: Floats) 
     margin = _SOFTENING * scratch.nearest[min(size, N_NEIGHBOURS) - 1] + 1e-6
     for k in range(len(proba)):
         proba[k] = proba[k] / (closest[k] + margin) ** _POWER + 1e-100
-        total += proba[k]
-    for k in range(len(proba)):
-        proba[k] /= total
+    vectors.normalise(proba)
 
 
 @step

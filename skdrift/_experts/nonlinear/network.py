@@ -8,7 +8,6 @@ The state starts from zeros, as every array does that grows with the columns. Dr
 al. 2014) and a fixed part of the output weights are what make the units differ.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from skdrift._experts.nonlinear.bins import Bins, bin_of, holds_gaps
 from skdrift._experts.nonlinear.window import Indices, Singles, Window, index_of, n_kept, uniform
+from skdrift._jit import vectors
 from skdrift._jit.arrays import Floats, Integers, Records, blank, take
 from skdrift._jit.compiling import reduction, step, subroutine
 
@@ -132,8 +132,7 @@ def _encode(centres: Floats, scratch: Scratch, window: Window, bins: Bins) -> in
 def _forward(hidden: Singles, output: Singles, scratch: Scratch, n_inputs: int) -> None:
     """Write the units and the probabilities, given dropout's factors in `slopes`."""
     units, slopes, proba = scratch.units, scratch.slopes, scratch.proba
-    for u in range(len(units)):
-        units[u] = 0.0
+    vectors.fill(units, 0.0)
     for i in range(n_inputs):
         value, weights = scratch.values[i], hidden[scratch.inputs[i]]
         for u in range(len(units)):
@@ -141,17 +140,12 @@ def _forward(hidden: Singles, output: Singles, scratch: Scratch, n_inputs: int) 
     for u in range(len(units)):
         slopes[u] *= np.float32(1.0) if units[u] >= 0.0 else np.float32(_LEAK)
         units[u] *= slopes[u]
-    best, total = -math.inf, 0.0
     for k in range(len(proba)):
         score = output[k, len(units)]
         for u in range(len(units)):
             score += (scratch.fixed[k, u] + output[k, u]) * units[u]
-        proba[k], best = score, max(best, score)
-    for k in range(len(proba)):
-        proba[k] = math.exp(max(proba[k] - best, -30.0))
-        total += proba[k]
-    for k in range(len(proba)):
-        proba[k] /= total
+        proba[k] = score
+    vectors.softmax(proba)
 
 
 @subroutine
@@ -161,12 +155,10 @@ def predict(
     """Write the forecast of a row, given as the window would keep it."""
     for j in range(len(values)):
         scratch.binned[j] = bin_of(bins, window, j, values[j])
-    for u in range(len(scratch.slopes)):
-        scratch.slopes[u] = 1.0
+    vectors.fill(scratch.slopes, 1.0)
     n_inputs = _encode(network.centres, scratch, window, bins)
     _forward(network.averaged.hidden, network.averaged.output, scratch, n_inputs)
-    for k in range(len(proba)):
-        proba[k] = scratch.proba[k]
+    vectors.copy(scratch.proba, proba)
 
 
 @step
@@ -177,8 +169,7 @@ def _backward(
     units, errors, length = scratch.units, scratch.errors, 0.0
     for i in range(n_inputs):
         length += scratch.values[i] ** 2
-    for u in range(len(units)):
-        errors[u] = 0.0
+    vectors.fill(errors, 0.0)
     rate = weight * _OUTPUT_RATE
     for k in range(len(output)):
         error = np.float32((k == code) - scratch.proba[k])

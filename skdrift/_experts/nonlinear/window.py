@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from skdrift._experts.base import Shape
 from skdrift._jit.arrays import Floats, Record, Records, blank, blank_record, record_type
 from skdrift._jit.compiling import step
+from skdrift._numerics import clip
 
 Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.unsignedinteger[Any]]  # Unsigned ones are faster to look up.
@@ -111,7 +112,7 @@ def uniform(status: Records) -> float:
 @step
 def _in_units(units: Record, value: float) -> float:
     """Return a number as the window keeps it."""
-    return min(max((value - units.origin) * units.scale, -LARGEST), LARGEST)
+    return clip((value - units.origin) * units.scale, LARGEST)
 
 
 @step
@@ -134,7 +135,7 @@ def better_unit(units: Record, value: float) -> float:
 def converted(units: Record, origin: float, unit: float, kept: float) -> float:
     """Return a kept value or a threshold in other units. What marks a gap or a set is left."""
     value = (kept / units.scale + (units.origin - origin)) / unit
-    return min(max(value, -LARGEST), LARGEST) if abs(kept) < 2.0 * LARGEST else kept
+    return clip(value, LARGEST) if abs(kept) < 2.0 * LARGEST else kept
 
 
 @step
