@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from skdrift import DriftEnsembleClassifier
-from skdrift._experts.nonlinear import bins, classes, forest, neighbours, splits, window
+from skdrift._experts.nonlinear import bins, expert, forest, neighbours, splits, window
 from skdrift._schema.rows import LEVEL, SHARE, TARGET
 from skdrift.river import RiverClassifier
 from tests.support import assert_same_model, feed, forecasts, reloaded
@@ -239,7 +239,7 @@ def test_neighbours_are_found_across_the_end_of_the_ring(small_window):
     assert nearest[np.arange(512), codes].min() > 0.49  # Each row is its own first neighbour.
 
 
-@pytest.mark.parametrize("name", classes.Nonlinear(n_units=1).names)
+@pytest.mark.parametrize("name", expert.Nonlinear(n_units=1).names)
 def test_every_forecast_heeds_weights(name):
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(1500, 2)), np.arange(1500) % 2

@@ -106,14 +106,13 @@ class Trees(Expert):
 
     def declare_scratch(self, shape: Shape) -> Scratch:
         n_columns, capacity = len(shape.is_level), window.capacity_for(shape)
+        n_drawn = forest.N_DRAWN if self.numeric else n_columns
         effort = blank_record(boosting.EFFORT, n_sampled=self.n_sampled, pace=self.pace)
         return Scratch(
             values=blank(n_columns, dtype=np.float32),
             sample=blank(bins.N_SAMPLED, dtype=np.float32),
             fresh=blank(NEIGHBOURS, shape.n_outputs),
-            forest=forest.declare_scratch(
-                shape.n_outputs, forest.N_DRAWN if self.numeric else n_columns
-            ),
+            forest=forest.declare_scratch(shape.n_outputs, n_drawn),
             boosting=boosting.declare_scratch(n_columns, capacity, effort),
             neighbours=neighbours.declare_scratch(n_columns, shape.n_outputs),
         )
