@@ -73,11 +73,6 @@ class Rule(ABC):
             The probability p that a label is flipped, in [0, 1/2).
         norm : float
             ‖J‖. Positive.
-
-        Returns
-        -------
-        float
-            The modulation W.
         """
 
 
@@ -282,11 +277,6 @@ def resolve(rule: Rule | str) -> Rule:
     rule : Rule or str
         The names are "annealed_hebb", "symmetric", "step", "optimal", "hebb", "rosenblatt",
         "adatron", "adaline", "thermal" and "olga".
-
-    Returns
-    -------
-    Rule
-        The rule.
     """
     if isinstance(rule, Rule):
         return rule

@@ -54,11 +54,6 @@ def asymptotics(rule: Rule | str, *, noise: float = 0.0) -> Asymptotics:
     noise : float, default=0.0
         The probability that a label is flipped, in [0, 1/2).
 
-    Returns
-    -------
-    Asymptotics
-        The three power laws.
-
     Examples
     --------
     >>> from skdrift import theory

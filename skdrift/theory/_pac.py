@@ -9,7 +9,7 @@ from skdrift._parameters import check_integer, check_number
 
 
 def pac_sample_size(epsilon: float, delta: float, vc_dimension: int) -> int:
-    """Return m(ε, δ), a number of examples that suffices to learn a fixed concept.
+    """Return m(ε, δ), a whole number of examples that suffices to learn a fixed concept.
 
     With probability 1 − δ or more, any hypothesis consistent with that many examples has an error
     of at most ε. The bound, max((4/ε) log₂(2/δ), (8d/ε) log₂(13/ε)), is that of Theorem 1 in
@@ -23,11 +23,6 @@ def pac_sample_size(epsilon: float, delta: float, vc_dimension: int) -> int:
         δ, the probability allowed for a larger error, between 0 and 1.
     vc_dimension : int
         d, the VC dimension of the hypotheses: 2 for intervals, N + 1 for half-spaces of N features.
-
-    Returns
-    -------
-    int
-        The bound, rounded up.
 
     Examples
     --------
@@ -44,7 +39,7 @@ def pac_sample_size(epsilon: float, delta: float, vc_dimension: int) -> int:
 
 
 def pac_window(epsilon: float, delta: float, vc_dimension: int) -> int:
-    """Return w = m(ε, δ/2), the window with which a memory-based tracker PAC-tracks.
+    """Return w = m(ε, δ/2), how many of the latest examples a tracker keeps to PAC-track.
 
     Half of δ is left for the steps at which the window straddles a change.
 
@@ -52,11 +47,6 @@ def pac_window(epsilon: float, delta: float, vc_dimension: int) -> int:
     ----------
     epsilon, delta, vc_dimension
         As in :func:`pac_sample_size`.
-
-    Returns
-    -------
-    int
-        The number of latest examples to keep.
 
     Examples
     --------

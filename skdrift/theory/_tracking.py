@@ -109,11 +109,6 @@ def semicircle_rates(gamma: float, adversary: Adversary = "malicious") -> Semici
         The malicious one keeps its direction until the tracker errs. The benign one tosses a
         coin at every step.
 
-    Returns
-    -------
-    SemicircleRates
-        The pair (`mistake_rate`, `error_rate`).
-
     See Also
     --------
     semicircle_limit : The mistake rate for small γ.
@@ -152,11 +147,6 @@ def semicircle_limit(gamma: float, adversary: Adversary = "malicious") -> float:
         γ, from 0 to 1.
     adversary : {"malicious", "benign"}, default="malicious"
         As in :func:`semicircle_rates`.
-
-    Returns
-    -------
-    float
-        The approximate mistake rate.
 
     Examples
     --------
