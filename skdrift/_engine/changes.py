@@ -30,7 +30,7 @@ _WEIGHT_DECAY = 0.9998
 # For numbers, in a forecast's usual errors:
 _ALLOWED = 1.8
 _MAX_ERROR = 4.0
-_ABSURD = 1e3  # In the stream's reach, as a forecast from a wild first target is.
+_ABSURD = 1e3  # In the stream's reach. Larger errors come from a wild first target; skip them.
 _ERROR_MEMORY = 500.0
 _MIN_ROWS = 100  # Before the usual error is known.
 _NATS_AN_ERROR = 0.5
@@ -69,7 +69,7 @@ def change_points(detector: Detector) -> Integers:
 
 @step
 def _share(summary: Record, weight: float) -> float:
-    """However heavy, a row is one observation; so the heaviest of late counts once."""
+    """Return a weight over the largest recent one, so that no row counts more than once."""
     summary.heaviest = max(weight, _WEIGHT_DECAY * summary.heaviest, 1.0)
     return weight / summary.heaviest
 
@@ -122,7 +122,7 @@ def learn_number(
     """Weigh a number as evidence of a change. `gain` counts the rows in a usual error."""
     summary, tests, stream = detector.summary[0], detector.tests, row.stream
     share, least, most = _share(summary, weight), math.inf, 0
-    # Among rare, large amounts, the quiet rows between them are no measure of an error.
+    # If large amounts are rare, the errors on the rows between them understate the usual one.
     floor = 1e-3 * stream.deviation + (1.0 - stream.evidence) * stream.root_square + 1e-300
     for e in range(len(tests)):
         least = min(least, tests[e].error) if tests[e].gain else least

@@ -72,7 +72,7 @@ class Design:
 
     @property
     def sentinels(self) -> list[tuple[int, float]]:
-        """The number and the value behind each of the last inputs, which tell of sentinels."""
+        """The column and the value of each sentinel. Their indicators are the last inputs."""
         return [(number, value) for kind, number, value in self.layout.derived if kind == SENTINEL]
 
     @functools.cached_property

@@ -154,7 +154,7 @@ class Learner:
         elif sources is not None:
             state = state._replace(scaler=scaler.rearranged(state.scaler, self.stream, sources))
             state.scaler.size[list(fresh)] = 0.0
-            if self.design.numeric:  # Zeros from before a key, as of a lag, would bend its line.
+            if self.design.numeric:  # Counting a new column's past as zeros would bias its slope.
                 state.scaler.size[np.flatnonzero(sources[: layout.n_numbers] < 0)] = 0.0
             if self.design.pooled:
                 suspects = np.concatenate([state.suspects, sentinels.declare(1)])
@@ -237,7 +237,7 @@ class Learner:
         experts, states = zip(*first, (expert, own), last, strict=True)
         design = dataclasses.replace(old, experts=experts)
         if design.names != old.names:
-            # The more rows they know that the online trees do not, the more weight they start with.
+            # Their first weight grows with the share of rows that have left the online window.
             beyond = max(1 - len(last[1].window.targets) / self.n_rows, 0.0)
             state = state._replace(mixing=design.remixed(state.mixing, old, 0.1 + 0.4 * beyond))
         self._install(design, state._replace(experts=states))
@@ -286,7 +286,7 @@ class Learner:
     def importances(self) -> dict[str, tuple[Floats, float]]:
         """Return, by what an expert reads, how much each feature matters and the expert's weight.
 
-        The trees' weight goes to other experts as far as they split on those experts' forecasts.
+        Where the trees split on another expert's forecast, that share of their weight goes to it.
         """
         found, weights = {}, self.shares()
         if self.long_status() is not None:  # They read the same table as the online trees.

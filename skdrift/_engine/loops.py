@@ -131,7 +131,7 @@ def _update(
 ) -> None:
     """Let the experts learn a row, and then the pool, from `judged`, and the detector."""
     experts, forecasts = arrays.experts, arrays.forecasts
-    # The detector wants fresh forecasts, but takes late ones rather than have more made.
+    # Where no fresh forecast was made, the detector gets the late one, which saves time.
     for e in range(len(experts) if row.late else 0):
         if not experts[e].learns_from_forecast:
             for forecast in range(experts[e].start, experts[e].stop):

@@ -23,12 +23,12 @@ RECORD = record_type(mean=float, spread=float, target=float, weight=float)
 _MEMORY, _MAX_MEMORY = 6000.0, 500_000.0
 _LATE_MEMORY = 0.2  # The share of all rows that is remembered, if that is more and they are late.
 _RIDGE = 10.0  # Draws the weights to the first forecast, which is the steadiest.
-# A late round's errors hang together, so they say less than their number suggests: least of all of
-# the forecasts that follow the last few rows, which one lucky round would make look good.
+# The errors of a late round are correlated, so one lucky round can flatter a forecast. Its squared
+# errors are raised by these shares. The second is for forecasts that follow the last few rows.
 _LATE_PENALTY, _HASTY_PENALTY = 0.05, 20.0
 _OUTLIER = 10.0  # In usual errors. A row counts for less beyond both this and the stream's bound.
 _MAX_ERROR = 1e3
-_ONE_SIDED = 0.6  # Half of the late errors' mean is added if this is the mean of their signs.
+_ONE_SIDED = 0.6  # If the late errors' signs average this, half of their mean is added.
 # The signs and the errors are averaged over so many times the rows by which labels are late.
 _LAG_ROUNDS, _MIN_LATENESS = (16.0, 2.0), 10.0
 _LUCK = 2.0  # In standard errors.
@@ -90,7 +90,7 @@ def recorded(pool: Pool) -> Records:
 
 @step
 def lag(pool: Pool, stream: Record) -> float:
-    """Return how far late forecasts trail a trend, as far as their errors all have one sign."""
+    """Return how far late forecasts trail a trend; near 0 unless their errors share a sign."""
     sign, size = pool.trailing[0], pool.trailing[1]
     share = stream.fit_intercept * stream.evidence * sign**8 / (sign**8 + _ONE_SIDED**8)
     return share * size if sign * size > 0.0 else 0.0
@@ -163,7 +163,7 @@ def learn(
 ) -> None:
     """Learn the target of the row that has just been predicted from `forecasts`."""
     stream, errors = row.stream, scratch.vector
-    if row.outdated:  # It would learn to distrust experts that have since come round.
+    if row.outdated:  # The forecast predates a change, to which the experts have since adapted.
         return
     if scratch.served[SPREAD] > 0.0:
         entry = pool.record[pool.n_recorded[0] % N_RECORDED]
@@ -171,7 +171,7 @@ def learn(
         entry.target, entry.weight = label, weight
         pool.n_recorded[0] += 1
     unit = 1.0 / (stream.usual_error + _TINY)
-    # A few rounds of a large table are a few shocks, however many rows they have.
+    # The rows of a round share one shock, so on a large table the memory must span many rounds.
     late_memory = row.late * min(_LATE_MEMORY * stream.n_rows, _MAX_MEMORY)
     memory = max(_MEMORY / stream.evidence, late_memory)
     kept = 1.0 - min(weight, 1.0) / memory

@@ -3,7 +3,7 @@
 The score of class k is Σₑ uₑ ln pₑₖ, and the pooled forecast is the scores' softmax. The weights u,
 which may be negative, are followed by a logistic filter. That is slow to learn when a class is
 rare, so what is served is a Bayesian average of the pooled forecast and a few fallbacks. One is
-the base rate, which starts with most of the weight: so the others are served once they beat it.
+the base rate. It starts with most of the weight, so the others are served only once they beat it.
 """
 
 import math
@@ -25,17 +25,17 @@ _PRIOR_VARIANCE = 0.05
 _TRUST = 0.8
 _NEW_WEIGHT = 0.2  # Of a forecast that joins later.
 _BASE_SCALE = 2.0  # The base rate's own weight has this many times the standard deviation.
-_BASE_START = 9.0  # Its first weight in the last average, over that of any other part.
+_BASE_START = 9.0  # Its first weight in the final average, over that of any other part.
 # On sparse text of many classes the experts are ten times too cautious, so weights must grow large.
 _MAX_SPARSE_VARIANCE = 1.0
-_LATE_WEIGHT = 0.2  # The most that a late row counts for in the last average,
+_LATE_WEIGHT = 0.2  # The most that a late row counts for in the final average,
 _LATE_STEP = 0.6  # and this share of that in the weights, which are many.
 _SHOCK_KEPT = 1.0 - 1.0 / 300.0  # A residual is compared with those of about 300 rows before it,
 _SHOCKS_KEPT = 1.0 - 1.0 / 1000.0  # and what they share is averaged over 1,000.
 _SHOCK_COST = 1.4
 _MAX_SHARED = 10.0  # Long runs of one label would otherwise stop the pool from learning.
 _DECAY = 1e-5  # Toward the prior, at each row.
-_SHARED = 1e-6  # Of the last average, spread evenly at each row, so that any part can come back.
+_SHARED = 1e-6  # Of the final average, spread evenly at each row, so that any part can come back.
 _SHARED_LATE = 2e-4
 _ERROR_MEMORY = 500.0
 _BIAS_RATE = 0.02
@@ -44,7 +44,7 @@ _BIAS_RATE = 0.02
 class Pool(NamedTuple):
     offsets: Floats  # The weights, less one over the number of forecasts.
     reduction: Floats  # Of their covariance.
-    average: Floats  # The weights of the last average: the fallbacks', and then the pool's.
+    average: Floats  # The weights of the final average: the fallbacks', and then the pool's.
     residuals: Floats  # Of late forecasts, summed for each class, fading.
     biases: Floats  # Added to each class's score, if there are trees.
     products: Floats  # Fading sums of each residual times those before it, and times itself.
@@ -235,10 +235,10 @@ def learn(
     mistake = 1.0 if beaten else 1.0 - 1.0 / n_tied
     rate = min(weight, 1.0) / min(stream.n_rows + 2.0, _ERROR_MEMORY)
     stream.error_rate += rate * (mistake - stream.error_rate)
-    if row.outdated:  # It would learn to contradict experts that have since come round.
+    if row.outdated:  # The forecast predates a change, to which the experts have since adapted.
         return
 
-    late = row.late and stream.n_rows > 0  # The first row's forecasts have missed no label.
+    late = row.late and stream.n_rows > 0  # The first row has no earlier labels to wait for.
     if late:
         weight = _late_weight(pool, scratch.averaged, code, weight)
     prior = _PRIOR_VARIANCE * (max(len(served) - 2, 1) if stream.sparse else 1)
@@ -248,7 +248,7 @@ def learn(
         pool.biases[k] += _BIAS_RATE * min(weight, _LATE_WEIGHT) * ((k == code) - scratch.pooled[k])
     for i in range(len(scratch.prompt) if late else 0):
         average[scratch.prompt[i]] = 0.0
-    # What is said of a class at its first row was never served, and would slight the base rate.
+    # Skip a new class's first row. Its forecasts were never served, and the base rate's is tiny.
     if code > 1 and scratch.base[0] >= 0 and scratch.class_shares[code] <= averaging_rate(stream):
         weight = 0.0
     total = 0.0

@@ -14,7 +14,7 @@ _ERROR_MEMORY = 1000.0
 _MAX_ERROR = 20.0  # In usual errors.
 _MAX_STANDARDISED = 10.0
 _BEYOND = 3.0  # An error is an outlier if it is this many times the greatest of late.
-_HEAVY_TAIL = 2.0  # A root mean square of more mean distances than this is due to a few rows.
+_HEAVY_TAIL = 2.0  # If `root_square / deviation` exceeds this, a few rows dominate the mean.
 _TINY = 1e-300
 
 
@@ -38,8 +38,8 @@ def admit(
 ) -> None:
     """Describe a target in the stream's record, or have the row passed over.
 
-    The first two are, since either could be wild. Each wild one doubles the reach, so that a real
-    jump is followed after a few rows.
+    The first two rows are passed over, since either could be wild. Each wild target doubles the
+    reach, so that a real jump is followed after a few rows.
     """
     stream = row.stream
     stream.is_never_negative = label >= 0.0 and (stream.is_never_negative or not stream.n_rows)

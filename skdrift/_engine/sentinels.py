@@ -14,8 +14,8 @@ from skdrift._jit.compiling import step
 
 _MAX_A_COLUMN = 4
 
-# A column has three suspects in each spell of rows: its lowest value, negated, its highest, and
-# its latest that is all nines.
+# Rows are watched in spells. In each, a column has three suspects: its lowest value (negated), its
+# highest, and its latest that is all nines.
 _LOW, _HIGH, _NINES = range(3)
 _SUSPECT = record_type(
     value=float,
@@ -38,7 +38,7 @@ _FADING = 0.05  # In a spell.
 # A sentinel lies apart from the other values by this share of their range, and by more than this
 # many of the column's smallest steps.
 _APART, _STEPS = 0.2, 4.0
-_FAR = 20.0  # In such ranges. A value this far out need not come and go.
+_FAR = 20.0  # In such ranges. A value this far out is a sentinel even if it comes in one run.
 
 
 def declare(n_numbers: int) -> Records:
@@ -94,7 +94,7 @@ def _stands_out(suspects: Records, end: int, resolution: float, n_rows: int) -> 
     only_negative = end == _LOW and suspect.value >= 1.0 and suspect.reach <= 0.0
     if gap > _FAR * rest or (only_negative and suspect.value == 1.0):
         return True
-    # A level at which a column rests on its way is no sentinel, which is round, and comes and goes.
+    # A sentinel is a whole number that comes and goes, unlike a value at which a column pauses.
     if suspect.n_runs < max(_REPEATS, suspect.count / _LONGEST_RUN) or suspect.value % 1.0:
         return False
     if suspect.value != suspect.last:

@@ -36,7 +36,7 @@ class Row(NamedTuple):
     raw: bool  # Whether an expert that has no pool should write scores, and not probabilities.
     late: bool = False  # Whether the pool is learning from forecasts that were made earlier,
     outdated: bool = False  # and whether an abrupt change has been found since.
-    is_skimmed: bool = False  # Whether trees are only to keep it, since many more rows follow.
+    is_skimmed: bool = False  # Whether trees just store it, to save time in a long batch.
 
 
 class Change(NamedTuple):
@@ -60,13 +60,13 @@ class Expert(ABC):
     tuple of arrays, which it declares, and which the learner allocates, copies and saves.
     """
 
-    #: Names the class in a pickle.
+    #: The class's name in a pickle.
     kind: ClassVar[str]
     #: Whether `learn` needs `predict` to have just run on the same row.
     learns_from_forecast: ClassVar[bool] = False
     #: What it mainly reads of a row: the "inputs", the "table" or the "texts".
     reads: ClassVar[str] = "inputs"
-    #: Those of its `fallbacks` that lean on the very last rows, and mislead if labels are late.
+    #: Those of its `fallbacks` that depend on the very last rows, and mislead if labels are late.
     need_prompt_labels: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -84,7 +84,7 @@ class Expert(ABC):
 
     @property
     def trusted(self) -> Sequence[str]:
-        """The forecasts, its own or others', on which a pool with this expert leans at first."""
+        """The forecasts, its own or others', that get most of the pool's weight at first."""
         return ()
 
     @abstractmethod

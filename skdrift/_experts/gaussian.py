@@ -106,7 +106,7 @@ def project_full(
 
 @step
 def reduce_full(reduction: Floats, kept: float, curvature: float, gain: Floats, width: int) -> None:
-    """Apply R ← kept · R + curvature · k kᵀ, which spoils the gain.
+    """Apply R ← kept · R + curvature · k kᵀ, and overwrite `gain`.
 
     Both factors get the root of the curvature, so that R stays exactly symmetric.
     """

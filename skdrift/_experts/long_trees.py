@@ -1,7 +1,7 @@
 """Boosted trees that were fitted on the whole history, as an expert.
 
-They are fitted elsewhere, now and then. In between, each row moves the scores of its leaves. After
-an abrupt change that has left them behind, a filter that adapts answers in their place.
+They are fitted elsewhere, now and then. In between, each row moves the scores of its leaves. If
+they do badly after an abrupt change, a quick filter, the stand-in, answers in their place.
 """
 
 import math
@@ -24,7 +24,8 @@ NAMES = ("long trees", "long trees, first half", "long trees, updated", "long tr
 WHOLE, HALF, SLOW, FAST = range(4)
 
 _RATES = 0.05, 0.35  # The share of its error by which a row moves its own updated scores.
-_MAX_PACE = 1.5  # If the mean pace of a row's leaves is higher, its update is scaled down.
+# A leaf's pace multiplies its updates, and is higher if it had few rows.
+_MAX_PACE = 1.5  # A cap on the mean pace of a row's leaves.
 _MAX_ERROR = 10.0  # In the unit of the scores.
 _KEPT = 0.99  # The share of the recent losses that is kept at each row.
 _BEHIND = 1.2  # The trees are left behind if their loss is this many times the stand-in's.
@@ -57,7 +58,7 @@ class State(NamedTuple):
     heads: Integers  # Each class's score, or −1 if the trees do not know the class.
     nodes: Records  # (trees, nodes). With k scores to fit, tree t adds to score t % k.
     level_sets: Indices
-    scores: Singles  # (trees, nodes, 4): as fitted, the slow and the fast update, and their pace.
+    scores: Singles  # (trees, nodes, 4): as fitted, the slow and the fast update, and a pace.
 
 
 class Scratch(NamedTuple):
@@ -172,7 +173,7 @@ def learn(
 
 @dataclass(frozen=True)
 class LongTrees(Expert):
-    """The sizes of the trees. It joins a learner when they are first fitted."""
+    """It joins a learner when the trees are first fitted. Its options are their sizes."""
 
     kind = "long trees"
     steps = predict, learn

@@ -27,7 +27,7 @@ def declare_averages(n_memories: int) -> Averages:
 def average(
     state: Averages, i: int, memory: float, one: float, other: float, weight: float
 ) -> None:
-    """Add a row to the means that have the `memory` number `i`."""
+    """Add a row to the `i`th pair of means, which remember about `memory` rows."""
     state.n_rows[i] = min(state.n_rows[i] + weight, memory)
     rate = min(weight / state.n_rows[i], 1.0)
     state.means[i, 0] += rate * (one - state.means[i, 0])

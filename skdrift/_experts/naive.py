@@ -31,7 +31,7 @@ def learn(
 
 @dataclass(frozen=True)
 class Naive(Expert):
-    """They need no rows to learn from, and so carry a young model, or one of few series."""
+    """They need no training, so they help most while a model is young or has few series."""
 
     kind = "naive"
     steps = predict, learn

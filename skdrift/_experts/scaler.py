@@ -24,12 +24,12 @@ CLIP, _FARTHEST = 6.0, 1e6
 _LARGEST = 1e300  # Values are cut here, so that their differences are finite.
 _ROUNDING = 1e-14  # Changes this small, relative to the mean, are rounding errors.
 # Statistics are stale if `_CALM_SAMPLES` values, taken every `_STRIDE` rows, all lie within
-# `_CALM_BAND` deviations of the first. A clock crosses that band three times as fast.
+# `_CALM_BAND` deviations of the first. A steadily rising column leaves that band sooner.
 _STRIDE, _CALM_SAMPLES, _CALM_BAND = 13, 40.0, 1 / 64
-# A sparse column is centred once its latest values have come this many rows apart on average,
-# and until they come that many apart. One long absence counts as a short one.
+# A sparse column is centred once the mean interval between its values, in rows, falls to the first
+# of these, and until it rises past the second. An interval counts as `_MAX_INTERVAL` at most.
 _USUAL_INTERVAL, _RARE_INTERVAL = 1 / 0.95, 1 / 0.9
-YOUNG = 64.0  # Statistics of fewer values are not held.
+YOUNG = 64.0  # With fewer values than this, the held statistics are updated at every row.
 _MAX_SHIFT, _MAX_GAIN = 0.7, 1.4
 _MAX_INTERVAL, _INTERVAL_MEMORY = 4.0, 256.0
 
@@ -45,8 +45,8 @@ class Scaler(NamedTuple):
     present: Floats  # In how many rows the input was not zero.
     anchor: Floats  # A recent value,
     calm: Floats  # and how many samples running have changed and yet stayed very close to it.
-    # For a target that is a number, the mean and the spread in use. They move only now and then:
-    # their every step would be noise, and would hide a trend, whose z is always the same.
+    # For a target that is a number, the mean and the spread in use. They are updated only now and
+    # then. Updates at every row would add noise, and would give a steady trend a constant z.
     held_mean: Floats
     held_spread: Floats
     lowest: Floats
@@ -74,7 +74,7 @@ def spread_of(scaler: Scaler, j: int) -> float:
 
 @step
 def _limit(stream: Record, size: float) -> float:
-    """Young statistics cannot call a value far out. A number's filters do their own clipping."""
+    """Return the largest |z|: small after few values, and vast where the filters clip it."""
     return _FARTHEST if stream.numeric and size >= YOUNG else min(CLIP, size)
 
 
@@ -148,7 +148,7 @@ def _absorb_dense(scaler: Scaler, x: Floats) -> int:
 
 @step
 def _copy_bounded(x: Floats, z: Floats) -> None:
-    """Take a row as it is, unless it is `CLIP` times too long; shrinking it keeps its side."""
+    """Copy a row. If it is `CLIP` times too long, scale it down, which keeps its score's sign."""
     for k in range(len(x)):
         z[k + 1] = clip(x[k], 1e150) if x[k] == x[k] else 0.0
     excess = vectors.dot(z, z) / (CLIP * CLIP * len(z))

@@ -38,7 +38,7 @@ STREAM_STATS = record_type(
     n_passed_over=np.int64,  # How many of those learnt were passed over, for a wild target.
     n_slots=np.int64,  # In the sparse layout, how many weights of a head are in use.
     dimension=float,  # The squared length of a typical standardised row: the papers' N.
-    unit_weight=float,  # That of a recent row, less its class's.
+    unit_weight=float,  # The weight of a recent row, divided by its class's.
     mean_weight=float,
     typical_weight=float,  # E[w²] / E[w].
     error_rate=float,
@@ -52,7 +52,7 @@ HORIZON = 10_000.0
 _WEIGHT_HORIZON = 1000.0
 _MAX_WEIGHT = 64.0  # In typical weights,
 _MAX_TYPICAL_WEIGHT = 8.0  # and this in mean weights.
-_FIRST_ROWS = 10  # These had little to be bounded by, and so each bounds those before it.
+_FIRST_ROWS = 10  # Each of these also caps the running weights, in case the first was wild.
 _UNIT_HORIZON = 100.0
 
 _COUNT_DECAY = 0.999
@@ -88,7 +88,7 @@ def _within_class(
     ratio = min(max(weight / unit, 1e-100), 1e100)
     if ratio != class_weights[code]:
         class_weights[code] = class_weights[code] ** (1.0 - rate) * ratio**rate
-        # A change in all the weights must not be put down to the class that shows it first.
+        # If all the weights change, the unit follows, and not only the first class to show it.
         stream.unit_weight *= (ratio / class_weights[code]) ** (1.0 / _UNIT_HORIZON)
     return min(max(unit * (ratio / class_weights[code]), 1e-290), 1e290)
 

@@ -2,8 +2,8 @@
 
 A term's entry for class k is k places after its entry for class 0 (as in Weinberger et al. 2009),
 so that no class needs room of its own. A little of the table fades at every row, and so an
-endless vocabulary cannot fill it. For a number, the regressions are linear ones of what the first
-expert's forecast leaves, in the target's deviations.
+endless vocabulary cannot fill it. For a number, linear regressions fit the residual of the first
+expert's forecast, in units of the target's deviation.
 """
 
 import math
@@ -136,7 +136,7 @@ def _learn_class(
 
 @step
 def _faded(value: np.float32, kept: float) -> np.float32:
-    """Rounding by way of a small number makes zeros of what would be subnormal, and slow."""
+    """Adding and subtracting `_TINY` rounds subnormal numbers, which are slow, to zero."""
     return (value * np.float32(kept) + _TINY) - _TINY
 
 
@@ -153,9 +153,9 @@ def _fade(state: State, n_rows: int) -> None:
 
 @step
 def _note_gains(state: State, parts: Floats, proba: Floats, code: int, rate: float) -> None:
-    """Average the slope of the log-likelihood as each column's part starts to be added.
+    """Average how fast the log-likelihood rises as each column's part of the score grows from 0.
 
-    Unlike the whole gain, that is positive for a telling column even if its part is too large.
+    Unlike the gain from the whole part, that is positive even for a column that is overconfident.
     """
     for column in range(len(parts)):
         total, expected = 1e-300, 0.0

@@ -110,7 +110,7 @@ def from_fields(fields: Any, declared: Any) -> Any:
 
 
 def _compact(values: np.ndarray) -> Any:
-    """A short list takes less room than an array's header. Floats take the same at any value."""
+    """Save a short array as a list, which is smaller, and of floats, whose size is constant."""
     if values.size > _SHORT or values.ndim > 1:
         return values.copy()
     return (values.astype(float) if values.dtype.kind == "i" else values).tolist()

@@ -54,7 +54,7 @@ def compiled(function: Any, types: tuple[Any, ...], result: Any = None, **option
         named.__qualname__ = f"{function.__name__}_{key}"
         dispatcher = numba.njit(**options)(named)
         if key is not None:
-            with contextlib.suppress(RuntimeError, OSError):  # No folder for the cache will do.
+            with contextlib.suppress(RuntimeError, OSError):  # No folder can hold the cache.
                 _enable_cache(dispatcher)
         if gc.isenabled():  # Collecting the compiler's many objects is a sixth of the wait.
             restore.callback(gc.enable)

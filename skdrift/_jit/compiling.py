@@ -43,7 +43,7 @@ class Kernel:
 
 
 class Bound(NamedTuple):
-    """What stands for some arrays in a call, which is only an address; and what it points to."""
+    """The address that is passed in place of some arrays, and those arrays, to keep them alive."""
 
     argument: Any
     arrays: Any

@@ -21,7 +21,7 @@ _PLAIN = frozenset([float, int, np.float64])
 class Numbers:
     """A number is its own code, and a forecast is a mean and a spread."""
 
-    ordered: bool  # Whether the model's columns are.
+    ordered: bool  # Whether the model's columns are ordered.
 
     listed: ClassVar[np.ndarray] = np.empty(0)
     codes: ClassVar[dict[Any, int]] = {}
@@ -104,7 +104,7 @@ def _to_number(value: Any, row: int, name: str) -> float:
 def look_measured(labels: list[Any], counts: Integers) -> bool:
     """Return whether distinct labels, with these counts, are more like amounts than classes.
 
-    Many whole numbers are, unless they could be codes: none is skipped, and none is very rare.
+    Fractions are. So are many whole numbers, unless they are consecutive and none is very rare.
     """
     if not all(isinstance(each, Real | Decimal) and not isinstance(each, bool) for each in labels):
         return False

@@ -14,9 +14,9 @@ from skdrift._jit.arrays import Floats, Records
 
 # Rows whose forecasts fall in one cell of a grid share their weights.
 _N_RANKS, _SPREAD_STEP = 32, 0.125
-_RANK_WIDTH, _SPREAD_WIDTH = 0.12, 0.6  # The second, as that step, is in the logarithm.
+_RANK_WIDTH, _SPREAD_WIDTH = 0.12, 0.6  # The spread's step and width are in its logarithm.
 _HALF_WEIGHT_AGE = 2000.0
-_AHEAD = 1.05  # Rows that are still to come err by more than those whose targets have.
+_AHEAD = 1.05  # Errors on future rows are a little larger than the recorded ones.
 _MIN_RECORDED = 10
 _NORMAL_SPREAD = np.sqrt(2 / np.pi)
 

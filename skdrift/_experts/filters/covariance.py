@@ -23,7 +23,7 @@ _KEPT, _COUNT = _N_WAITING, _N_WAITING + 1
 
 
 def full_size(width: int) -> int:
-    """Return how many values a full R takes. Those beyond `gaussian.pack` may start as zeros."""
+    """Return how many values a full R takes. The room for waiting updates starts as zeros."""
     return gaussian.packed_size(width) + (width >= _MIN_WIDTH) * (
         _N_WAITING * padded(width) + LANES
     )
@@ -63,7 +63,7 @@ def project(
 
 @step
 def _multiply(packed: Floats, x: Floats, out: Floats, width: int) -> None:
-    """Write R₀ x, four rows at a time. Those past the last are other values, which meet zeros."""
+    """Write R₀ x, four rows at a time. Reading past the last row is harmless: x is 0 there."""
     for j in range(0, width, LANES):
         store(out, j, repeat(0.0))
     for i in range(0, width, 4):
@@ -107,7 +107,7 @@ def _project_wide(
 
 @step
 def reduce(reduction: Floats, kept: float, curvature: float, gain: Floats, width: int) -> None:
-    """Apply R ← kept · R + curvature · k kᵀ, which spoils the gain."""
+    """Apply R ← kept · R + curvature · k kᵀ, and overwrite `gain`."""
     if len(reduction) == len(gain):
         gaussian.reduce_diagonal(reduction, kept, curvature, gain, width)
     elif width < _MIN_WIDTH:

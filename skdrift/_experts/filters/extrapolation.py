@@ -1,8 +1,8 @@
 """How far the filters of a number follow a line beyond the inputs that they know.
 
-An input beyond the range of all earlier rows is followed as far as its slope stands out from
-chance. So a trend goes on, and an hour that has hardly moved yet says nothing. An input beyond the
-scaler's clip is followed as far as that has proved right, in earlier rows of the same column.
+Beyond the range of all earlier rows, an input's effect counts only if it is larger than chance.
+So a real trend continues, but a slope fitted to a column that has hardly varied is ignored. Beyond
+the scaler's clip, the effect counts to the extent that it came true in that column's earlier rows.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Kalman filters of a linear model of a number, on the same arrays as the classifiers' filters.
 
-Variances are in units of the noise's, so that the target's scale cannot matter. A score is counted
-from the stream's centre. The last member learns the size of the errors instead.
+Variances are in units of the noise's, so that the target's scale cannot matter. A score is relative
+to the stream's centre. The last member learns the size of the errors instead.
 """
 
 import math
@@ -74,7 +74,7 @@ def predict(state: State, scratch: NumberScratch, row: Row, forecasts: Floats) -
 def _follow_covariance(
     state: State, own: Scratch, width: int, j: int, gain: float, shift: float
 ) -> None:
-    """Give the sharp member's covariance the change that its weight `j` has had."""
+    """Transform the sharp member's covariance as its weight `j` has just been transformed."""
     reduction, x, column = state.reductions[0, _SHARP], own.x, own.gains[_SHARP, 0]
     for k in range(len(x)):
         x[k] = k == j
@@ -90,8 +90,8 @@ def _follow_covariance(
 def _follow_scaler(state: State, scratch: NumberScratch, row: Row) -> None:
     """Re-express the weights so that a moderate step of the scaler changes no score.
 
-    Only the sharp member does so for all rows, and the others for the row in hand. They thus doubt
-    a slope as its column spreads, where it would extrapolate, say, a season's first weeks for ever.
+    The sharp member keeps its score for every row. The others keep it only for the row in hand, so
+    their slopes shrink as a column spreads, and a season's first weeks are not extended for ever.
     """
     held, means, length = scratch.scaler, state.means[0], math.sqrt(row.stream.dimension)
     for j in range(len(scratch.centres)):

@@ -86,7 +86,7 @@ def find_scores(state: State, scratch: Scratch, row: Row) -> None:
         means, reductions = scratch.means, scratch.reductions
 
     for visit in range(len(state.members)):
-        # To and fro, since the last to predict the previous row are still in the cache.
+        # The order alternates, since the members visited last are still in the cache.
         m = len(state.members) - 1 - visit if row.stream.n_rows % 2 else visit
         member, scores, leader = state.members[m], scratch.scores[m], 0
         for head in range(len(scores)):
@@ -127,15 +127,15 @@ def _choose_heads(scores: Floats, heads: Floats, code: int) -> int:
 
 @step
 def _fade(loss: float) -> float:
-    """Return exp(−loss), which for most members three terms give to the last bit."""
-    return (
-        1.0 - loss * (1.0 - loss * (0.5 - loss * (1.0 / 6.0))) if loss < 2e-4 else math.exp(-loss)
-    )
+    """Return exp(−loss). For a small loss, three terms of the series are exact, and quicker."""
+    if loss < 2e-4:
+        return 1.0 - loss * (1.0 - loss * (0.5 - loss * (1.0 / 6.0)))
+    return math.exp(-loss)
 
 
 @step
 def _forget_along_row(head: Record, forgetting: float, ceiling: float) -> None:
-    """Take some curvature back, which stops at the prior's variance `ceiling`."""
+    """Lower the curvature, so that the variance grows again, up to the prior's `ceiling`."""
     if 1e-100 < head.variance < ceiling:
         lost = forgetting * (1.0 - head.curvature * head.variance)
         head.curvature -= lost * (ceiling - head.variance) / (ceiling * head.variance)

@@ -23,7 +23,7 @@ _STRONG = 4.0  # A factor is shrunk to this many times the variance of the other
 _BLOCK_SHARE = 8  # A block is this fraction of the rows so far,
 _MAX_BLOCK, _MAX_STRIDE = 1024, 4  # up to this many, and then takes only some of the rows.
 _KEPT = 0.9  # Of the earlier blocks' sums, at each new one.
-_SETTLED = 100  # Before this row, the means have fitted factors that T had yet to find.
+_SETTLED = 100  # Until this row the means are not re-expressed, since they overfit the factors.
 _MIN_RESIDUAL = 1e-4
 
 _PROGRESS = record_type(

@@ -18,8 +18,8 @@ N_SAMPLED = 1024  # How many of a column's values its edges are taken from.
 
 _MAX_AGE = 4096  # Of a column's edges, in rows.
 _VALUES_A_ROW = 2048  # While the window is smaller than this, several columns are cut at once.
-MIN_GAPS = 8  # In the window, for a bin of their own. Fewer count as the usual value.
-_FAR = 2.0  # In ranges of the other values.
+MIN_GAPS = 8  # With this many in the window, gaps get a bin. Fewer count as the median.
+_FAR = 2.0  # A common value this many ranges from the others is left out of the spread.
 _SHELL_STEPS = (301, 132, 57, 23, 10, 4, 1)  # Ciura 2001.
 
 _COLUMN = record_type(
@@ -62,7 +62,7 @@ def _number_bin(edges: Singles, value: float) -> int:
 
 @step
 def _draw_sorted(values: Singles, status: Records, sample: Singles) -> None:
-    """Fill `sample` with a value from each of as many stretches of `values`, in rising order."""
+    """Cut `values` into equal stretches, draw one from each into `sample`, and sort that."""
     for i in range(len(sample)):
         sample[i] = values[int((i + uniform(status)) * len(values) / len(sample))]
     for stride in _SHELL_STEPS:  # numba's own sort allocates, and takes seconds to compile.

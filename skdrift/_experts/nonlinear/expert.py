@@ -19,7 +19,6 @@ NEIGHBOURS = BOOSTING + len(boosting.NAMES)
 _NETWORK = NEIGHBOURS + len(neighbours.CLASS_NAMES)  # For classes.
 _CORRECTED = NEIGHBOURS + len(neighbours.NAMES)  # For a number.
 
-
 _MEMORIES = (2.0, 20.0, 200.0)  # Of the mean residuals that correct the trees of a number.
 
 

@@ -28,12 +28,11 @@ _MAX_NODES = 2047
 _MAX_SHARES = 2**17  # Nodes times classes, in a tree.
 _MAX_CANDIDATES = 24
 _PROBE = 64.0  # Splits are compared on enough rows to have this many outside the largest class.
-_TIE = 0.999  # Of two gains that differ only by rounding.
+_TIE = 0.999  # Gains in this ratio count as equal, to allow for rounding.
 _PRIOR_WEIGHT = 1.0  # Of the parent's forecast in a node's.
 _UPDATE_RATE = 0.3
 
 _RANGE = record_type(start=np.int64, stop=np.int64, parent=np.int64)
-
 
 # For a number:
 N_DRAWN = 1024  # The length of the list that columns are drawn from,
@@ -338,7 +337,7 @@ regrow_for_numbers = _regrower(_fill_mean, _centre_numbers)
 
 @subroutine
 def list_columns(gains: Floats, columns: Indices) -> None:
-    """List the columns to draw from, mostly by the root of what the boosting gains from each.
+    """List the columns to draw from, repeating each by the root of its gain in the boosting.
 
     The first is the clock, and is left out so that the forests differ from the boosting.
     """

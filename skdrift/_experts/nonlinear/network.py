@@ -21,7 +21,7 @@ from skdrift._jit.compiling import reduction, step, subroutine
 
 NAME = "network"
 
-_N_LEVELS = 128  # Of a category, that have an input of their own. Later ones share the last.
+_N_LEVELS = 128  # A category has this many inputs. Any further levels share the last.
 _RANK_SCALE = 3.5  # It gives evenly spread ranks a variance of about 1.
 _CENTRE_MEMORY = 8192.0  # In rows.
 _NEGLIGIBLE = 0.01  # An input this small is skipped, which makes mostly constant columns cheap.

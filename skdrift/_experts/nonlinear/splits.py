@@ -59,7 +59,7 @@ def best_cut(histogram: Records, gradient: float, hessian: float) -> tuple[float
 
 @step
 def rank_levels(histogram: Records, mean: float, effects: Floats, ranks: Indices) -> float:
-    """Rank levels by their mean gradient, and return the gain to expect from chance, over noise.
+    """Rank levels by their mean gradient, and return the gain due to chance, per unit of noise.
 
     The best division of levels into two sets is a cut in that order (Fisher 1958). Close levels
     share a rank, which saves sorting them.

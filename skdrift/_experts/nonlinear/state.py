@@ -46,7 +46,7 @@ def with_columns(state: State, sources: Integers, is_level: Sequence[bool]) -> S
 
 
 def with_capacity(state: State, capacity: int) -> State:
-    """Return the state with its rings in order for another capacity, if not yet of that length."""
+    """Reorder the rings for another capacity. If that is larger, the caller then pads them."""
     n_rows, old = state.window.status[0].n_rows, len(state.window.targets)
     if capacity < old:
         return _each_ring(state, lambda ring: window.keep_latest(ring, n_rows, capacity))

@@ -43,9 +43,9 @@ UNITS = record_type(
 )
 
 LARGEST = 1e30  # Of a value in the window.
-_FINEST = 2.0**-13  # A change this small beside its value has only eleven bits left.
+_FINEST = 2.0**-13  # A change this small, relative to its value, keeps only eleven bits.
 _RANGE = 1e15
-_MAJORITY = 4  # It doubles with each move, so that a column that no units suit comes to rest.
+_MAJORITY = 4  # The votes needed for new units. It doubles each time, so that changes die out.
 
 
 class Window(NamedTuple):
@@ -133,7 +133,7 @@ def better_unit(units: Record, value: float) -> float:
 
 @step
 def converted(units: Record, origin: float, unit: float, kept: float) -> float:
-    """Return a kept value or a threshold in other units. What marks a gap or a set is left."""
+    """Return a kept value or a threshold in other units. `GAP`, NaN and infinity stay."""
     value = (kept / units.scale + (units.origin - origin)) / unit
     return clip(value, LARGEST) if abs(kept) < 2.0 * LARGEST else kept
 
