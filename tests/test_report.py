@@ -55,8 +55,7 @@ def customers(n_rows=1200, reverses=True, seed=0):
 
 def drifts(frame, target="y", time=None):
     history = read_history(frame, target, time, None, None)
-    inputs = Inputs.of(history.columns, history.n_classes)
-    return examine_rule(history, inputs, lambda n_rows: None).drifts
+    return examine_rule(history, lambda n_rows: None).drifts
 
 
 def flat(report):
@@ -97,7 +96,7 @@ def test_the_scores_are_those_of_a_back_test(report):
     frame, ran = customers(), report._findings.backtest
     assert str(ran.every) == "week"
     model = {OURS: DriftEnsembleClassifier()}
-    result = backtest(model, frame, "y", time="time", delay="1D", every="1W", progress=False)
+    result = backtest(model, frame, "y", time=frame["time"], delay="1D", every="1W", progress=False)
     given, left = (
         result.probabilities[OURS][ran.first :, 0],
         frame["y"][ran.first :] == CHURNED,
@@ -163,7 +162,7 @@ def test_a_reversed_product_is_strong_abrupt_and_dated():
         True
     ]
     assert found.shifted_columns == {}
-    assert found._findings.backtest.shares[2] < 0.05
+    assert found._findings.backtest.shares[2:].max() < 0.05
 
 
 CLOCKS = {
@@ -398,7 +397,7 @@ def test_every_library_gives_the_same_columns(convert):
     frame = customers(50).assign(flag=True, wait=pd.Timedelta("3h"), opened=lambda f: f["time"])
     frame.loc[3, ["plan", "wait", "opened"]] = None
     expected, history = (read_history(X, "y", "time", None, None) for X in (frame, convert(frame)))
-    kinds = ["number", "category", "number", "number", "number", "date"]
+    kinds = ["date", "number", "category", "number", "number", "number", "date"]
     assert [column.kind for column in history.columns] == kinds
     for one, other in zip(history.columns, expected.columns, strict=True):
         assert_array_equal(one.values, other.values)
@@ -436,7 +435,7 @@ def test_the_trees_see_objects_as_the_classifiers_do(cells, kind, values):
         (lambda f: f.assign(y=list(map(str, range(100)))), {}, "ids or measurements"),
         (lambda f: f.assign(y="a"), {}, "only one class"),
         (lambda f: f[:10], {}, "at least 20 rows"),
-        (lambda f: f[["time", "y"]], {}, "no column to predict from"),
+        (lambda f: f[["y"]], {"time": None}, "no column to predict from"),
         (lambda f: f.assign(noise=np.inf), {}, "infinity in row 0, column 'noise'"),
         (lambda f: f.assign(time=CHANGE), {}, "same time"),
         (lambda f: f.sort_values("y"), {"time": None}, "sorted by the target"),

@@ -3,30 +3,33 @@
 import numpy as np
 from scipy import stats
 
+from skdrift._report.columns import Column
+
 _N_BINS, _N_STEPS = 64, 200
-_MAX_MOVEMENT = 0.1  # In one step along the rows, as a share of that between unrelated rows.
-_MIN_TOLD = 0.95  # Of the time's variance. Four seasons tell less, and twelve months more.
+# A column is slow if nearby rows differ by less than this share of what unrelated rows do.
+_MAX_MOVEMENT = 0.1
+# Columns tell the time if they explain this share of its variance. Months do, and seasons do not.
+_MIN_TOLD = 0.95
 
 
-def find_clocks(matrix: np.ndarray, is_level: np.ndarray) -> list[int]:
-    """Return the columns without which the time cannot be read from the slow ones.
+def find_clocks(columns: list[Column]) -> list[int]:
+    """Return the positions of the columns to leave out so that the rest do not tell the time.
 
     Those that tell most go first: of a year and a month, the year.
     """
-    binned = {j: _slow_bins(values, is_level[j]) for j, values in enumerate(matrix.T)}
-    slow = {j: bins for j, bins in binned.items() if bins is not None}
+    slow = {j: bins for j, each in enumerate(columns) if (bins := _slow_bins(each)) is not None}
     waiting, clocks = sorted(slow, key=lambda j: _time_told([slow[j]])), []
     while waiting and _time_told([slow[j] for j in waiting]) > _MIN_TOLD:
         clocks.append(waiting.pop())
     return sorted(clocks)
 
 
-def _slow_bins(values: np.ndarray, is_level: bool) -> np.ndarray | None:
-    """Return each row's bin if a column, oldest row first, hardly varies at any one time."""
-    present = ~np.isnan(values)
-    if present.sum() < max(len(values) / 2, 2):
+def _slow_bins(column: Column) -> np.ndarray | None:
+    """Return the bin of each row's value, or None if the column is not slow."""
+    present, is_level = ~np.isnan(column.values), column.kind == "category"
+    if column.kind == "text" or present.sum() < max(len(present) / 2, 2):
         return None
-    ranks = stats.rankdata(values[present], "min") - 1
+    ranks = stats.rankdata(column.values[present], "min") - 1
     step, shuffled = len(ranks) // _N_STEPS + 1, np.random.default_rng(0).permutation(ranks)
     near, far = np.abs(ranks[step:] - ranks[:-step]), np.abs(ranks - shuffled)
     if is_level:

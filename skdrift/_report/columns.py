@@ -40,11 +40,13 @@ class Column(NamedTuple):
         counter = CountVectorizer(token_pattern=TOKEN, binary=True)
         return counter.fit_transform([*self.levels, ""]), counter.get_feature_names_out()
 
-    def for_trees(self) -> list[np.ndarray]:
-        """Return what a tree can split on: for a date, its time of day, weekday and season."""
+    def readings(self) -> list["Column"]:
+        """Return what trees can split on: for a date, its time of day, weekday and day of year."""
+        own = [self]
         if self.kind == "date":
-            return [self.values % 1, np.floor(self.values) % 7, self.values % 365.25]
-        return [self.values]
+            parts = self.values % 1, np.floor(self.values) % 7, self.values % 365.25
+            own = [Column(self.name, "number", part) for part in parts]
+        return own + (self.other.readings() if self.other else [])
 
 
 def read_columns(X: Any, keys: Collection[int] = ()) -> list[Column]:
@@ -102,7 +104,12 @@ def _read_magnitudes(table: Table, position: int, name: str, kind: cells.Kind) -
     sizes = np.array(table.convert(position, partial(cells.magnitude, kind=kind), kind), float)
     if kind.name not in cells.MOMENTS:
         return Column(name, "number", sizes / 3600 if kind.name == cells.DURATION else sizes)
-    present = ~np.isnan(sizes)
-    times = Times((sizes[present] * 1e6).round().astype("datetime64[us]"), kind.zone)
-    sizes[present] = times.local().astype(np.int64) / 86_400e6
-    return Column(name, "date", sizes)
+    moments = (sizes * 1e6).round().astype("datetime64[us]")
+    return Column(name, "date", as_days(Times(moments, kind.zone)))
+
+
+def as_days(times: Times) -> np.ndarray:
+    """Return the days since 1970 by the local clock."""
+    days, present = np.full(len(times.values), np.nan), np.flatnonzero(~np.isnat(times.values))
+    days[present] = (times.take(present).local() - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return days

@@ -10,7 +10,7 @@ from skdrift._report import costs, movements
 from skdrift._report.backtest import FROZEN, Backtest, plan_backtest, run_backtest
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.history import History
-from skdrift._report.rule import RuleTest, examine_rule
+from skdrift._report.rule import RuleTest, examine_rule, timeless_inputs
 from skdrift._report.shift import Shift
 from skdrift._report.trees import Inputs
 from skdrift._schema.times import Times
@@ -48,7 +48,7 @@ def investigate(history: History, progress: bool) -> Findings:
     bar = tqdm(desc="the rule", total=4 * len(history.y), bar_format=layout, disable=not progress)
     # OpenMP's threads spin while they wait for each other, which a busy core makes endless.
     with bar, threadpool_limits(1):
-        test = examine_rule(history, inputs, bar.update)
+        test = examine_rule(history, bar.update)
         bar.set_description_str("back-test")
         backtest = run_backtest(history, inputs, plan, bar.update)
         shifts, level, lost = movements.shifts(history), movements.level(history), {}
@@ -56,7 +56,8 @@ def investigate(history: History, progress: bool) -> Findings:
         if test.drifts:
             lost["rule"] = test.cost
         if shifts:
-            lost["inputs"] = costs.of_inputs(history, inputs, *frozen, lost.get("rule", 0.0))
+            timeless = timeless_inputs(history)[0]
+            lost["inputs"] = costs.of_inputs(history, timeless, *frozen, lost.get("rule", 0.0))
         if level.has_moved:
             lost["level"] = costs.of_level(history, *frozen)
 

@@ -11,7 +11,7 @@ from skdrift._evaluation.calendar import label_arrivals, unlearnable_class
 from skdrift._evaluation.inputs import column_list, count_rows, indexable, split_columns
 from skdrift._evaluation.timed import with_time
 from skdrift._ledger.wait import halves, usual_wait
-from skdrift._report.columns import Column, read_columns
+from skdrift._report.columns import Column, as_days, read_columns
 from skdrift._report.target import read_target
 from skdrift._schema.spelling import looks_like
 from skdrift._schema.tables import take_rows
@@ -23,7 +23,8 @@ MAX_PERIODS = 400  # Of the back-test.
 _MIN_ROWS = 20
 _FEW_ROWS = 1000
 _FEW_OF_A_CLASS = 10
-_WILD = 0.005
+_WILD = 0.005  # The share of the targets, at each end, that `tamed` clips.
+_MIN_CYCLES = 1.8  # Of a day or a week, for it to count as a season.
 _UNITS = {"D": np.timedelta64(60, "D"), "m": np.timedelta64(1, "h"), "s": np.timedelta64(1, "m")}
 
 
@@ -39,6 +40,7 @@ class History(NamedTuple):
     time_name: str | None  # None where the table has no time.
     notes: list[str]  # What a reader should know about the table.
     series: dict[str, Any]  # The ensemble's `series` and `time`, as positions; or else empty.
+    time_position: int | None  # Among the columns. Dates are an input, and so is a series' time.
 
     @property
     def numeric(self) -> bool:
@@ -103,8 +105,17 @@ class History(NamedTuple):
         )
 
     def is_time(self, name: str) -> bool:
-        """Return whether a column is the time itself, which in a table of series is a feature."""
-        return bool(self.series) and name == self.columns[self.series["time"]].name
+        """Return whether a column is the time itself."""
+        return self.time_position is not None and name == self.columns[self.time_position].name
+
+    @property
+    def seasons(self) -> list[np.ndarray]:
+        """Each row's hour and weekday. One that does not come round again would tell the time."""
+        if not self.time.are_dates:
+            return []
+        days = as_days(self.time)
+        cycles = {1: days % 1, 7: np.floor(days) % 7}
+        return [part for length, part in cycles.items() if np.ptp(days) > _MIN_CYCLES * length]
 
     @property
     def resolution(self) -> str:
@@ -153,13 +164,20 @@ def read_history(
         raise ValueError("target is required: the name of the column to predict, or its values.")
     if time is None and label_time is not None:
         raise ValueError("label_time needs time, to say when each row had to be predicted.")
-    if series is not None:
-        X = split_columns(frame, target=target, label_time=label_time)[0]
-        X, series = _of_series(X, series, time, given)
-    columns = read_columns(X, series["series"] if series else ())
-    n_rows = count_rows(X, **given)
-    classes, codes, numeric, notes = read_target(given["target"], kind)
+    if time is None and series is not None:
+        raise ValueError("series needs time, to say when each row had to be predicted.")
+    n_rows, position = count_rows(X, **given), None
     times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
+    if times.are_dates or series is not None:
+        X = split_columns(frame, target=target, label_time=label_time)[0]
+        X, name = with_time(X, time, times)
+        names = column_list(X) or list(range(np.shape(X)[-1]))
+        position = names.index(name)
+    keys = [] if series is None else _key_positions(series, names, name)
+    columns = read_columns(X, keys)
+    if position is not None and times.are_dates:  # Even if they were given as text.
+        columns[position] = Column(columns[position].name, "date", as_days(times))
+    classes, codes, numeric, notes = read_target(given["target"], kind)
     arrival = label_arrivals(times, given.get("label_time"), delay)
 
     unlabelled, untimed = codes < 0, np.isnan(times.values) & (codes >= 0)
@@ -190,25 +208,19 @@ def read_history(
         target if isinstance(target, str) else None,
         None if time is None else time if isinstance(time, str) else "time",
         notes,
-        series or {},
+        {} if series is None else {"series": keys, "time": position},
+        position,
     )
     _refuse_if_unusable(history)
     return history._replace(notes=notes + _cautions(history))
 
 
-def _of_series(X: Any, series: Any, time: Any, given: Any) -> tuple[Any, dict[str, Any]]:
-    """Return X with the time as a feature, which the trees get too, and the ensemble's options."""
-    if time is None:
-        raise ValueError("series needs time, to say when each row had to be predicted.")
-    count_rows(X, **given)
+def _key_positions(series: Any, names: list[Any], time_name: Any) -> list[int]:
     keys = [series] if isinstance(series, str) or not np.iterable(series) else list(series)
-    X, name = with_time(X, time, read_times("time", given["time"]))
-    names = column_list(X) or list(range(np.shape(X)[-1]))
-    if unknown := [key for key in keys if key not in names or key == name]:
-        raise ValueError(
-            f"series must name some of {[n for n in names if n != name]}; got {unknown[0]!r}."
-        )
-    return X, {"series": [*map(names.index, keys)], "time": names.index(name)}
+    others = [name for name in names if name != time_name]
+    if unknown := [key for key in keys if key not in others]:
+        raise ValueError(f"series must name some of {others}; got {unknown[0]!r}.")
+    return list(map(names.index, keys))
 
 
 def _wait(times: Times, arrival: np.ndarray, codes: np.ndarray, delay: Any) -> Any:

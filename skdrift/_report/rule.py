@@ -2,7 +2,7 @@
 
 If it did, a model that is told each row's time beats one that is not. If only the inputs moved, the
 time adds nothing to them. Both models are cross-fitted, and their losses compared row by row.
-Neither is given a column that is itself a clock.
+Both get the hour and the weekday, and neither gets a column from which the time can be read.
 """
 
 from collections.abc import Callable
@@ -14,21 +14,26 @@ from scipy.special import logit
 
 from skdrift._evaluation.adapters import Data
 from skdrift._evaluation.replay import RowSchedule, replay
+from skdrift._model.history.kept import Table
 from skdrift._report.clocks import find_clocks
+from skdrift._report.columns import Column
 from skdrift._report.history import History
 from skdrift._report.measures import blocks_of, residuals, row_losses, standard_errors
 from skdrift._report.trees import Inputs, Trees, affordable_rows
 
-N_FOLDS = 4
+_N_FOLDS = 4
 _OPTIONS = {"learning_rate": 0.15, "num_leaves": 16, "feature_fraction": 1.0, "extra_trees": True}
-_PROOF = 3.0  # In standard errors.
-_CHANCE = 0.002
+_PROOF = 3.0  # The standard errors by which the time must lower the loss.
+_CHANCE = 0.002  # That `_moving_slope` finds something where nothing moves.
 _MIN_GAIN = 0.002
-_EARLY, _LATE, _NEAR = 0.1, 0.9, 0.02  # As shares of the rows.
+_EARLY, _LATE = 0.1, 0.9  # The times of the early and the late rule. Time runs from 0 to 1.
+_NEAR = 0.02  # Two changes are the same if they are within this share of the rows.
 _MAX_TERMS, _MAX_CLASSES = 60, 6
-_MIN_TREND, _MAX_TRENDS = 0.07, 3
-_RAMPS = 0.2, 0.4, 0.7, 1.0  # The lengths of gradual change that a step must fit better than,
-_STEP_PROOF, _RAMP_PROOF = 4.5, 2.0  # or worse, by this many times the noise's variance.
+_MIN_TREND, _MAX_TRENDS = 0.07, 3  # An input follows the time if they correlate by this much.
+_RAMPS = 0.2, 0.4, 0.7, 1.0  # The lengths of the gradual changes that a step is compared with.
+_STEP_PROOF, _RAMP_PROOF = 4.5, 2.0  # How much better each must fit, in variances of the noise.
+_MIN_SPELL, _MAX_SPELL = 15, 0.15  # A short spell's least rows, and its greatest share of them.
+_STANDS_OUT = 1.7  # Its excess loss is this many times that of any other spell as long.
 
 
 class RuleTest(NamedTuple):
@@ -44,63 +49,98 @@ class RuleTest(NamedTuple):
         return self.gain > 0
 
 
-def examine_rule(history: History, inputs: Inputs, advance: Callable[[int], Any]) -> RuleTest:
+def timeless_inputs(history: History) -> tuple[Inputs, tuple[str, ...]]:
+    """Return inputs that do not tell the time, and the names of the columns left out for that."""
+    others = (each for each in history.columns if not history.is_time(each.name))
+    columns = [reading for each in others for reading in each.readings()]
+    clocks = find_clocks(columns)
+    kept = [each for j, each in enumerate(columns) if j not in clocks]
+    kept += [Column("", "number", part) for part in history.seasons or [np.zeros(len(history.y))]]
+    return Inputs.of(kept, history.n_classes), tuple({columns[j].name: None for j in clocks})
+
+
+def examine_rule(history: History, advance: Callable[[int], Any]) -> RuleTest:
     """Test whether the rule changed and, if so, look for abrupt changes."""
-    n_rows = len(history.y)
+    n_rows, (inputs, clocks) = len(history.y), timeless_inputs(history)
     rows, weights = affordable_rows(history.y, np.ones(n_rows), inputs.n_classes)
     y, times = history.tamed[rows], stats.rankdata(history.time.values)[rows] / n_rows
     matrix, is_level = inputs.encoded(rows, y)
-    clocks = find_clocks(inputs.matrix, inputs.is_level)
-    matrix[:, clocks] = 0.0
-    X, folds = matrix[rows], blocks_of(len(y)) % N_FOLDS
-    # With no time; with the true one; and as if each row were early, or late.
-    forecasts = np.zeros((4, len(y), inputs.n_classes) if inputs.n_classes else (4, len(y)))
-    timed, n_trees = np.column_stack([X, times]), 50 if inputs.n_classes < 6 else 25
-    for held in (folds == fold for fold in range(N_FOLDS)):
-        blind, told = (
-            Trees(each[~held], y[~held], weights[~held], levels, inputs.n_classes, **_OPTIONS)
-            for each, levels in ((X, is_level), (timed, np.append(is_level, False)))
-        )
-        forecasts[0, held] = blind.grow(n_trees).forecast(X[held])
-        for place, time in enumerate((times[held], _EARLY, _LATE), start=1):
-            asked = np.column_stack([X[held], np.resize(time, held.sum())])
-            forecasts[place, held] = told.grow(n_trees).forecast(asked)
-        advance(n_rows // N_FOLDS)
-
+    table = Table(matrix[rows], y, weights, rows, is_level)
+    saved, forecasts = _saved_by_time(table, times, inputs.n_classes)
+    advance(n_rows)
     blind, told, early, late = (weights * row_losses(each, y) for each in forecasts)
-    saved = _moving_slope(X, is_level, times, forecasts[0], y, weights)
-    if saved or standard_errors(blind - told) > _PROOF:
-        saved = max(saved, (blind - told).sum())
-    gain, later = saved / (blind.sum() + 1e-300), times > 2 * _EARLY
+    saved_in_spell, ends = _short_change(table, forecasts[0], inputs.n_classes)
+    gain, later = max(saved, saved_in_spell) / (blind.sum() + 1e-300), times > 2 * _EARLY
     if gain < _MIN_GAIN:
         return RuleTest(0.0, 0.0, rows[:0])
     cost = max((early - told)[later].sum() / (early[later].sum() + 1e-300), gain)
     noticed, (row, sharpness) = _noticed_changes(history), _step(early - late)
     is_dated = len(noticed) > 1 or any(abs(noticed - rows[row]) < _NEAR * n_rows)
-    if not is_dated and sharpness > _STEP_PROOF:
+    if len(ends):
+        noticed = np.union1d(ends, [r for r in noticed if min(abs(ends - r)) > _NEAR * n_rows])
+    elif not is_dated and sharpness > _STEP_PROOF:
         noticed = rows[[row]]
     elif len(noticed) == 1 and sharpness < -_RAMP_PROOF:  # A slow reversal has just passed zero.
         noticed = rows[:0]
-    names = tuple(
-        dict.fromkeys(inputs.names[j] for j in clocks if not history.is_time(inputs.names[j]))
-    )
-    return RuleTest(float(gain), float(cost), noticed, names)
+    return RuleTest(float(gain), float(cost), noticed.astype(int), clocks)
 
 
-def _moving_slope(
-    X: np.ndarray,
-    is_level: np.ndarray,
-    times: np.ndarray,
-    forecasts: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-) -> float:
-    """Return the loss that is saved by the clearest slow wave in a slope, or 0 if none is sure.
+def _saved_by_time(table: Table, times: np.ndarray, n_classes: int) -> tuple[float, np.ndarray]:
+    """Return the loss that knowing the time saves, or 0 if that may be chance; and the forecasts.
 
-    Trees need many rows to see a slope that changes little by little, and this needs few. What a
-    fixed curve of each term can explain is taken out first, since the inputs may follow the time;
-    and so are the interactions of those that do.
+    Those are made without the time, with it, and as if each row were early, and then late.
     """
+    X, y, weights, _, is_level = table
+    timed = table._replace(X=np.column_stack([X, times]), is_level=np.append(is_level, False))
+    forecasts = np.zeros((4, len(y), n_classes) if n_classes else (4, len(y)))
+    folds, n_trees = blocks_of(len(y)) % _N_FOLDS, 50 if n_classes < 6 else 25
+    for held in (folds == fold for fold in range(_N_FOLDS)):
+        blind, told = (Trees(each.take(~held), n_classes, **_OPTIONS) for each in (table, timed))
+        forecasts[0, held] = blind.grow(n_trees).forecast(X[held])
+        for place, time in enumerate((times[held], _EARLY, _LATE), start=1):
+            asked = np.column_stack([X[held], np.resize(time, held.sum())])
+            forecasts[place, held] = told.grow(n_trees).forecast(asked)
+    blind, told, early, late = (weights * row_losses(each, y) for each in forecasts)
+    # One set of trees may beat another by luck, so the true time must beat wrong ones too.
+    is_sure = min(standard_errors(each - told) for each in (blind, (early + late) / 2)) > _PROOF
+    saved = _moving_slope(table, times, forecasts[0])
+    return max(saved, (blind - told).sum()) if saved or is_sure else 0.0, forecasts
+
+
+def _short_change(table: Table, forecasts: np.ndarray, n_classes: int) -> tuple[float, np.ndarray]:
+    """Return what the time saves around a short spell with another rule, and where that changed.
+
+    A change in the latest few rows is lost in a test of them all. So this takes the spell that was
+    forecast worst and, if no other comes close, repeats the test on just it and its neighbours.
+    """
+    losses = table.weights * row_losses(forecasts, table.y)
+    totals = np.append(0, np.cumsum(losses - losses.mean() - losses.std() / 5))
+    stop = int((totals - np.minimum.accumulate(totals)).argmax())
+    start, n_rows = int(totals[: stop + 1].argmin()), len(losses)
+    if not _MIN_SPELL <= (length := stop - start) <= _MAX_SPELL * n_rows:
+        return 0.0, table.numbers[:0]
+    others = np.delete(losses, slice(start, stop))
+    excess = np.convolve(others - others.mean(), np.ones(length), "valid").max()
+    if (losses[start:stop] - others.mean()).sum() < _STANDS_OUT * excess:
+        return 0.0, table.numbers[:0]
+    margin = max(2 * length, 100)
+    rows = np.arange(max(start - margin, 0), min(stop + margin, n_rows))
+    # So few rows cannot teach the usual rule, and so its forecasts are an input.
+    X = np.column_stack([forecasts.reshape(n_rows, -1)[:, n_classes == 2 :], table.X])
+    near = table._replace(X=X, is_level=np.pad(table.is_level, (X.shape[1] - table.X.shape[1], 0)))
+    saved = _saved_by_time(near.take(rows), 1.0 * (rows >= start) * (rows < stop), n_classes)[0]
+    ends = [row for row in (start, stop) if saved and length / 2 < row < n_rows - length / 2]
+    return saved, table.numbers[ends]
+
+
+def _moving_slope(table: Table, times: np.ndarray, forecasts: np.ndarray) -> float:
+    """Return the loss saved by letting one input's slope vary slowly, or 0 if that may be chance.
+
+    Trees need many rows to see such a change, and this test of their residuals needs few. An input
+    that follows the time could fake one, so whatever fixed curves and products of the inputs
+    (`still`) can explain is first taken out of each slope that varies (`moving`).
+    """
+    X, y, weights, _, is_level = table
     fitted = forecasts.reshape(len(y), -1)[:, -1]
     ranks = stats.rankdata(np.column_stack([fitted, X[:, ~is_level]]), axis=0, nan_policy="omit")
     smooth = np.nan_to_num(stats.norm.ppf(ranks / (np.isfinite(ranks).sum(axis=0) + 1)))

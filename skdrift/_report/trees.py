@@ -1,14 +1,13 @@
 """The batch model that the report sets against ours: LightGBM, as a careful team would run it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.pipeline import make_pipeline
 
 from skdrift._model.history.booster import boost
 from skdrift._model.history.kept import Table
@@ -18,7 +17,7 @@ from skdrift._report.measures import row_losses
 MAX_ROWS = 24_000  # In one fit.
 
 _FEW_LEVELS = 32
-_LEVEL_PRIOR = 10.0
+_LEVEL_PRIOR = 10.0  # A level's score is shrunk as if it had this many more rows, all average.
 _N_TREES = 15, 30, 50, 80, 120, 180
 _MIN_VALIDATED = 200
 # The fitter's defaults are for long histories. These let a short table or a rare class be learnt.
@@ -37,34 +36,31 @@ class Inputs(NamedTuple):
 
     matrix: np.ndarray
     is_level: np.ndarray
-    names: list[str]  # Of the column behind each of the matrix's.
-    wide: list[tuple[Any, Any]]  # Such a model, and its sparse rows.
+    wide: list[tuple[Ridge, Any]]  # Each such model, and its sparse rows.
     n_classes: int  # 0 for a number.
 
     @classmethod
-    def of(cls, columns: list[Column], n_classes: int) -> Self:
-        parts, wide = [], []
-        for column in (*columns, *(column.other for column in columns if column.other)):
+    def of(cls, columns: Sequence[Column], n_classes: int) -> Self:
+        parts, is_level, wide = [], [], []
+        for column in (reading for each in columns for reading in each.readings()):
             if column.kind == "text":
-                words = column.words()[0][column.codes]
-                wide.append((make_pipeline(TfidfTransformer(), Ridge()), words))
+                words = TfidfTransformer().fit_transform(column.words()[0][column.codes])
+                wide.append((Ridge(), words))
                 continue
-            parts += [(part, column) for part in column.for_trees()]
+            parts.append(column.values)
+            is_level.append(column.kind == "category")
             if len(column.levels) > _FEW_LEVELS:
                 one_hot = sparse.eye(len(column.levels) + 1, format="csr")[column.codes]
                 wide.append((Ridge(_LEVEL_PRIOR), one_hot))
-        matrix = np.column_stack(
-            [np.empty((len(columns[0].values), 0)), *(part for part, _ in parts)]
-        )
-        is_level = np.array([column.kind == "category" for _, column in parts], bool)
-        return cls(matrix, is_level, [column.name for _, column in parts], wide, n_classes)
+        matrix = np.reshape(parts, (-1, len(columns[0].values))).T
+        return cls(matrix, np.array(is_level, bool), wide, n_classes)
 
     def encoded(self, rows: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return all rows as learnt from some, whose scores are cross-fitted; and `is_level`."""
+        """Return the matrix and `is_level`, with the scores of linear models fitted on `rows`."""
         scores = []
         targets = np.eye(self.n_classes)[y][:, self.n_classes == 2 :] if self.n_classes else y
         for model, X in self.wide:
-            scores.append(clone(model).fit(X[rows], targets).predict(X))
+            scores.append(model.fit(X[rows], targets).predict(X))
             folds = KFold(min(len(y), 4), shuffle=True, random_state=0)
             scores[-1][rows] = cross_val_predict(model, X[rows], targets, cv=folds)
         matrix = np.column_stack([self.matrix, *scores])
@@ -74,21 +70,12 @@ class Inputs(NamedTuple):
 class Trees:
     """Gradient boosting that gives every class a probability, even one that it has not met."""
 
-    def __init__(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray,
-        is_level: np.ndarray,
-        n_classes: int,
-        **options: Any,
-    ) -> None:
+    def __init__(self, table: Table, n_classes: int, **options: Any) -> None:
         self.n_classes, self.n_trees = n_classes, 0
         # LightGBM keeps a target in single precision.
-        self.origin = 0.0 if n_classes else float(np.median(y))
-        self.unit = 1.0 if n_classes else float(np.ptp(y) or 1)
-        y = (y - self.origin) / self.unit
-        table = Table(X, y, weights, np.arange(len(y)), is_level)
+        self.origin = 0.0 if n_classes else float(np.median(table.y))
+        self.unit = 1.0 if n_classes else float(np.ptp(table.y) or 1)
+        table = table._replace(y=(table.y - self.origin) / self.unit)
         self.booster = boost(table, n_classes or 1, **_OPTIONS | options)
 
     def grow(self, n_trees: int) -> Self:
@@ -111,16 +98,16 @@ def careful_trees(inputs: Inputs, rows: np.ndarray, y: np.ndarray) -> tuple[Tree
     matrix, is_level = inputs.encoded(rows, y)
     weights = 1 / (1 + np.arange(len(y))[::-1] / max(len(y) / 3, 500))
     kept, weights = affordable_rows(y, weights, inputs.n_classes)
-    X, y, n_trees = matrix[rows[kept]], y[kept], _N_TREES[2]
+    table, n_trees = Table(matrix[rows[kept]], y[kept], weights, kept, is_level), _N_TREES[2]
     if len(rows) >= _MIN_VALIDATED:
-        old, least = kept < 0.85 * len(rows), np.inf
-        trial = Trees(X[old], y[old], weights[old], is_level, inputs.n_classes)
+        is_old, least = kept < 0.85 * len(rows), np.inf
+        trial, new = Trees(table.take(is_old), inputs.n_classes), table.take(~is_old)
         for n_tried in _N_TREES:
-            loss = row_losses(trial.grow(n_tried).forecast(X[~old]), y[~old]) @ weights[~old]
+            loss = row_losses(trial.grow(n_tried).forecast(new.X), new.y) @ new.weights
             if loss >= least:
                 break
             n_trees, least = n_tried, loss
-    return Trees(X, y, weights, is_level, inputs.n_classes).grow(n_trees), matrix
+    return Trees(table, inputs.n_classes).grow(n_trees), matrix
 
 
 def affordable_rows(

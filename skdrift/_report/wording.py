@@ -74,7 +74,7 @@ def subject(history: History) -> str:
         what = f"is a number from {low} to {high}, with a mean of {mean}"
     elif len(labels) > 2:
         what = f"has {len(labels)} classes; the rarest is {labels[history.rarest]!r}, at {share}"
-    columns = counted(len(history.columns), "column")
+    columns = counted(sum(not history.is_time(each.name) for each in history.columns), "column")
     return f"{n_rows:,} rows of {columns}, {when}. {target} {what}."
 
 

@@ -79,6 +79,12 @@ class Table(NamedTuple):
     numbers: Integers  # Of the rows, in the stream.
     is_level: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Table":
+        if rows.dtype == bool and rows.all():
+            return self
+        X, y, weights, numbers, is_level = self
+        return Table(X.T[:, rows].T, y[rows], weights[rows], numbers[rows], is_level)
+
 
 def gather(chunks: Sequence[Chunk], max_values: int) -> Table:
     """Return the rows, the latest if there are too many. Before a feature came, it was 0."""

@@ -61,14 +61,14 @@ def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Iterator[Ref
         classes = classes[counts[classes] >= _MIN_CLASS_ROWS]
         heads = np.full(len(counts), -1)
         heads[classes] = range(len(classes))
-        table = _take(table._replace(y=heads[table.y]), heads[table.y] >= 0)
+        table = table._replace(y=heads[table.y]).take(heads[table.y] >= 0)
     if not (unit and table.X.shape[1] and (order.numeric or len(classes) > 1)):
         return
     _blank_unused(table, chunks[-1].features, numeric=order.numeric)
     medians, n_heads = booster.fill_rare_gaps(table.X), max(len(classes), 1)
     yield None
     options: dict[str, Any] = {"seed": order.seed, "num_threads": n_threads}
-    table = _take(table, (yield from _present_rule(table, n_heads, order.changes, options)))
+    table = table.take((yield from _present_rule(table, n_heads, order.changes, options)))
     n_rows = len(table.y)
     # A row counts less with age: by its weight, or by its chance of being taken.
     fading = 1 / (1 + 2 * np.arange(n_rows)[::-1] / n_rows)
@@ -77,7 +77,7 @@ def refit(chunks: Sequence[Chunk], order: Order, n_threads: int) -> Iterator[Ref
         chances = np.maximum(chances, _ALL_ROWS / n_heads / np.bincount(table.y)[table.y])
     chances = chances.clip(max=1)
     table = table._replace(weights=table.weights * fading / chances)
-    table = _take(table, np.random.default_rng(order.seed).random(n_rows) < chances)
+    table = table.take(np.random.default_rng(order.seed).random(n_rows) < chances)
     most = min(_MAX_TREES // max(n_heads, 2), 4 * _MIN_ROUNDS + n_rows // _ROWS_A_LEAF)
     n_rounds = min(order.n_rounds, max(most, _MIN_ROUNDS))
     # Where many rounds are needed, the rule is strong: it takes many leaves, and every row.
@@ -110,13 +110,6 @@ def _blank_unused(table: Table, features: Sequence[Feature], *, numeric: bool) -
             table.X[:, j] = 0.0
 
 
-def _take(table: Table, rows: np.ndarray) -> Table:
-    if rows.dtype == bool and rows.all():
-        return table
-    X, y, weights, numbers, is_level = table
-    return Table(X.T[:, rows].T, y[rows], weights[rows], numbers[rows], is_level)
-
-
 def _present_rule(
     table: Table, n_heads: int, changes: Integers, options: dict[str, Any]
 ) -> Generator[None, None, np.ndarray]:
@@ -133,7 +126,7 @@ def _present_rule(
         return follows
     samples = [np.arange(a, b, (b - a) // _SAMPLE + 1) for a, b in pairwise(cuts)]
     # Two in three of the latest rows are learnt, and the third is tried.
-    learnt, samples[-1] = _take(table, np.delete(samples[-1], slice(0, None, 3))), samples[-1][::3]
+    learnt, samples[-1] = table.take(np.delete(samples[-1], slice(0, None, 3))), samples[-1][::3]
     quick: dict[str, Any] = options | {"learning_rate": 0.25, "num_leaves": 15}
     probe = booster.boost(learnt, n_heads, **quick)
     for _ in range(_PROBE_ROUNDS):
