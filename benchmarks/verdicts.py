@@ -52,7 +52,7 @@ def make(case: Case) -> tuple[pd.DataFrame, int]:
         score[row:] = 2 * score.mean() - score[row:]
     if case.event == "season":  # Four weeks, with busy days and quiet weekends.
         dates = pd.date_range("2024-01-01", "2024-01-29", N_ROWS)
-        score += 2 * dates.hour.isin(range(8, 19)) - 1.5 * (dates.weekday > 4) - 0.5
+        score += 2 * dates.hour.isin(range(8, 19)) - 1.5 * (dates.day_of_week > 4) - 0.5
     if case.target == "numbers":
         y = score + rng.standard_t(5, N_ROWS)
     else:

@@ -30,6 +30,7 @@ from skdrift._report.charts import _calibration_curve
 from skdrift._report.columns import read_columns
 from skdrift._report.effects import column_effect
 from skdrift._report.history import read_history
+from skdrift._report.movements import level
 from skdrift._report.rule import examine_rule
 from skdrift._report.trees import Inputs, careful_trees
 from skdrift.evaluate import DriftReport, backtest, drift_report
@@ -95,8 +96,9 @@ def test_a_reversal_is_found_dated_and_explained(report):
 def test_the_scores_are_those_of_a_back_test(report):
     frame, ran = customers(), report._findings.backtest
     assert str(ran.every) == "week"
+    frame = frame.assign(hour=frame["time"].dt.hour, weekday=frame["time"].dt.day_of_week)
     model = {OURS: DriftEnsembleClassifier()}
-    result = backtest(model, frame, "y", time=frame["time"], delay="1D", every="1W", progress=False)
+    result = backtest(model, frame, "y", time="time", delay="1D", every="1W", progress=False)
     given, left = (
         result.probabilities[OURS][ran.first :, 0],
         frame["y"][ran.first :] == CHURNED,
@@ -165,6 +167,121 @@ def test_a_reversed_product_is_strong_abrupt_and_dated():
     assert found._findings.backtest.shares[2:].max() < 0.05
 
 
+def examine(frame):
+    return examine_rule(read_history(frame, "y", "time", None, None), lambda n_rows: None)
+
+
+@pytest.mark.parametrize(("start", "stop"), [(3800, 4000), (3940, 4000), (0, 150), (2000, 2150)])
+@pytest.mark.parametrize("change", ["reversal", "reversal of a class", "jump"])
+def test_a_short_change_is_found_and_dated(start, stop, change):
+    frame, noise = year()
+    inside, score = frame.index.isin(range(start, stop)), 3 * frame["a"]
+    y = np.where(inside, score + 5 if change == "jump" else -score, score) + noise
+    found = examine(frame.assign(y=y > 0 if "class" in change else y))
+    assert found.drifts
+    assert_allclose(found.change_rows, [row for row in (start, stop) if 0 < row < 4000], atol=40)
+
+
+@pytest.mark.parametrize("event", ["more noise", "new inputs", "noise that lingers"])
+def test_a_recent_bad_spell_under_the_same_rule_is_not_drift(event):
+    frame, noise = year()
+    if event == "more noise":
+        noise[3800:] *= 4
+    elif event == "new inputs":
+        frame.loc[3800:, "a"] += 5
+    else:
+        noise = 2 * np.convolve(noise, np.ones(10) / 10, "same")
+    assert not examine(frame.assign(y=3 * frame["a"] + frame["b"] + noise)).drifts
+
+
+def traffic(n_days):
+    time = pd.date_range("2024-03-18", periods=24 * n_days, freq="h", tz="Europe/Paris")
+    cars = 500 * time.hour.isin([7, 8, 17]) * (time.day_of_week < 5) + 200 * (time.hour > 5)
+    return pd.DataFrame({"time": time, "y": np.random.default_rng(0).normal(cars, 20)})
+
+
+@pytest.mark.parametrize("given", ["by name", "as text", "apart"])
+def test_every_model_gets_the_hour_and_the_weekday(given):
+    frame = traffic(84)
+    time = frame.pop("time") if given == "apart" else "time"
+    if given == "as text":
+        frame["time"] = frame["time"].dt.tz_localize(None).astype(str)
+    found = drift_report(frame.assign(a=0.0), "y", time=time, progress=False)
+    errors = found._findings.backtest.scores["RMSE"]
+    assert max(errors[model] for model in (FROZEN, REFITTED, OURS)) < errors[CONSTANT] / 2
+    assert (found.drifts, found.shifted_columns) == (False, {})
+    assert "rows of 1 column," in flat(found)
+    assert "most: - hour of the day" in flat(found)
+
+
+def test_a_week_is_a_season_once_it_has_come_round():
+    assert not examine(traffic(14)).drifts
+    assert not level(read_history(traffic(14), "y", "time", None, None)).has_moved
+    frame, noise = year()
+    frame["time"] = pd.date_range("2024-01-01", "2024-01-04 23:00", 4000)
+    assert examine(frame.assign(y=frame["a"] * np.sign(frame.index - 2000) + noise)).drifts
+
+
+DRAWS = np.random.default_rng(0).normal(size=3000)
+TARGETS = {
+    "level": 50 + 5 * DRAWS,
+    "count": np.random.default_rng(0).poisson(8, 3000) * 1.0,
+    "amount": np.exp(5 + DRAWS).round(),
+    "claim": np.exp(6 + 2 * DRAWS),
+    "signed": DRAWS,
+}
+
+
+@pytest.mark.parametrize(
+    ("target", "strays", "note"),
+    [
+        ("level", {-200: 500}, "a code for a missing target: -200 in 500 rows."),
+        ("level", {-200: 2500}, "a code"),
+        ("amount", {-200: 500}, "a code"),
+        ("count", {999: 90}, "a code"),
+        ("signed", {-999: 90, -998: 30}, "-999 in 90 rows; -998 in 30 rows."),
+        ("level", {500: 1}, "a typo: 500 in 1 row."),
+        ("level", {-200: 500, 5e6: 1}, "a typo: 5,000,000 in 1 row."),
+        ("amount", {2e6: 2}, "a typo"),
+        ("level", dict.fromkeys(range(4000, 6000, 100), 1), "and 15 more."),
+    ],
+)
+def test_codes_and_typos_in_the_target_are_named_and_left_out(target, strays, note):
+    added = np.repeat(list(strays), list(strays.values()))
+    y = np.append(added, TARGETS[target][len(added) :])
+    history = read_history(DRAWS[:, None], y, np.arange(3000) + 0.5, None, None, "numbers")
+    assert_array_equal(history.y, y[len(added) :])
+    assert note in " ".join(history.notes)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        *TARGETS.values(),
+        np.where(DRAWS > 2, TARGETS["claim"][::-1], 0),
+        np.where(DRAWS > 1, 0, 1000 + DRAWS),
+        np.where(DRAWS > 2, 1e6, TARGETS["amount"]),
+        TARGETS["amount"].clip(max=999),
+        (100 * DRAWS).clip(min=-200),
+        np.where(DRAWS > 0, TARGETS["amount"], -100),
+        np.append(TARGETS["claim"][1:], 5 * TARGETS["claim"].max()),
+    ],
+)
+def test_real_masses_and_heavy_tails_stay_in_the_target(y):
+    assert_array_equal(read_history(DRAWS[:, None], y, None, None, None, "numbers").y, y)
+
+
+def test_whole_numbers_that_may_be_ids_are_named_and_counts_are_not():
+    rng = np.random.default_rng(0)
+    names = ["branch", "customer_id", "rooms", "hour", "paid", "n_stores"]
+    frame = pd.DataFrame(rng.integers(24, size=(6000, 6)), columns=names)
+    y = rng.normal(rng.normal(size=24)[frame["branch"]]) + np.log1p(frame["rooms"])
+    y += 2 * frame["hour"].between(8, 18)
+    assert "ids: 'branch', 'customer_id'. If" in read_history(frame, y, None, None, None).notes[0]
+    declared = frame.astype(dict.fromkeys(names[:2], "category"))
+    assert not read_history(declared, y, None, None, None).notes
+
+
 CLOCKS = {
     "id": lambda time: 5000 + np.arange(4000) + np.random.default_rng(0).integers(9, size=4000),
     "second date": lambda time: time - pd.Timedelta("100D"),
@@ -203,6 +320,8 @@ def test_a_fixed_curve_holds_while_its_input_moves(seed):
         ("numbers", "product", "gradual"),
         ("a rare class", "linear", "level"),
         ("numbers", "curve", "shop"),
+        ("classes", "curve", "recent"),
+        ("numbers", "product", "season"),
     ],
 )
 def test_known_answers(case):
@@ -397,7 +516,7 @@ def test_every_library_gives_the_same_columns(convert):
     frame = customers(50).assign(flag=True, wait=pd.Timedelta("3h"), opened=lambda f: f["time"])
     frame.loc[3, ["plan", "wait", "opened"]] = None
     expected, history = (read_history(X, "y", "time", None, None) for X in (frame, convert(frame)))
-    kinds = ["date", "number", "category", "number", "number", "number", "date"]
+    kinds = ["number", "category", "number", "number", "number", "date", "number", "number"]
     assert [column.kind for column in history.columns] == kinds
     for one, other in zip(history.columns, expected.columns, strict=True):
         assert_array_equal(one.values, other.values)

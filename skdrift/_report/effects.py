@@ -103,10 +103,7 @@ def _groups(column: Column, codes: np.ndarray, rare: np.ndarray) -> dict[str, np
     elif column.kind == "text":
         groups = _telling_words(column, codes)
     elif column.kind == "date":
-        is_weekend = np.isin(np.floor(values) % 7, (2, 3))  # 1970 began on a Thursday.
-        is_night = (values % 1 < 0.25) & (values % 1 > 0).any()  # Plain dates have no nights.
-        groups["a weekday"] = ~(is_weekend | is_night | gaps)
-        groups |= {"a weekend": is_weekend & ~is_night, "before 6:00": is_night}
+        groups["dated"] = ~gaps
     elif len(distinct) <= _MAX_LEVELS:
         groups = {_exactly(value): values == value for value in distinct}
     else:

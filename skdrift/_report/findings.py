@@ -10,7 +10,7 @@ from skdrift._report import costs, movements
 from skdrift._report.backtest import FROZEN, Backtest, plan_backtest, run_backtest
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.history import History
-from skdrift._report.rule import RuleTest, examine_rule, timeless_inputs
+from skdrift._report.rule import RuleTest, examine_rule
 from skdrift._report.shift import Shift
 from skdrift._report.trees import Inputs
 from skdrift._schema.times import Times
@@ -56,8 +56,7 @@ def investigate(history: History, progress: bool) -> Findings:
         if test.drifts:
             lost["rule"] = test.cost
         if shifts:
-            timeless = timeless_inputs(history)[0]
-            lost["inputs"] = costs.of_inputs(history, timeless, *frozen, lost.get("rule", 0.0))
+            lost["inputs"] = costs.of_inputs(history, inputs, *frozen, lost.get("rule", 0.0))
         if level.has_moved:
             lost["level"] = costs.of_level(history, *frozen)
 

@@ -1,5 +1,6 @@
 """The table as the report uses it: the rows that have a label and a time, oldest first."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from skdrift._evaluation.inputs import column_list, count_rows, indexable, split
 from skdrift._evaluation.timed import with_time
 from skdrift._ledger.wait import halves, usual_wait
 from skdrift._report.columns import Column, as_days, read_columns
-from skdrift._report.target import read_target
+from skdrift._report.target import find_strays, read_target
 from skdrift._schema.spelling import looks_like
 from skdrift._schema.tables import take_rows
 from skdrift._schema.times import Times, read_span, read_times
@@ -25,6 +26,7 @@ _FEW_ROWS = 1000
 _FEW_OF_A_CLASS = 10
 _WILD = 0.005  # The share of the targets, at each end, that `tamed` clips.
 _MIN_CYCLES = 1.8  # Of a day or a week, for it to count as a season.
+_ID_NAME = re.compile(r"(?i:store|shop|dept|(.*[ _.-])?(id|code|key|nbr|zip|sku))|.*[a-z]I[dD]")
 _UNITS = {"D": np.timedelta64(60, "D"), "m": np.timedelta64(1, "h"), "s": np.timedelta64(1, "m")}
 
 
@@ -40,7 +42,7 @@ class History(NamedTuple):
     time_name: str | None  # None where the table has no time.
     notes: list[str]  # What a reader should know about the table.
     series: dict[str, Any]  # The ensemble's `series` and `time`, as positions; or else empty.
-    time_position: int | None  # Among the columns. Dates are an input, and so is a series' time.
+    from_time: list[int]  # The positions of the columns that are the time, or were made from it.
 
     @property
     def numeric(self) -> bool:
@@ -105,17 +107,8 @@ class History(NamedTuple):
         )
 
     def is_time(self, name: str) -> bool:
-        """Return whether a column is the time itself."""
-        return self.time_position is not None and name == self.columns[self.time_position].name
-
-    @property
-    def seasons(self) -> list[np.ndarray]:
-        """Each row's hour and weekday. One that does not come round again would tell the time."""
-        if not self.time.are_dates:
-            return []
-        days = as_days(self.time)
-        cycles = {1: days % 1, 7: np.floor(days) % 7}
-        return [part for length, part in cycles.items() if np.ptp(days) > _MIN_CYCLES * length]
+        """Return whether a column is the time, or was made from it."""
+        return any(self.columns[position].name == name for position in self.from_time)
 
     @property
     def resolution(self) -> str:
@@ -166,28 +159,33 @@ def read_history(
         raise ValueError("label_time needs time, to say when each row had to be predicted.")
     if time is None and series is not None:
         raise ValueError("series needs time, to say when each row had to be predicted.")
-    n_rows, position = count_rows(X, **given), None
-    times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
-    if times.are_dates or series is not None:
-        X = split_columns(frame, target=target, label_time=label_time)[0]
-        X, name = with_time(X, time, times)
-        names = column_list(X) or list(range(np.shape(X)[-1]))
-        position = names.index(name)
-    keys = [] if series is None else _key_positions(series, names, name)
+    times = None if time is None else read_times("time", given["time"])
+    n_rows, keys, from_time = count_rows(frame, **given), [], []
+    times = times or Times(np.arange(n_rows))
+    if series is not None:  # A model of series needs the time itself, and so every model gets it.
+        X, name = with_time(
+            split_columns(frame, target=target, label_time=label_time)[0], time, times
+        )
+        keys, from_time = _key_positions(series, _names(X), name), [_names(X).index(name)]
+    elif parts := seasons(times):
+        n_own = len(_names(X))
+        for name, part in parts.items():
+            frame = with_time(frame, None, Times(part), name)[0]
+        X = split_columns(frame, target=target, time=time, label_time=label_time)[0]
+        from_time = list(range(n_own, len(_names(X))))
     columns = read_columns(X, keys)
-    if position is not None and times.are_dates:  # Even if they were given as text.
-        columns[position] = Column(columns[position].name, "date", as_days(times))
     classes, codes, numeric, notes = read_target(given["target"], kind)
     arrival = label_arrivals(times, given.get("label_time"), delay)
 
+    is_stray, of_strays = find_strays(classes, codes) if numeric else (False, [])
     unlabelled, untimed = codes < 0, np.isnan(times.values) & (codes >= 0)
-    notes += [
+    notes += of_strays + [
         f"Left out: {counted(rows.sum(), 'row')} with no {what}."
         for what, rows in (("label", unlabelled), ("time", untimed))
         if rows.any()
     ]
     # Rows of one time are shuffled: an export may have sorted them, which would look like drift.
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(~(unlabelled | untimed)))
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~(unlabelled | untimed | is_stray)))
     rows = rows[np.argsort(times.values[rows], kind="stable")]
     present, codes = np.unique(codes[rows], return_inverse=True)
     history = History(
@@ -208,11 +206,31 @@ def read_history(
         target if isinstance(target, str) else None,
         None if time is None else time if isinstance(time, str) else "time",
         notes,
-        {} if series is None else {"series": keys, "time": position},
-        position,
+        {} if series is None else {"series": keys, "time": from_time[0]},
+        from_time,
     )
     _refuse_if_unusable(history)
     return history._replace(notes=notes + _cautions(history))
+
+
+def seasons(times: Times) -> dict[str, np.ndarray]:
+    """Return each row's hour and weekday, unless it never varies or never comes round again."""
+    if not times.are_dates or np.isnat(times.values).all():
+        return {}
+    hours = np.floor((24 * as_days(times)).round(6))
+    parts = {
+        "hour of the day": (hours % 24, 1),
+        "weekday (0 is Monday)": ((hours // 24 + 3) % 7, 7),
+    }
+    return {
+        name: part
+        for name, (part, n_days) in parts.items()
+        if np.nanstd(part) and np.nanmax(hours) - np.nanmin(hours) > _MIN_CYCLES * 24 * n_days
+    }
+
+
+def _names(X: Any) -> list[Any]:
+    return column_list(X) or list(range(np.shape(X)[-1]))
 
 
 def _key_positions(series: Any, names: list[Any], time_name: Any) -> list[int]:
@@ -261,6 +279,24 @@ def _refuse_if_unusable(history: History) -> None:
         raise ValueError(problem)
 
 
+def _may_be_ids(history: History, column: Column) -> bool:
+    """Return whether whole numbers are named as ids, or the target jumps from each to the next."""
+    present = ~np.isnan(column.values)
+    if column.kind != "number" or (column.values[present] % 1).any():
+        return False
+    _, codes, counts = np.unique(column.values[present], return_inverse=True, return_counts=True)
+    if len(counts) > 2 and _ID_NAME.fullmatch(column.name):
+        return True
+    if (is_common := counts >= 10).sum() < 8 or history.is_time(column.name):
+        return False
+    y = history.outcomes(history.tamed)[present, 0]
+    means = np.bincount(codes, y) / counts
+    noise = np.std(y - means[codes]) / np.sqrt(np.median(counts[is_common]))
+    # Second differences are near 0 along a smooth curve, and about 1.65 deviations without one.
+    jump = np.median(np.abs(np.diff(means[is_common], 2)))
+    return bool(jump > max(5 * noise, 0.7 * means[is_common].std()))
+
+
 def _cautions(history: History) -> list[str]:
     notes, labels = [], history.data.classes.tolist()
     dates = [column.name for column in history.columns if column.kind == "date"]
@@ -277,6 +313,11 @@ def _cautions(history: History) -> list[str]:
         for column in history.columns
         if 2 * len(column.parsable) > len(column.levels)
     ]
+    if ids := [repr(column.name) for column in history.columns if _may_be_ids(history, column)]:
+        notes.append(
+            f"Read as amounts, but perhaps ids: {', '.join(ids)}. If so, pass --categorical or, "
+            f"in Python, convert to a category."
+        )
     if len(history.data.codes) < _FEW_ROWS:
         notes.append("With so few rows only a large drift can show, and the scores are rough.")
     if history.numeric:

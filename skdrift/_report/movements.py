@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from skdrift._report.history import History
+from skdrift._report.history import History, seasons
 from skdrift._report.shift import Shift, how_shifted
 
 _N_STRETCHES = 5
@@ -43,8 +43,10 @@ def level(history: History) -> Level:
     stretches = _stretches(history)
     starts, sizes = np.array([(rows.start, rows.stop - rows.start) for rows in stretches]).T
     values = history.outcomes(history.tamed)
-    for season in history.seasons:  # A fifth may hold more nights or weekends than another.
-        cells = np.unique(np.floor(24 * season), return_inverse=True)[1]
+    for season in seasons(
+        history.time
+    ).values():  # A fifth may hold more nights or weekends than another.
+        cells = np.unique(season, return_inverse=True)[1]
         usual = np.column_stack([np.bincount(cells, v) / np.bincount(cells) for v in values.T])
         values = values - usual[cells] + values.mean(axis=0)
     means = np.add.reduceat(values, starts) / sizes[:, None]

@@ -17,7 +17,7 @@ from skdrift._evaluation.replay import RowSchedule, replay
 from skdrift._model.history.kept import Table
 from skdrift._report.clocks import find_clocks
 from skdrift._report.columns import Column
-from skdrift._report.history import History
+from skdrift._report.history import History, seasons
 from skdrift._report.measures import blocks_of, residuals, row_losses, standard_errors
 from skdrift._report.trees import Inputs, Trees, affordable_rows
 
@@ -25,6 +25,7 @@ _N_FOLDS = 4
 _OPTIONS = {"learning_rate": 0.15, "num_leaves": 16, "feature_fraction": 1.0, "extra_trees": True}
 _PROOF = 3.0  # The standard errors by which the time must lower the loss.
 _CHANCE = 0.002  # That `_moving_slope` finds something where nothing moves.
+_LEAST_SAVED = 12.0  # By such a slope, in variances of the residuals.
 _MIN_GAIN = 0.002
 _EARLY, _LATE = 0.1, 0.9  # The times of the early and the late rule. Time runs from 0 to 1.
 _NEAR = 0.02  # Two changes are the same if they are within this share of the rows.
@@ -49,19 +50,20 @@ class RuleTest(NamedTuple):
         return self.gain > 0
 
 
-def timeless_inputs(history: History) -> tuple[Inputs, tuple[str, ...]]:
+def _timeless_inputs(history: History) -> tuple[Inputs, tuple[str, ...]]:
     """Return inputs that do not tell the time, and the names of the columns left out for that."""
     others = (each for each in history.columns if not history.is_time(each.name))
     columns = [reading for each in others for reading in each.readings()]
     clocks = find_clocks(columns)
     kept = [each for j, each in enumerate(columns) if j not in clocks]
-    kept += [Column("", "number", part) for part in history.seasons or [np.zeros(len(history.y))]]
+    parts = seasons(history.time).values() or [np.zeros(len(history.y))]  # Trees need a column.
+    kept += [Column("", "number", part) for part in parts]
     return Inputs.of(kept, history.n_classes), tuple({columns[j].name: None for j in clocks})
 
 
 def examine_rule(history: History, advance: Callable[[int], Any]) -> RuleTest:
     """Test whether the rule changed and, if so, look for abrupt changes."""
-    n_rows, (inputs, clocks) = len(history.y), timeless_inputs(history)
+    n_rows, (inputs, clocks) = len(history.y), _timeless_inputs(history)
     rows, weights = affordable_rows(history.y, np.ones(n_rows), inputs.n_classes)
     y, times = history.tamed[rows], stats.rankdata(history.time.values)[rows] / n_rows
     matrix, is_level = inputs.encoded(rows, y)
@@ -168,7 +170,9 @@ def _moving_slope(table: Table, times: np.ndarray, forecasts: np.ndarray) -> flo
         for wave in left.T[:-1]:
             products = wave * left[:, -1]
             if abs(standard_errors(products)) > proof and wave @ wave > 1e-6 * (roots**2).sum():
-                best = max(best, products.sum() ** 2 / (wave @ wave))
+                saved = products.sum() ** 2 / (wave @ wave)
+                # Where few rows are misjudged, the blocks' spread understates the error.
+                best = max(best, saved * (saved > _LEAST_SAVED * left[:, -1].var()))
     return best / (2 if forecasts.ndim > 1 else 1)
 
 
