@@ -25,7 +25,7 @@ _N_FOLDS = 4
 _OPTIONS = {"learning_rate": 0.15, "num_leaves": 16, "feature_fraction": 1.0, "extra_trees": True}
 _PROOF = 3.0  # The standard errors by which the time must lower the loss.
 _CHANCE = 0.002  # That `_moving_slope` finds something where nothing moves.
-_LEAST_SAVED = 12.0  # By such a slope, in variances of the residuals.
+_LEAST_SAVED = 6.0  # In log-loss, by such a slope. Less can come from a few misjudged rows.
 _MIN_GAIN = 0.002
 _EARLY, _LATE = 0.1, 0.9  # The times of the early and the late rule. Time runs from 0 to 1.
 _NEAR = 0.02  # Two changes are the same if they are within this share of the rows.
@@ -78,7 +78,7 @@ def examine_rule(history: History, advance: Callable[[int], Any]) -> RuleTest:
     cost = max((early - told)[later].sum() / (early[later].sum() + 1e-300), gain)
     noticed, (row, sharpness) = _noticed_changes(history), _step(early - late)
     is_dated = len(noticed) > 1 or any(abs(noticed - rows[row]) < _NEAR * n_rows)
-    if len(ends):
+    if saved_in_spell > saved / 2 and len(ends):  # Or the spell is just one end of a slow drift.
         noticed = np.union1d(ends, [r for r in noticed if min(abs(ends - r)) > _NEAR * n_rows])
     elif not is_dated and sharpness > _STEP_PROOF:
         noticed = rows[[row]]
@@ -170,10 +170,8 @@ def _moving_slope(table: Table, times: np.ndarray, forecasts: np.ndarray) -> flo
         for wave in left.T[:-1]:
             products = wave * left[:, -1]
             if abs(standard_errors(products)) > proof and wave @ wave > 1e-6 * (roots**2).sum():
-                saved = products.sum() ** 2 / (wave @ wave)
-                # Where few rows are misjudged, the blocks' spread understates the error.
-                best = max(best, saved * (saved > _LEAST_SAVED * left[:, -1].var()))
-    return best / (2 if forecasts.ndim > 1 else 1)
+                best = max(best, products.sum() ** 2 / (wave @ wave))
+    return best if forecasts.ndim == 1 else best / 2 * (best / 2 > _LEAST_SAVED)
 
 
 def _commonest(codes: np.ndarray) -> np.ndarray:
