@@ -25,7 +25,7 @@ class Column(NamedTuple):
     values: np.ndarray  # The number, the position in `levels`, or days since 1970.
     levels: tuple[str, ...] = ()
     parsable: tuple[str, ...] = ()  # The levels that are text and only look like numbers or dates.
-    other: "Column | None" = None  # The other reading of text that spells numbers or dates.
+    other: "Column | None" = None  # Text such as "12" is both a number and a category.
 
     def take(self, rows: np.ndarray | slice) -> "Column":
         return self._replace(values=self.values[rows], other=self.other and self.other.take(rows))

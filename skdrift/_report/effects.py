@@ -22,9 +22,9 @@ Trend: TypeAlias = Literal[
 _MAX_LEVELS = 4
 _MIN_ROWS, _MIN_SHARE = 10, 0.002  # For a group to be shown.
 _CLEAR = 3.5  # Standard errors. It is high because the clearest of many contrasts is tested.
-_MIN_CHANGE = 0.4  # In log-odds. A number has this many to its deviation:
-_LOG_ODDS = 1.8
-_MIN_OVERLAP = 0.5  # Of two groups' spreads over time.
+_MIN_CHANGE = 0.4  # In log-odds.
+_LOG_ODDS = 1.8  # What one standard deviation of a numeric target counts as.
+_MIN_OVERLAP = 0.5  # The share of two groups' rows that must fall at the same times.
 
 
 class Effect(NamedTuple):
@@ -66,24 +66,15 @@ def column_effect(history: History, column: Column, bounds: np.ndarray) -> Effec
     index, pair = max(contrasts, key=lambda key: contrasts[key][0] ** 2 @ contrasts[key][1])
     (ratios, weights), sizes = contrasts[index, pair], totals[list(pair)]
     label = None if history.numeric else history.followed[index]
-    effect = Effect(
-        list(groups),
-        label,
-        sums(history.outcomes(history.y)[:, index]),
-        totals,
-        pair,
-        "seasonal",
-        (0, 0),
-    )
+    hits = sums(history.outcomes(history.y)[:, index])
+    effect = Effect(list(groups), label, hits, totals, pair, "faint", (0, 0))
     overlap = np.minimum(*(sizes / sizes.sum(axis=1, keepdims=True))).sum()
     measured = np.flatnonzero((weights > 0) & (sizes.min(axis=0) >= _MIN_ROWS / 2))
     if overlap < _MIN_OVERLAP:  # The groups hardly meet, as with the months of one year.
-        means = effect.hits.sum(axis=1) / totals.sum(axis=1)
-        return effect._replace(
-            pair=(int(means.argmin()), int(np.argsort(means, kind="stable")[-1]))
-        )
+        order = np.argsort(hits.sum(axis=1) / totals.sum(axis=1), kind="stable").tolist()
+        return effect._replace(pair=(order[0], order[-1]), trend="seasonal")
     if not len(measured):
-        return effect._replace(trend="faint")
+        return effect
     trend, telling = _trend(ratios[measured], weights[measured])
     early, late = sorted(measured[telling].tolist())
     return effect._replace(trend=trend, extremes=(early, late))
@@ -108,20 +99,14 @@ def _groups(column: Column, codes: np.ndarray, rare: np.ndarray) -> dict[str, np
         groups = {_exactly(value): values == value for value in distinct}
     else:
         thirds = np.quantile(present, [1 / 3, 2 / 3], method="lower")
-        low, high = _rounded(
-            np.minimum(thirds, distinct[-2]),
-            np.ptp(present) if thirds[0] == thirds[1] else np.ptp(thirds),
-        )
+        # The bounds are rounded before use, so that each group is just what its name says.
+        digits = 2 - math.floor(math.log10(np.ptp(thirds) or np.ptp(present)))
+        low, high = (round(float(bound), digits) for bound in np.minimum(thirds, distinct[-2]))
         start, stop = _exactly(low), _exactly(high)
         groups[f"up to {start}"] = values <= low
         groups[f"{start} to {stop}"] = (values > low) & (values <= high)
         groups[f"over {stop}"] = values > high
     return groups | {"missing": gaps} if gaps.mean() > 0.1 else groups
-
-
-def _rounded(bounds: np.ndarray, scale: float) -> np.ndarray:
-    """Round bounds before they are used, so that the groups are just what their names say."""
-    return np.array([round(float(bound), 2 - math.floor(math.log10(scale))) for bound in bounds])
 
 
 def _exactly(value: float) -> str:
@@ -153,7 +138,7 @@ def _log_odds_ratios(hits: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _differences(sums: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the same for two groups' means of a number whose deviation is 1."""
+    """Do as `_log_odds_ratios` does, for two groups' means of a standardised number."""
     means = sums / totals.clip(1)
     weights = totals.prod(axis=0) / totals.sum(axis=0).clip(1)
     return _LOG_ODDS * (means[0] - means[1]), weights / _LOG_ODDS**2

@@ -55,13 +55,12 @@ class History(NamedTuple):
 
     @property
     def tamed(self) -> np.ndarray:
-        """That, with the outermost numbers drawn in, so that a few cannot decide a test."""
+        """`y` with its most extreme numbers clipped, so that a few cannot decide a test."""
         if not self.numeric:
             return self.y
-        unusual = self.y[self.y != np.median(self.y)]  # Most may be zeros.
-        return self.y.clip(
-            *np.quantile([*unusual, *[np.median(self.y)] * 2], [_WILD, 1 - _WILD], method="nearest")
-        )
+        median = np.median(self.y)
+        others = np.append(self.y[self.y != median], [median, median])  # Most may be zeros.
+        return self.y.clip(*np.quantile(others, [_WILD, 1 - _WILD], method="nearest"))
 
     @property
     def n_classes(self) -> int:
@@ -70,11 +69,11 @@ class History(NamedTuple):
 
     @property
     def followed(self) -> list[int]:
-        """The classes whose shares say all: of two, the rarer."""
+        """The classes whose shares are tracked: the rarer of two, or else all."""
         return [self.rarest] if self.n_classes == 2 else list(range(self.n_classes))
 
     def outcomes(self, y: np.ndarray) -> np.ndarray:
-        """Return columns whose means are those shares, or the one of the number."""
+        """Return a column of zeros and ones for each followed class, or the number itself."""
         return y[:, None] if self.numeric else 1.0 * (y[:, None] == self.followed)
 
     @property
@@ -89,12 +88,10 @@ class History(NamedTuple):
 
     @property
     def matured(self) -> np.ndarray:
-        """When each row has both its label and, if there is a wait, has waited it out."""
-        return (
-            self.arrival
-            if self.wait is None
-            else np.maximum(self.arrival, self.time.values + self.wait)
-        )
+        """When the trees may learn each row: once its label has come, and `wait` has passed."""
+        if self.wait is None:
+            return self.arrival
+        return np.maximum(self.arrival, self.time.values + self.wait)
 
     def new_model(self) -> Any:
         """Return an ensemble that reads the columns as the report does, and without warnings."""
@@ -117,12 +114,11 @@ class History(NamedTuple):
         return next((unit for unit, least in _UNITS.items() if length > least), "us")
 
     def aligned(self, rows: np.ndarray, first: int = 0) -> np.ndarray:
-        """Return bounds of stretches near these rows, at which the time as it is shown changes."""
+        """Move each row back to the first with the same printed time, and add the end."""
         times = self.time.values
         if self.time.are_dates:
-            times = np.maximum.accumulate(self.time.local()).astype(
-                f"datetime64[{self.resolution}]"
-            )
+            unit = f"datetime64[{self.resolution}]"
+            times = np.maximum.accumulate(self.time.local()).astype(unit)
         return np.unique([*times.searchsorted(times[rows.astype(int)]).clip(first), len(times)])
 
     def stretches(self, most: int, first: int = 0) -> np.ndarray:
@@ -155,24 +151,21 @@ def read_history(
     X, given = split_columns(frame, target=target, time=time, label_time=label_time)
     if target is None:
         raise ValueError("target is required: the name of the column to predict, or its values.")
-    if time is None and label_time is not None:
-        raise ValueError("label_time needs time, to say when each row had to be predicted.")
-    if time is None and series is not None:
-        raise ValueError("series needs time, to say when each row had to be predicted.")
-    times = None if time is None else read_times("time", given["time"])
-    n_rows, keys, from_time = count_rows(frame, **given), [], []
-    times = times or Times(np.arange(n_rows))
-    if series is not None:  # A model of series needs the time itself, and so every model gets it.
-        X, name = with_time(
-            split_columns(frame, target=target, label_time=label_time)[0], time, times
-        )
-        keys, from_time = _key_positions(series, _names(X), name), [_names(X).index(name)]
-    elif parts := seasons(times):
+    for name, value in {"label_time": label_time, "series": series}.items():
+        if time is None and value is not None:
+            raise ValueError(f"{name} needs time, to say when each row had to be predicted.")
+    n_rows, keys = count_rows(frame, **given), []
+    times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
+    if series is None:
         n_own = len(_names(X))
-        for name, part in parts.items():
+        for name, part in seasons(times).items():
             frame = with_time(frame, None, Times(part), name)[0]
         X = split_columns(frame, target=target, time=time, label_time=label_time)[0]
         from_time = list(range(n_own, len(_names(X))))
+    else:  # A model of series needs the time itself, and so every model gets it.
+        X = split_columns(frame, target=target, label_time=label_time)[0]
+        X, name = with_time(X, time, times)
+        keys, from_time = _key_positions(series, _names(X), name), [_names(X).index(name)]
     columns = read_columns(X, keys)
     classes, codes, numeric, notes = read_target(given["target"], kind)
     arrival = label_arrivals(times, given.get("label_time"), delay)
@@ -188,21 +181,14 @@ def read_history(
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~(unlabelled | untimed | is_stray)))
     rows = rows[np.argsort(times.values[rows], kind="stable")]
     present, codes = np.unique(codes[rows], return_inverse=True)
+    times, arrival = times.take(rows), arrival[rows]
+    groups = halves(codes) if numeric else codes
     history = History(
-        Data(
-            take_rows(X, rows),
-            classes[present],
-            codes,
-            None,
-            (times.values[rows], arrival[rows]),
-            numeric,
-        ),
+        Data(take_rows(X, rows), classes[present], codes, None, (times.values, arrival), numeric),
         [column.take(rows) for column in columns],
-        times.take(rows),
-        arrival[rows],
-        None
-        if label_time is None
-        else _wait(times.take(rows), arrival[rows], halves(codes) if numeric else codes, delay),
+        times,
+        arrival,
+        None if label_time is None else _wait(times, arrival, groups, delay),
         target if isinstance(target, str) else None,
         None if time is None else time if isinstance(time, str) else "time",
         notes,
@@ -242,7 +228,7 @@ def _key_positions(series: Any, names: list[Any], time_name: Any) -> list[int]:
 
 
 def _wait(times: Times, arrival: np.ndarray, codes: np.ndarray, delay: Any) -> Any:
-    """Return the delay, if one was given for the rows that stay silent, or else the usual one."""
+    """Return how long to wait for a label: `delay` if given, or else the time that most take."""
     if delay is not None:
         return read_span("delay", delay, times).length
     delays = arrival - times.values

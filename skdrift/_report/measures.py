@@ -43,13 +43,13 @@ def blocks_of(n_rows: int) -> np.ndarray:
 
 
 def standard_errors(gaps: np.ndarray) -> float:
-    """Return how many of them the mean of some differences in loss is above zero."""
+    """Return by how many standard errors the mean of some differences in loss is above zero."""
     totals = np.bincount(blocks_of(len(gaps)), gaps)
     return float(totals.mean() / (totals.std() + 1e-300) * np.sqrt(len(totals) - 1))
 
 
 def measure(name: str, forecasts: np.ndarray, y: np.ndarray, rarest: int) -> float:
-    """Return a measure. One of ranking is of the rarer of two classes, or a mean over more."""
+    """Return a measure. AUC and precision are of the rarer of two classes, or a mean over more."""
     if name in (LOG_LOSS, RMSE):
         return float(row_losses(forecasts, y).mean() ** (0.5 if name == RMSE else 1))
     if name == MAE:

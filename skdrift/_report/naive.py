@@ -30,7 +30,7 @@ def seasonal_groups(history: History) -> list[np.ndarray]:
 def seasonal_naive(
     history: History, groups: list[np.ndarray], known: np.ndarray, rows: slice
 ) -> np.ndarray:
-    """Forecast from the `known` rows. A class gives the shares of those that have followed it."""
+    """Forecast from the `known` rows. For a class, give how often each class has followed it."""
     y, n_classes = history.y, history.n_classes
     shares = (np.bincount(y[known], minlength=n_classes) + 1.0) if n_classes else None
     usual = y[known].mean() if shares is None else shares / shares.sum()

@@ -118,7 +118,7 @@ def drift_report(
 
     It tests the rule from inputs to target, the inputs and the target's level, each apart. Then it
     back-tests LightGBM's trees, frozen and refitted, against the ensemble on one schedule.
-    Rows without a label or a time are left out, and the report says how many.
+    It leaves out, and counts, rows with no label or time, or with a code or a typo as a target.
 
     Parameters
     ----------
@@ -128,7 +128,8 @@ def drift_report(
     target : str, or array-like of shape (n_samples,)
         The column of classes or numbers.
     time : str, or array-like of shape (n_samples,), default=None
-        When each row had to be predicted. Without it, the rows are taken to be oldest first.
+        When each row had to be predicted. Every model gets its hour and weekday. Without it, the
+        rows are taken to be oldest first.
     label_time : str, or array-like of shape (n_samples,), default=None
         When each label arrived, as for :func:`backtest`.
     delay : str, timedelta or number, default=None

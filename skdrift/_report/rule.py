@@ -40,8 +40,8 @@ _STANDS_OUT = 1.7  # Its excess loss is this many times that of any other spell 
 class RuleTest(NamedTuple):
     """The comparison, on a sample of the rows if they are many."""
 
-    gain: float  # The share of the loss that knowing the time saves; 0 unless it is sure.
-    cost: float  # The share of the early rule's loss on later rows that their own rule saves.
+    gain: float  # The share of the loss that knowing the time saves; 0 if that may be chance.
+    cost: float  # The share of the loss on later rows that comes from keeping the early rule.
     change_rows: np.ndarray
     clocks: tuple[str, ...] = ()  # The columns that were left out.
 

@@ -15,8 +15,8 @@ from skdrift._text import counted
 
 KINDS = "auto", "classes", "numbers"
 
-_FAR = 4.0  # A stray is at least this many times as far from the middle as the next value in.
-_CHANCE = 0.005  # That the largest value of a heavy tail is taken for a stray.
+_FAR = 4.0  # A far value is at least this many times as far from the middle as the next value in.
+_CHANCE = 0.005  # That the largest value of a heavy tail is taken to be far.
 _NINES = re.compile(r"(-99+|999+)(\.9)?")
 
 
@@ -28,17 +28,11 @@ def is_numeric(target: Any, kind: str) -> tuple[bool, list[str]]:
     labels, positions = factorize(target)
     present = [index for index, label in enumerate(labels) if not is_missing(label)]
     labels = [labels[index] for index in present]
-    is_declared = (
-        str(getattr(target, "dtype", getattr(target, "type", "")))
-        .lower()
-        .startswith(("categor", "dictionary"))
-    )
-    numeric = not is_declared and look_measured(labels, np.bincount(positions)[present])
-    if (
-        is_declared
-        or len(labels) < 3
-        or not all(isinstance(each, Real) and each % 1 == 0 for each in labels)
-    ):
+    dtype = str(getattr(target, "dtype", getattr(target, "type", "")))
+    if dtype.lower().startswith(("categor", "dictionary")):
+        return False, []
+    numeric = look_measured(labels, np.bincount(positions)[present])
+    if len(labels) < 3 or not all(isinstance(each, Real) and each % 1 == 0 for each in labels):
         return numeric, []
     taken, other = KINDS[1 + numeric], KINDS[2 - numeric]
     return numeric, [
