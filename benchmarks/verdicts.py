@@ -16,7 +16,7 @@ from skdrift._report.history import read_history
 from skdrift._report.rule import examine_rule
 
 N_ROWS = 4000
-PUBLISHED_SEEDS = 300, 305
+PUBLISHED_SEEDS = 400, 405
 TARGETS = "classes", "a rare class", "numbers"
 # A score before a change and after it.
 RULES = {

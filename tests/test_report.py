@@ -211,7 +211,7 @@ def test_every_model_gets_the_hour_and_the_weekday(given):
     assert max(errors[model] for model in (FROZEN, REFITTED, OURS)) < errors[CONSTANT] / 2
     assert (found.drifts, found.shifted_columns) == (False, {})
     assert "rows of 1 column," in flat(found)
-    assert "most: - hour of the day" in flat(found)
+    assert "most: - the time's hour" in flat(found)
 
 
 def test_a_week_is_a_season_once_it_has_come_round():

@@ -154,19 +154,22 @@ def read_history(
     for name, value in {"label_time": label_time, "series": series}.items():
         if time is None and value is not None:
             raise ValueError(f"{name} needs time, to say when each row had to be predicted.")
-    n_rows, keys = count_rows(frame, **given), []
+    n_rows, keys, added = count_rows(frame, **given), [], {}
     times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
     if series is None:
-        n_own = len(_names(X))
         for name, part in seasons(times).items():
-            frame = with_time(frame, None, Times(part), name)[0]
+            n_before, frame = len(_names(frame)), with_time(frame, None, Times(part), name)[0]
+            if len(_names(frame)) > n_before:  # Or the table has such a column already.
+                added[name] = len(_names(X)) + len(added)
         X = split_columns(frame, target=target, time=time, label_time=label_time)[0]
-        from_time = list(range(n_own, len(_names(X))))
+        from_time = list(added.values())
     else:  # A model of series needs the time itself, and so every model gets it.
         X = split_columns(frame, target=target, label_time=label_time)[0]
         X, name = with_time(X, time, times)
         keys, from_time = _key_positions(series, _names(X), name), [_names(X).index(name)]
     columns = read_columns(X, keys)
+    for name, position in added.items():  # An array has no names.
+        columns[position] = columns[position]._replace(name=f"the time's {name}")
     classes, codes, numeric, notes = read_target(given["target"], kind)
     arrival = label_arrivals(times, given.get("label_time"), delay)
 
@@ -205,7 +208,7 @@ def seasons(times: Times) -> dict[str, np.ndarray]:
         return {}
     hours = np.floor((24 * as_days(times)).round(6))
     parts = {
-        "hour of the day": (hours % 24, 1),
+        "hour": (hours % 24, 1),
         "weekday (0 is Monday)": ((hours // 24 + 3) % 7, 7),
     }
     return {

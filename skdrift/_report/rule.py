@@ -32,7 +32,7 @@ _NEAR = 0.02  # Two changes are the same if they are within this share of the ro
 _MAX_TERMS, _MAX_CLASSES = 60, 6
 _MIN_TREND, _MAX_TRENDS = 0.07, 3  # An input follows the time if they correlate by this much.
 _RAMPS = 0.2, 0.4, 0.7, 1.0  # The lengths of the gradual changes that a step is compared with.
-_STEP_PROOF, _RAMP_PROOF = 4.5, 2.0  # How much better each must fit, in variances of the noise.
+_STEP_PROOF, _RAMP_PROOF = 5.5, 2.0  # How much better each must fit, in variances of the noise.
 _MIN_SPELL, _MAX_SPELL = 15, 0.15  # A short spell's least rows, and its greatest share of them.
 _STANDS_OUT = 1.7  # Its excess loss is this many times that of any other spell as long.
 
@@ -82,7 +82,8 @@ def examine_rule(history: History, advance: Callable[[int], Any]) -> RuleTest:
         noticed = np.union1d(ends, [r for r in noticed if min(abs(ends - r)) > _NEAR * n_rows])
     elif not is_dated and sharpness > _STEP_PROOF:
         noticed = rows[[row]]
-    elif len(noticed) == 1 and sharpness < -_RAMP_PROOF:  # A slow reversal has just passed zero.
+    elif len(noticed) == 1 and (sharpness < -_RAMP_PROOF or not is_dated):
+        # A slow drift can trip the ensemble once, so a lone change needs a step to confirm it.
         noticed = rows[:0]
     return RuleTest(float(gain), float(cost), noticed.astype(int), clocks)
 
