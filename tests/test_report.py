@@ -54,6 +54,10 @@ def customers(n_rows=1200, reverses=True, seed=0):
     return pd.DataFrame({"time": time, PRICE: price, "plan": plan, "noise": noise, "y": label})
 
 
+def with_seasons(frame):
+    return frame.assign(hour=frame["time"].dt.hour, weekday=frame["time"].dt.day_of_week)
+
+
 def drifts(frame, target="y", time=None):
     history = read_history(frame, target, time, None, None)
     return examine_rule(history, lambda n_rows: None).drifts
@@ -94,9 +98,8 @@ def test_a_reversal_is_found_dated_and_explained(report):
 
 
 def test_the_scores_are_those_of_a_back_test(report):
-    frame, ran = customers(), report._findings.backtest
+    frame, ran = with_seasons(customers()), report._findings.backtest
     assert str(ran.every) == "week"
-    frame = frame.assign(hour=frame["time"].dt.hour, weekday=frame["time"].dt.day_of_week)
     model = {OURS: DriftEnsembleClassifier()}
     result = backtest(model, frame, "y", time="time", delay="1D", every="1W", progress=False)
     given, left = (
@@ -116,7 +119,9 @@ def test_the_scores_are_those_of_a_back_test(report):
 
 def test_the_ensemble_updated_more_often_is_labelled_and_not_ranked(report):
     ran, model = report._findings.backtest, {OFTEN: DriftEnsembleClassifier()}
-    result = backtest(model, customers(), "y", time="time", delay="1D", every="1D", progress=False)
+    result = backtest(
+        model, with_seasons(customers()), "y", time="time", delay="1D", every="1D", progress=False
+    )
     assert_allclose(ran.forecasts[OFTEN], result.probabilities[OFTEN][ran.first :], atol=1e-3)
     assert OFTEN not in ran.ranking("log-loss")
     assert re.search(r"CPU time .* ensemble, updated every day [\d.% ]+ s Each row", flat(report))

@@ -154,7 +154,7 @@ def read_history(
     for name, value in {"label_time": label_time, "series": series}.items():
         if time is None and value is not None:
             raise ValueError(f"{name} needs time, to say when each row had to be predicted.")
-    n_rows, keys, added = count_rows(frame, **given), [], {}
+    n_rows, keys, added = count_rows(frame, **given), [], dict[str, int]()
     times = Times(np.arange(n_rows)) if time is None else read_times("time", given["time"])
     if series is None:
         for name, part in seasons(times).items():
