@@ -73,14 +73,7 @@ class DriftReport:
         findings = self._findings
         scores, answers = wording.score_table(findings), wording.answers(findings)
         said = [_wrap(f"{answer} {evidence}") for _, answer, evidence in answers]
-        shifts = [
-            _wrap(f"{printable(name)}. {how}", "- ") for name, how in self.shifted_columns.items()
-        ]
-        if len(shifts) > _MAX_SHIFTS:
-            shifts[_MAX_SHIFTS:] = [
-                f"- and {len(shifts) - _MAX_SHIFTS:,} more, which the page lists."
-            ]
-        said[1] = "\n".join([said[1], *shifts])
+        said[1] = "\n".join([said[1], *_shift_lines(findings)])
         columns = [
             _wrap(f"{name} ({share}){trend and ', ' + trend}. {detail}", "- ")
             for name, share, trend, detail in wording.column_table(findings).rows[:5]
@@ -94,6 +87,17 @@ class DriftReport:
             *(_wrap(f"Note: {note}") for note in wording.notes(findings)),
         ]
         return "\n\n".join(filter(None, paragraphs))
+
+
+def _shift_lines(findings: Findings) -> list[str]:
+    """List the first few shifted columns, under the period in which each differs most."""
+    (standard, later), lines = wording.shift_table(findings), []
+    shown = list(findings.shifts)[:_MAX_SHIFTS]
+    for period, shifts in later.items():
+        own = [_wrap(f"{printable(n)}. {how.sentence}", "- ") for n, how in shifts if n in shown]
+        lines += [_wrap(f"In the rows {period}, against those {standard}:"), *own] if own else []
+    n_more = len(findings.shifts) - len(shown)
+    return lines + [f"The page lists {n_more:,} more."] * (n_more > 0)
 
 
 def _wrap(text: str, bullet: str = "") -> str:
