@@ -93,7 +93,13 @@ def test_an_old_pickle_loads_and_goes_on_learning(path):
         assert_allclose(after, saved["after"], atol=1e-6)
 
 
-@pytest.mark.parametrize("path", LIVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def slow_unless_latest(path):
+    return pytest.param(path, marks=[pytest.mark.slow] * (path.parent.name != f"format{FORMAT}"))
+
+
+@pytest.mark.parametrize(
+    "path", [*map(slow_unless_latest, LIVED)], ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_a_model_that_has_lived_loads_whole_and_goes_on_as_well(path):
     saved = pickle.loads(gzip.decompress(path.read_bytes()))
     model, X = pickle.loads(saved["model"]), saved["X"]

@@ -220,6 +220,7 @@ def n_cached(folder):
     return len(list(folder.rglob("*.nbc")))
 
 
+@pytest.mark.slow
 def test_the_cache_notices_each_way_of_depending_on_another_module(toy, tmp_path):
     edits = [(f"{number}.0", f"{number}.5") for number in (13, 11, 7, 5, 3, 2)]
     edits += [('"x", "y"', '"y", "x"'), ('"a", "b"', '"b", "a"')]
@@ -231,6 +232,7 @@ def test_the_cache_notices_each_way_of_depending_on_another_module(toy, tmp_path
     assert len(set(answers)) == n_cached(tmp_path) == 1 + len(edits)
 
 
+@pytest.mark.slow
 def test_the_cache_ignores_what_is_unrelated_but_not_how_code_is_compiled(toy, tmp_path):
     far = tmp_path / "skdrift" / "far.py"
     toy(PYTHONHASHSEED="1")
@@ -327,6 +329,7 @@ given = [model.fit(X, y).predict_proba(X).tolist() for model in models]
 """
 
 
+@pytest.mark.slow
 def test_with_compiling_off_it_gives_the_same_in_plain_python():
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     command = [sys.executable, "-c", f"{PREDICT}print(json.dumps(given))"]

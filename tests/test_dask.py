@@ -29,6 +29,7 @@ def client():
         yield c
 
 
+@pytest.mark.slow
 def test_compare_runs_on_the_cluster(client):
     models = [DriftClassifier(delay=0), OptimalAdaptivePerceptron()]
     streams = [linear_rows(3000, seed=seed) for seed in range(3)]
@@ -50,6 +51,7 @@ def test_incremental_equals_the_model_fitted_in_memory(client):
     assert_array_equal(wrapper.predict(chunked[0]).compute(), expected.predict(X))
 
 
+@pytest.mark.slow
 def test_one_model_for_each_of_a_thousand_keys(client):
     def update(models, keys, X, y):
         models = copy.deepcopy(models)  # A task must leave its inputs alone.

@@ -38,6 +38,7 @@ def name(thing):
     return getattr(thing, "__name__", repr(thing))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls_of", [*feeds.FITS.values(), *feeds.CALLS.values()], ids=name)
 @pytest.mark.parametrize(
     ("model", "task", "seed"),

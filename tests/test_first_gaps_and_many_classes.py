@@ -68,6 +68,7 @@ def test_gaps_that_matter_are_learnt():
     assert np.mean(found * np.sign(new[:, 1])) > 12
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:y holds 250 different numbers")
 @pytest.mark.parametrize("announced", [False, True])
 def test_accuracy_holds_past_256_classes(announced):

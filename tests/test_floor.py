@@ -22,6 +22,7 @@ def stream(seed, n_rows, batch_size, n_classes=2, n_columns=8, signal=0.0, shock
     return X, (softmax(scores, axis=1).cumsum(axis=1) < rng.random((n_rows, 1))).sum(axis=1), batch
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("origin", "month"), [("LGA", 1), ("LGA", 11)])
 def test_it_beats_the_base_rate_on_daily_flights(model, origin, month):
     assert in_batches(model, *flights(origin, month)) < 1

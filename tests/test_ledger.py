@@ -326,6 +326,7 @@ def test_a_back_test_makes_the_calls_that_a_daily_job_would(fraud):
         prequential(ledger, X, fraud["y"])
 
 
+@pytest.mark.slow
 def test_the_report_is_not_misled_by_positives_that_come_first(fraud):
     report = drift_report(
         fraud, target="y", time="time", label_time="label_time", delay=60, progress=False

@@ -42,6 +42,7 @@ def sentinels(model):
     return model._model.learner.design.sentinels
 
 
+@pytest.mark.slow
 @BOTH
 @pytest.mark.parametrize("case", COLUMNS)
 def test_a_messy_table_is_within_three_percent_of_the_clean_one(classifier, case):

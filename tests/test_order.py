@@ -271,6 +271,7 @@ def test_no_expert_is_paid_for_recalling_a_row_that_was_given_twice(seed):
     assert losses[0] < 1.05 * losses[1]
 
 
+@pytest.mark.slow
 @seeds
 @pytest.mark.parametrize("n_broken", [0, 12])
 @pytest.mark.parametrize("dated", [False, True])
@@ -371,6 +372,7 @@ def test_nor_does_one_that_learns_a_row_twice():
     assert bagged < 1.05 * bare
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [DriftRegressor(), DriftEnsembleRegressor()], ids=repr)
 def test_a_ledger_that_is_advanced_often_is_no_worse(model):
     """Between frequent calls the level hardly moves, but it does while a label is awaited."""

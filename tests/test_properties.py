@@ -223,6 +223,7 @@ def dict_machine(estimator):
     return Machine
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "machine",
     [

@@ -158,6 +158,7 @@ def year(seed=0):
     )
 
 
+@pytest.mark.slow
 def test_a_reversed_product_is_strong_abrupt_and_dated():
     frame, noise = year()
     sign = np.where(frame["time"] < "2024-07-01", 1, -1)
@@ -339,6 +340,7 @@ def test_a_fixed_interaction_holds_while_one_of_its_inputs_moves(target):
     assert not judge(Case(target, "product", "a", seed=100))["false alarm", "the rule changed"]
 
 
+@pytest.mark.slow
 def test_every_figure_is_that_of_the_rows_named():
     frame, noise = year()
     frame["a"] += np.linspace(-1.5, 1.5, 4000)

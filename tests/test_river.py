@@ -54,6 +54,7 @@ def teach(model, rows, labels):
     return np.array(hits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, *LINEAR, skdrift.DriftEnsembleClassifier()], ids=repr)
 def test_rivers_checks_pass_with_no_skips(estimator):
     model = RiverClassifier(estimator)

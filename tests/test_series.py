@@ -176,6 +176,7 @@ def test_a_ledger_learns_rows_with_the_history_that_it_served_them_with():
         assert 4.5 < 2**copy._model.series.usual_octave < 7  # As they arrive, it would be 1.
 
 
+@pytest.mark.slow
 def test_cross_validation_agrees_with_a_replay():
     X, y = wandering(250, 20, kept=0.9)
     split, model, errors = TimeSeriesSplit(10, test_size=100), new(), []

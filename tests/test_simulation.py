@@ -92,6 +92,7 @@ def test_every_kind_of_rule_follows_the_theory_with_noise(rule):
     assert_follows_theory(rule, RandomDrift(0.05), noise=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("student", "drift", "noise"),
     [

@@ -51,7 +51,7 @@ def cases():
     yield skdrift.DriftEnsembleRegressor(series="shop", time="at"), TABLE
 
 
-@pytest.mark.parametrize(("model", "X"), cases(), ids=lambda each: type(each).__name__)
+@pytest.mark.parametrize(("model", "X"), [*cases()], ids=lambda each: type(each).__name__)
 def test_an_estimator_comes_back_whole(model, X):
     y = 1.0 * LABELS if is_regressor(model) else LABELS
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -169,6 +169,7 @@ def test_batches_containers_dicts_and_pickles_give_one_model(model, length):
     np.testing.assert_allclose([[p[k] for k in range(3)] for p in answers], expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "length"), [(2, 8), (40, 4), (600, 2), (600, 40)])
 def test_no_sentence_is_kept(n_rows, length):
     text, y = texts(n_rows + 200, length=length)
