@@ -20,7 +20,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skdrift import (
     DriftClassifier,
@@ -148,7 +148,7 @@ def knowing(n_rows=300):
     terms = np.column_stack(
         [2 * X["a"], 3 * (X["size"] == 3), 2 * (X["shop"] == "y"), X["flag"], np.zeros(4000)]
     ).astype(float)
-    encoder = make_column_transformer((OneHotEncoder(), [1, 2]), ("passthrough", [0, 3]))
+    encoder = make_column_transformer((OneHotEncoder(), [1, 2]), (StandardScaler(), [0, 3]))
     own = make_pipeline(encoder, LinearRegression()).fit(X, terms.sum(axis=1))
     return X[:n_rows], terms[:n_rows], [("own", FrozenEstimator(own))]
 
