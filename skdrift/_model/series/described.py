@@ -9,6 +9,7 @@ from skdrift._jit.arrays import Floats
 from skdrift._model.series import features
 from skdrift._model.series.features import AGE, FORECASTS, LEVEL, N_SEEN, SIZE, SPREAD
 from skdrift._model.series.histories import Histories, by_key
+from skdrift._model.series.seasons import shifts
 
 _SMOOTHING = 0.02  # Keeps the log-odds of a share of 0 or 1 finite.
 MAX_RATIO = 50.0  # Columns and targets are cut at this many units from their level.
@@ -44,8 +45,9 @@ class Past(NamedTuple):
         ]
         values = np.zeros((len(places), n_channels, FORECASTS + len(names)))
         lengths = np.reshape([*seasons.values()], (-1, 2))
+        shifted = shifts(places[:, 1], [*seasons])
         for key, rows in by_key(places):
-            features.describe(seen.of(key), rows, asked, step, lengths, values)
+            features.describe(seen.of(key), rows, asked, step, lengths, shifted, values)
         return cls(values, names)
 
     def scale(self, small_size: float) -> Scale:
@@ -78,10 +80,3 @@ class Past(NamedTuple):
     def _shared(self) -> dict[str, Any]:
         own = self.values[:, 0]
         return {"periods since the last": np.log1p(own[:, AGE]), "periods seen": own[:, N_SEEN]}
-
-
-def calendar(seconds: Floats) -> dict[str, Floats]:
-    """Return what a date's other columns do not show, and pay days and holidays depend on."""
-    days = seconds.astype("datetime64[s]").astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    return {"month": months.astype(int) % 12.0, "day of the month": (days - months).astype(float)}

@@ -60,40 +60,51 @@ def _median(values: Floats) -> float:
 
 
 @subroutine
-def _season(
-    times: Floats,
-    values: Floats,
-    time: float,
-    step: float,
-    season: Floats,
-    found: Floats,
-    out: Floats,
-) -> None:
-    """Write `OF_SEASON`, from the same place in earlier cycles. `out` stays if there is none.
+def _find_cycles(
+    times: Floats, time: float, step: float, season: Floats, shift: float, found: Floats
+) -> int:
+    """Write the line and the lag of the same place in earlier cycles, and return how many."""
+    n_found, length, grid = 0, season[0], season[1]
+    first = max(math.ceil((time - times[-1] - step / 2) / length), 1)
+    for cycle in range(first, first + _N_CYCLES):
+        lag = round((cycle * length + shift) / grid) * grid
+        line = _count_before(times, time - lag + step / 2) - 1
+        if line < 0:
+            break
+        if times[line] >= time - lag - step / 2:
+            found[n_found, 0], found[n_found, 1], n_found = line, lag, n_found + 1
+    return n_found
+
+
+@subroutine
+def _unsteadiness(values: Floats, found: Floats) -> float:
+    """Return the mean change from one of the lines found to the next."""
+    total = 0.0
+    for k in range(1, len(found)):
+        total += abs(values[int(found[k, 0])] - values[int(found[k - 1, 0])])
+    return total / (len(found) - 1) if len(found) > 1 else math.inf
+
+
+@subroutine
+def _season(times: Floats, values: Floats, step: float, found: Floats, out: Floats) -> None:
+    """Write `OF_SEASON`, from the lines found in earlier cycles, which are overwritten.
 
     The adjusted value moves from today's level as far as that place moved from the level then.
     """
-    n_found, total, weights, moved, sizes, weight = 0, 0.0, 0.0, 0.0, 0.0, 1.0
-    length, grid = season[0], season[1]
-    first = max(math.ceil((time - times[-1] - step / 2) / length), 1)
-    for cycle in range(first, first + _N_CYCLES):
-        lag = round(cycle * length / grid) * grid
-        line = _count_before(times, time - lag + step / 2) - 1
-        if line >= 0 and times[line] >= time - lag - step / 2:
-            found[n_found], n_found = values[line], n_found + 1
-            total, weights = total + weight * values[line], weights + weight
-            end = _count_before(times, times[-1] - lag + step / 2)
-            if end and n_found <= _N_ADJUSTED:
-                level, size = _means(values[:end], 6.0, True)
-                moved, sizes = moved + weight * (values[line] - level), sizes + weight * size
-            weight *= _CYCLE_FADING
-    if n_found:
-        level, size = _means(values, 6.0, True)
-        out[0], out[4] = found[0], 0.0
-        for k in range(n_found):
-            out[4] += found[k] / n_found
-        out[1], out[2] = _median(found[: min(n_found, _N_FOR_MEDIAN)]), total / weights
-        out[3] = level + moved * min(size / sizes, 4.0 / weights) if sizes else out[2]
+    total, weights, moved, sizes, weight = 0.0, 0.0, 0.0, 0.0, 1.0
+    for k in range(len(found)):
+        value = found[k, 0] = values[int(found[k, 0])]
+        total, weights = total + weight * value, weights + weight
+        out[4] = value if not k else out[4] + (value - out[4]) / (k + 1)
+        end = _count_before(times, times[-1] - found[k, 1] + step / 2) if k < _N_ADJUSTED else 0
+        if end:
+            level, size = _means(values[:end], 6.0, True)
+            moved, sizes = moved + weight * (value - level), sizes + weight * size
+        weight *= _CYCLE_FADING
+    level, size = _means(values, 6.0, True)
+    out[0], out[2] = found[0, 0], total / weights
+    out[3] = level + moved * min(size / sizes, 4.0 / weights) if sizes else out[2]
+    out[1] = _median(found[:_N_FOR_MEDIAN, 0])
 
 
 @subroutine
@@ -113,10 +124,19 @@ def _scale(values: Floats, out: Floats) -> None:
 
 
 def _describe(
-    history: Floats, rows: Integers, asked: Floats, step: float, seasons: Floats, out: Floats
+    history: Floats,
+    rows: Integers,
+    asked: Floats,
+    step: float,
+    seasons: Floats,
+    shifts: Floats,
+    out: Floats,
 ) -> None:
-    """Fill ``out[row, channel]``, given each row's time and cut-off, unless it has no past."""
-    found = np.empty(_N_CYCLES)
+    """Fill ``out[row, channel]``, given each row's time and cut-off, unless it has no past.
+
+    Of two ``shifts[row, season]``, the one is taken by which earlier cycles agree better.
+    """
+    found, others = np.empty((_N_CYCLES, 2)), np.empty((_N_CYCLES, 2))
     for row in rows:
         time, end = asked[row, 0], _count_before(history[:, TIME], asked[row, 1])
         for channel in range(min(history.shape[1] - VALUES, out.shape[1]) if end else 0):
@@ -130,8 +150,14 @@ def _describe(
             start = FORECASTS + len(OF_LEVEL)
             own[start:] = own[start - 2]
             for k in range(len(seasons)):
-                part = own[start + k * len(OF_SEASON) :]
-                _season(times, values, time, step, seasons[k], found, part)
+                shift, other_shift = shifts[row, k, 0], shifts[row, k, 1]
+                best = found[: _find_cycles(times, time, step, seasons[k], shift, found)]
+                if other_shift != shift:
+                    other = others[: _find_cycles(times, time, step, seasons[k], other_shift, others)]
+                    if _unsteadiness(values, other) < _unsteadiness(values, best):
+                        best = other
+                if len(best):
+                    _season(times, values, step, best, own[start + k * len(OF_SEASON) :])
 
 
 @subroutine

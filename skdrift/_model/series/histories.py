@@ -9,24 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from skdrift._jit.arrays import Floats, Integers
-from skdrift._model.series import features
+from skdrift._model.series import features, seasons
 from skdrift._model.series.features import COUNT, TIME, VALUES
 
 MAX_KEYS = 2**20
 _MAX_LINES, _MAX_LENGTH = 2**25, 2048  # Of all the histories, and of one.
 _N_SAMPLED = 512
-DAY = 86_400.0
-_WEEK, _YEAR = 7 * DAY, 365.25 * DAY
-# Each season's length in seconds, and what its multiples are rounded to. Some holidays keep their
-# date, and others their weekday.
-_SEASONS = {
-    "hour": (3600.0, 3600.0),
-    "day": (DAY, DAY),
-    "week": (_WEEK, _WEEK),
-    "year": (_YEAR, _YEAR),
-    "year and weekday": (_YEAR, _WEEK),
-}
-_PERIODS = 7, 12, 24, 52  # In steps, where times are plain numbers.
 _NO_LINES = np.empty((0, VALUES + 1))
 
 
@@ -80,11 +68,7 @@ class Histories:
         return float(np.sort(self.sizes)[int(share * len(self.sizes))]) if len(self.sizes) else 1.0
 
     def seasons(self, step: float) -> dict[str, tuple[float, float]]:
-        """Return each season that spans several steps, and that a history can hold."""
-        if not self.are_dates:
-            return {f"{n} periods": (n * step, step) for n in _PERIODS if step < np.inf}
-        fits = (name for name, (n, grid) in _SEASONS.items() if n / _MAX_LENGTH < step < grid / 1.9)
-        return {name: _SEASONS[name] for name in fits}
+        return seasons.of_dates(step, _MAX_LENGTH) if self.are_dates else seasons.of_numbers(step)
 
     def share_between(self) -> float:
         """Return the share of the recent targets' variance that is between series."""

@@ -14,9 +14,10 @@ from skdrift._experts.naive import Naive
 from skdrift._jit.arrays import Floats
 from skdrift._model.batch import Batch
 from skdrift._model.series import horizons
-from skdrift._model.series.described import MAX_RATIO, Past, Scale, calendar
+from skdrift._model.series.described import MAX_RATIO, Past, Scale
 from skdrift._model.series.features import TIME
-from skdrift._model.series.histories import DAY, Histories, hash_key
+from skdrift._model.series.histories import Histories, hash_key
+from skdrift._model.series.seasons import DAY, calendar
 from skdrift._schema import blocks
 from skdrift._schema.blocks import Block
 from skdrift._schema.columns import Columns
