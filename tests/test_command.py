@@ -14,8 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import skdrift
 from benchmarks import demo
-from skdrift._report.command.cells import Spelling
-from skdrift._report.command.main import main
+from skdrift._report.command.main import _parser, main
 from skdrift._report.command.table import load_file
 
 PLAIN = (
@@ -43,10 +42,11 @@ GERMAN = (
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="table [1].csv", time=None, spelling=None, **options):
+    def read(content, name="table [1].csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        roles = {"target": "target", "time": time}
-        return load_file(tmp_path / name, roles, Spelling(**spelling or {}), **options)
+        parsed = _parser().parse_args(["report", str(tmp_path / name)])
+        vars(parsed).update(options)
+        return load_file(parsed)
 
     return read
 
@@ -118,8 +118,8 @@ def test_other_formats_and_encodings(read):
 @pytest.mark.parametrize(
     ("cells", "options", "expected"),
     [
-        (["2.029", "937"], {"spelling": {"decimal": "comma"}}, [2029, 937]),
-        (["2.029", "937"], {"spelling": {"decimal": "point"}}, [2.029, 937]),
+        (["2.029", "937"], {"decimal": "comma"}, [2029, 937]),
+        (["2.029", "937"], {"decimal": "point"}, [2.029, 937]),
         (["2.029", "0.5"], {}, [2.029, 0.5]),
         (["2,029", "0,500"], {}, [2.029, 0.5]),
         (["02134", "10001"], {}, ["02134", "10001"]),
@@ -134,19 +134,19 @@ def test_other_formats_and_encodings(read):
         (["6:00 PM", "09:05:24.5"], {}, [dt.time(18), dt.time(9, 5, 24, 500_000)]),
         (["18.00.00", "9.30.00", "closed"], {}, ["18.00.00", "9.30.00", "closed"]),
         (["18.00", "9.45"], {}, [18, 9.45]),
-        (["18.05.24"], {"spelling": {"date_order": "dmy"}}, [pd.Timestamp("2024-05-18")]),
+        (["18.05.24"], {"date_order": "dmy"}, [pd.Timestamp("2024-05-18")]),
         (["31.01.2024 18.05.24"], {}, [pd.Timestamp("2024-01-31 18:05:24")]),
         (["01.02.2024", "01.13.2024"], {}, list(pd.to_datetime(["2024-01-02", "2024-01-13"]))),
         (
             ["45322.75"],
-            {"time": "x", "spelling": {"excel_dates": True}},
+            {"time": "x", "excel_dates": True},
             [pd.Timestamp("2024-01-31 18:00")],
         ),
         (["None", "mild"], {}, ["None", "mild"]),
         (["12", "7"], {"categorical": ["x"]}, ["12", "7"]),
-        (["NA", "EU"], {"spelling": {"missing": [""]}}, ["NA", "EU"]),
-        (["01/02/2024"], {"spelling": {"date_order": "dmy"}}, [pd.Timestamp("2024-02-01")]),
-        (["01/02/2024"], {"spelling": {"date_order": "mdy"}}, [pd.Timestamp("2024-01-02")]),
+        (["NA", "EU"], {"missing": [""]}, ["NA", "EU"]),
+        (["01/02/2024"], {"date_order": "dmy"}, [pd.Timestamp("2024-02-01")]),
+        (["01/02/2024"], {"date_order": "mdy"}, [pd.Timestamp("2024-01-02")]),
         (["20240131"], {"time": "x"}, [pd.Timestamp("2024-01-31")]),
         (["15-Jan-70", "15-Jan-68"], {}, [pd.Timestamp("1970-01-15"), pd.Timestamp("2068-01-15")]),
         (["15/01/70", "15/01/68"], {}, [pd.Timestamp("1970-01-15"), pd.Timestamp("2068-01-15")]),

@@ -5,7 +5,7 @@ A column is a pandas Series of text, named after the column and indexed by the r
 
 import re
 import unicodedata
-from typing import NamedTuple
+from argparse import Namespace
 
 import pandas as pd
 
@@ -19,16 +19,6 @@ _EXPECTED = {
     "--decimal": ("numbers", "numbers with another decimal mark"),
     "--date-order": ("dates", "dates in the order {}"),
 }
-
-
-class Spelling(NamedTuple):
-    """How the file writes things, where the user has said."""
-
-    missing: list[str] | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    excel_dates: bool = False
-    uneven_rows: bool = False
 
 
 def tidy(cells: pd.Series) -> pd.Series:
@@ -48,11 +38,11 @@ def _plain(text: str) -> str:
     return text.strip(" \t\r\n\0\ufeff")
 
 
-def without_gaps(cells: pd.Series, spelling: Spelling, among_numbers: bool = False) -> pd.Series:
+def without_gaps(cells: pd.Series, options: Namespace, among_numbers: bool = False) -> pd.Series:
     """Return the cells that are not gaps."""
     cells = cells.dropna()
-    if spelling.missing:
-        return cells[~cells.str.lower().isin([text.lower() for text in spelling.missing])]
+    if options.missing:
+        return cells[~cells.str.lower().isin([text.lower() for text in options.missing])]
     gaps = [_GAPS, _SPREADSHEET_ERRORS, *[_GAPS_AMONG_NUMBERS] * among_numbers]
     return cells[~cells.str.fullmatch(f"(?:{'|'.join(gaps)})")]
 

@@ -1,12 +1,13 @@
 """Turn the text of each column into the values that it spells, as its role allows."""
 
+from argparse import Namespace
 from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from skdrift._report.command import dates, numbers
-from skdrift._report.command.cells import Spelling, tidy, without_gaps
+from skdrift._report.command.cells import tidy, without_gaps
 from skdrift._report.target import is_numeric
 from skdrift._text import counted
 
@@ -15,9 +16,8 @@ def parse_columns(
     frame: pd.DataFrame,
     roles: Mapping[str, str],
     categorical: Collection[str],
-    spelling: Spelling,
+    options: Namespace,
     separator: str | None,
-    target_kind: str,
     notes: list[str],
 ) -> pd.DataFrame:
     """Return the frame with its text as numbers and dates where it spells them.
@@ -26,7 +26,7 @@ def parse_columns(
     """
     target = roles["target"]
     labels = _labels(
-        frame[target], spelling, "text" if target in categorical else target_kind, notes
+        frame[target], options, "text" if target in categorical else options.target_kind, notes
     )
     # A row with no label is not used, so its other cells may hold anything.
     columns = dict(frame.loc[labels.index].drop(columns=target).items())
@@ -35,8 +35,8 @@ def parse_columns(
         if _is_typed(column) and name not in categorical:
             continue
         columns[name] = column = column.astype("string")
-        distinct = without_gaps(column.drop_duplicates(), spelling, among_numbers=True)
-        is_time, text = name in roles.values(), without_gaps(column, spelling)
+        distinct = without_gaps(column.drop_duplicates(), options, among_numbers=True)
+        is_time, text = name in roles.values(), without_gaps(column, options)
         if not is_time and name in categorical:
             columns[name] = text.astype("category")
         elif not is_time and separator is None:
@@ -44,7 +44,7 @@ def parse_columns(
         elif not is_time and (clocks := dates.read_clocks(distinct)) is not None:
             columns[name] = text if clocks.hasnans else _spread(clocks, distinct, column)
         elif dates.are_dates(distinct, is_time):
-            columns[name] = _spread(dates.to_dates(distinct, spelling.date_order), distinct, column)
+            columns[name] = _spread(dates.to_dates(distinct, options.date_order), distinct, column)
         elif numbers.are_numbers(distinct, readings := numbers.read_amounts(distinct)):
             amounts[name] = distinct, readings
         else:
@@ -52,12 +52,12 @@ def parse_columns(
 
     usual = numbers.usual_decimal((readings for _, readings in amounts.values()), separator)
     for name, (distinct, readings) in amounts.items():
-        values = numbers.to_numbers(distinct, readings, spelling.decimal, usual)
+        values = numbers.to_numbers(distinct, readings, options.decimal, usual)
         columns[name] = _spread(values, distinct, columns[name]).rename(name)
     columns = {name: _finite(column, notes) for name, column in columns.items()}
     for name in roles.values():
         if name != target and columns[name].dtype.kind in "fiu":
-            columns[name] = dates.excel_dates(columns[name], spelling.excel_dates, notes)
+            columns[name] = dates.excel_dates(columns[name], options.excel_dates, notes)
     return pd.DataFrame(columns | {target: labels}, frame.index)[frame.columns]
 
 
@@ -81,13 +81,13 @@ def _spread(values: pd.Series, distinct: pd.Series, column: pd.Series) -> pd.Ser
     return values.set_axis(distinct).reindex(column).set_axis(column.index)
 
 
-def _labels(column: pd.Series, spelling: Spelling, kind: str, notes: list[str]) -> pd.Series:
+def _labels(column: pd.Series, options: Namespace, kind: str, notes: list[str]) -> pd.Series:
     """Return the labels of the rows that have one. `kind` is "text", or as for `is_numeric`."""
     labels = column.dropna()
     if kind == "text" or not _is_typed(labels):
         written = tidy(labels.astype("string")).dropna()
-        labels = without_gaps(written, spelling)
-        values = None if kind == "text" else _label_numbers(labels, spelling, kind)
+        labels = without_gaps(written, options)
+        values = None if kind == "text" else _label_numbers(labels, options, kind)
         kept = labels if values is None else values
         for text, count in written.drop(kept.index).value_counts().items():
             notes.append(
@@ -101,11 +101,11 @@ def _labels(column: pd.Series, spelling: Spelling, kind: str, notes: list[str]) 
     return _finite(labels, notes).dropna().convert_dtypes()
 
 
-def _label_numbers(labels: pd.Series, spelling: Spelling, kind: str) -> pd.Series | None:
+def _label_numbers(labels: pd.Series, options: Namespace, kind: str) -> pd.Series | None:
     """Return the labels as numbers, or None if they name classes. Refuse a word among amounts."""
     readings = numbers.read_numbers(labels)
     if not readings.notna().any(axis=1).all():
-        labels = without_gaps(labels, spelling, among_numbers=True)
+        labels = without_gaps(labels, options, among_numbers=True)
         readings = numbers.read_amounts(labels)
         values = readings["point"].fillna(readings["comma"]).dropna()
         # The cells that are numbers decide, as they would in a file that had no others.
@@ -116,7 +116,7 @@ def _label_numbers(labels: pd.Series, spelling: Spelling, kind: str) -> pd.Serie
             return None
     if kind != "numbers" and labels.str.fullmatch(r"-?\d{16,}").any():  # Floats would merge these.
         return None
-    return numbers.to_numbers(labels, readings, spelling.decimal)
+    return numbers.to_numbers(labels, readings, options.decimal)
 
 
 def _merge_spellings(labels: pd.Series, notes: list[str]) -> pd.Series:

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import zlib
+from argparse import Namespace
 from collections.abc import Iterable
 from itertools import zip_longest
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowException, parquet
 
-from skdrift._report.command.cells import Spelling, folded, tidy, without_gaps
+from skdrift._report.command.cells import folded, tidy, without_gaps
 from skdrift._report.command.numbers import read_amounts
 from skdrift._text import counted
 
@@ -79,10 +80,10 @@ def find_separator(lines: list[str], target: str) -> str:
 
 
 def read_csv(
-    lines: list[str], separator: str, target: str, spelling: Spelling, notes: list[str]
+    lines: list[str], separator: str, options: Namespace, notes: list[str]
 ) -> pd.DataFrame:
     """Return the rows below the header, and note every line that is not one of them."""
-    records = _records(lines, separator, notes)
+    records, target = _records(lines, separator, notes), options.target
     n_cells, records = records.notna().sum(axis=1), records.apply(tidy)
     if n_empty := int(records.isna().all(axis=1).sum()):
         notes.append(f"Skipped {counted(n_empty, 'empty line')}.")
@@ -103,7 +104,7 @@ def read_csv(
     header, rows = records.loc[header_row], records.loc[header_row + 1 :]
     if n_titles := int((records.index < header_row).sum()):
         notes.append(f"Skipped {counted(n_titles, 'line')} above the header.")
-    for what, found in _not_data(rows, header, spelling).items():
+    for what, found in _not_data(rows, header, options).items():
         if len(found := found.intersection(rows.index)):
             notes.append(f"Skipped {counted(len(found), 'line')} {what}, from row {found[0]:,}.")
             rows = rows.drop(found)
@@ -116,7 +117,7 @@ def read_csv(
             f"the separator, give every column a name, or pass --separator."
         )
     usual = max([width, *n_cells.mode().head(1)])
-    if not spelling.uneven_rows and len(uneven := n_cells[n_cells != usual]):
+    if not options.uneven_rows and len(uneven := n_cells[n_cells != usual]):
         raise ValueError(
             f"Row {uneven.index[0]:,} has {counted(uneven.iloc[0], 'cell')} and not {usual}, so "
             f"values may be in the wrong columns: {rows.loc[uneven.index[0]].dropna().tolist()}. "
@@ -127,7 +128,7 @@ def read_csv(
     return rows.loc[:, header.notna()].set_axis(header.dropna().tolist(), axis="columns")
 
 
-def _not_data(rows: pd.DataFrame, header: pd.Series, spelling: Spelling) -> dict[str, pd.Index]:
+def _not_data(rows: pd.DataFrame, header: pd.Series, options: Namespace) -> dict[str, pd.Index]:
     """Return the lines below the header that are not rows of the table, by what they are."""
     n_filled = rows.notna().sum(axis=1)
     last = n_filled[n_filled > 1].index.max()
@@ -135,7 +136,7 @@ def _not_data(rows: pd.DataFrame, header: pd.Series, spelling: Spelling) -> dict
     totals = firsts.index[firsts.str.fullmatch(_TOTAL)]
     return {
         "repeating the header": rows.index[rows.eq(header).sum(axis=1) == header.count()],
-        "of units": rows.index[: int(_starts_with_units(rows.head(1000), spelling))],
+        "of units": rows.index[: int(_starts_with_units(rows.head(1000), options))],
         "of totals": totals[totals == last] if len(totals) == 1 else totals[:0],
         "of notes below the table": firsts.index[
             (firsts.index > last) & firsts.str.match(r"[^-+\d]")
@@ -143,11 +144,11 @@ def _not_data(rows: pd.DataFrame, header: pd.Series, spelling: Spelling) -> dict
     }
 
 
-def _starts_with_units(rows: pd.DataFrame, spelling: Spelling) -> bool:
+def _starts_with_units(rows: pd.DataFrame, options: Namespace) -> bool:
     """Return whether the first row has only words that never recur, with one above numbers."""
     is_above_numbers = False
     for _, column in rows.items():
-        cells = without_gaps(column, spelling, among_numbers=True)
+        cells = without_gaps(column, options, among_numbers=True)
         if len(cells) > 1 and cells.index[0] == rows.index[0]:
             is_number = read_amounts(cells).notna().any(axis=1)
             if is_number.iloc[0] or cells.iloc[0][0].isdigit() or cells.duplicated(False).iloc[0]:

@@ -32,7 +32,6 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
         import jinja2, matplotlib, pandas, pyarrow  # noqa: E401, F401, I001
     except ImportError as error:
         sys.exit(f"skdrift report needs {error.name}: install skdrift with its `report` extra.")
-    from skdrift._report.command.cells import Spelling
     from skdrift._report.command.table import load_file
 
     file, output = options.file, options.output
@@ -42,17 +41,7 @@ def run_report(arguments: Sequence[str] | None = None) -> DriftReport:
         if value is not None and not options.time:
             sys.exit(f"{option} needs --time, to say when each row had to be predicted.")
     try:
-        table = load_file(
-            file,
-            {role: getattr(options, role) for role in ("target", "time", "label_time")},
-            Spelling(*(getattr(options, name) for name in Spelling._fields)),
-            drop=options.drop,
-            categorical=options.categorical,
-            series=options.series,
-            separator=options.separator,
-            encoding=options.encoding,
-            target_kind=options.target_kind,
-        )
+        table = load_file(options)
         try:
             print(table.describe(options.target_kind), end="\n\n", flush=True)
             report = drift_report(

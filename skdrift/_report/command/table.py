@@ -1,13 +1,13 @@
 """A file as a typed table: the columns that the user named, and what was read."""
 
 import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from argparse import Namespace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from skdrift._report.command.cells import Spelling, folded
+from skdrift._report.command.cells import folded
 from skdrift._report.command.columns import parse_columns
 from skdrift._report.command.files import find_separator, read_csv, read_parquet, read_text
 from skdrift._report.target import is_numeric
@@ -76,20 +76,9 @@ def _in_words(kind: cells.Kind | None, values: pd.Series) -> tuple[str, str]:
     return word, " to ".join(ends)
 
 
-def load_file(
-    path: Path,
-    roles: Mapping[str, str | None],
-    spelling: Spelling,
-    *,
-    drop: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    series: Sequence[str] | None = None,
-    separator: str | None = None,
-    encoding: str = "utf-8",
-    target_kind: str = "auto",
-) -> LoadedFile:
+def load_file(options: Namespace) -> LoadedFile:
     """Read a file, or raise a ValueError that names the fault and the option that settles it."""
-    notes: list[str] = []
+    path, notes = options.file, list[str]()
     if not path.is_file():
         raise ValueError("This is a folder." if path.is_dir() else "There is no such file.")
     if not path.stat().st_size:
@@ -99,25 +88,28 @@ def load_file(
     if path.suffix.lower() in (".parquet", ".parq", ".pq"):
         frame, separator = read_parquet(path), None
     else:
-        lines, target = read_text(path, encoding), str(roles["target"])
-        separator = separator or find_separator(lines, target)
-        frame = read_csv(lines, separator, target, spelling, notes)
+        lines = read_text(path, options.encoding)
+        separator = options.separator or find_separator(lines, options.target)
+        frame = read_csv(lines, separator, options, notes)
     if frame.empty:
         raise ValueError("The file has a header and no rows.")
     if len(repeated := frame.columns[frame.columns.duplicated()]):
         raise ValueError(f"More than one column is named {repeated[0]!r}.")
 
+    roles = {role: getattr(options, role) for role in ("target", "time", "label_time")}
     named = {role: _find(frame, role, name) for role, name in roles.items() if name is not None}
-    dropped, codes = _find_all(frame, "drop", drop), _find_all(frame, "categorical", categorical)
-    keys = _find_all(frame, "series", series or ())
+    dropped, codes, keys = (
+        _find_all(frame, option, getattr(options, option) or ())
+        for option in ("drop", "categorical", "series")
+    )
     if len({*named.values(), *dropped, *keys}) < len(named) + len(set(dropped)) + len(keys):
         raise ValueError(
             "--series, --target, --time, --label-time and --drop must name different columns."
         )
-    codes += keys
-    frame = frame.drop(columns=dropped)
-    frame = parse_columns(frame, named, codes, spelling, separator, target_kind, notes)
-    return LoadedFile(frame, named, notes, None if series is None else keys)
+    frame = parse_columns(
+        frame.drop(columns=dropped), named, codes + keys, options, separator, notes
+    )
+    return LoadedFile(frame, named, notes, None if options.series is None else keys)
 
 
 def _find(frame: pd.DataFrame, option: str, name: str) -> str:
