@@ -71,6 +71,8 @@ SAVED = {
     "empty rows": PLAIN.replace("accept\n", "accept\n\n,,,,\n  \n"),
     "total": PLAIN + "Total,1231.25,2978,,\n",
     "units row": PLAIN.replace("target\n", "target\n,EUR,pieces,,\n"),
+    "two rows of units": PLAIN.replace("target\n", "target\n,net,sold,,\n,EUR,pieces,,\n"),
+    "total and average": PLAIN + "Total,1231.25,2978,,\nAverage,615.6,992.7,,\n",
     "units of the target too": PLAIN.replace("target\n", "target\ndate,EUR,-,name,class\n"),
     "total with a label": PLAIN + "Total,1231.25,2978,,3\nSource: the shop\n",
     "two exports": PLAIN.replace("reject\n", "reject\n" + PLAIN.splitlines(True)[0]),
@@ -125,6 +127,22 @@ def test_other_formats_and_encodings(read):
         (["02134", "10001"], {}, ["02134", "10001"]),
         (["1", "2", "3+"], {}, ["1", "2", "3+"]),
         (["2.10.1", "1.2.3", "1.2.10"], {}, ["2.10.1", "1.2.3", "1.2.10"]),
+        (["USD 1.5", "USD -2", "3"], {}, [1.5, -2, 3]),
+        (["R$ 1.234,5", "R$ 2"], {}, [1234.5, 2]),
+        (["1.5kg", "2kg"], {}, [1.5, 2]),
+        (["-1.5 °C", "2 °C"], {}, [-1.5, 2]),
+        (["1.5 m/s", "2 m/s"], {}, [1.5, 2]),
+        (["12A", "14A"], {}, ["12A", "14A"]),
+        (["SKU 1", "SKU 2"], {}, ["SKU 1", "SKU 2"]),
+        (["37:30:00", "1:00:00"], {}, list(pd.to_timedelta([37.5, 1], "h"))),
+        (["1 days 13:30:00", "1 day, 0:00:00"], {}, list(pd.to_timedelta([37.5, 24], "h"))),
+        (["31.01.2024 24:00"], {}, [pd.Timestamp("2024-02-01")]),
+        (
+            ["Mar 2024", "03/2024", "2024/3", "2024M03"],
+            {"time": "x"},
+            [pd.Timestamp("2024-03")] * 4,
+        ),
+        (["202401310930", "20240131T093000"], {"time": "x"}, [pd.Timestamp("2024-01-31 9:30")] * 2),
         (["10²", "10³"], {}, ["10²", "10³"]),
         (["５０ m²", "７ m²", "0"], {}, [50, 7, 0]),
         (["INF", "ADT", "#1", "#tag!"], {}, ["INF", "ADT", "#1", "#tag!"]),
@@ -169,6 +187,53 @@ def test_other_formats_and_encodings(read):
 def test_the_value_of_each_cell(read, cells, options, expected):
     content = "x;target\n" + "".join(f"{cell};a\n" for cell in cells)
     assert read(content, **options).frame["x"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"Date": "31/01/2024", "Time": "18.00.00"},
+        {"Date": "1/31/2024 00:00:00", "Time": "6:00 PM"},
+        {"Date": dt.date(2024, 1, 31), "Time": dt.time(18)},
+        {"Date": 20240131, "Hour": 18},
+        {"Date": "2024-01-31", "Hour": 18.0, "Minute": 0},
+        {"year": 2024, "month": 1, "day": 31, "hour": 18},
+    ],
+)
+def test_a_time_may_be_spread_over_columns(read, parts):
+    frame, time = pd.DataFrame([parts | {"target": 1}]), ",".join(parts)
+    for content, name in (frame.to_csv(index=False), "t.csv"), (frame.to_parquet(), "t.parquet"):
+        found = read(content, name, time=time).frame.to_dict("list")
+        assert found == {"target": [1], time: [pd.Timestamp("2024-01-31 18:00")]}
+
+
+def test_parquets_whole_numbers_may_be_days(read):
+    content = pd.DataFrame({"day": [20240131], "target": 1}).to_parquet()
+    assert read(content, "t.parquet", time="day").frame["day"][1] == pd.Timestamp("2024-01-31")
+
+
+def test_a_number_that_means_a_gap_is_one_however_it_is_written(read):
+    frame = pd.DataFrame({"x": [-200, 1.5, 2], "n": [1, -200, 2], "target": [0.5, 1.5, -200]})
+    for content, name in (
+        (frame.to_csv(sep=";", decimal=","), "t.csv"),
+        (frame.to_parquet(), "t.pq"),
+    ):
+        found = read(content, name, missing=["-200"]).frame
+        assert found.iloc[:2].sum().tolist() == [1.5, 1, 2]
+        assert found["target"].isna().tolist() == [False, False, True]
+
+
+def test_the_other_columns_show_the_targets_decimal_mark(read):
+    assert read("x;target\n0,5;1.478\n1;937\n").frame["target"].tolist() == [1478, 937]
+    assert read("x;target\n0,5;1,478\n1;937\n").frame["target"].tolist() == [1.478, 937]
+    assert read('x,target\n1,"1,478"\n1,937\n').frame["target"].tolist() == [1478, 937]
+
+
+def test_a_target_of_durations_is_in_seconds(read):
+    typed = pd.DataFrame({"x": 1, "target": pd.to_timedelta([90, 3600], "s")}).to_parquet()
+    for table in read("x,target\n1,0:01:30\n1,1:00:00\n"), read(typed, "t.parquet"):
+        assert table.frame["target"].tolist() == [90, 3600]
+        assert table.notes == ["Took the lengths of time in 'target' as seconds."]
 
 
 def test_labels_that_mean_the_same_are_one_class_and_it_says_so(read):
@@ -271,7 +336,11 @@ def test_parquet_keeps_the_meaning_of_its_types(read):
         ("x;target\n1,5;a\n1.25;b\n2,5;a\n", [], "Row 3 .* another decimal mark"),
         ("x,target\n01/02/2024,a\n", [], "--date-order dmy or --date-order mdy"),
         ("x,target\n01.02.2024,a\n", [], "Row 2 .* --date-order dmy or --date-order mdy"),
-        ("x,target\n18.00.00,a\n", ["--time", "x"], "Row 2 .* '18.00.00'.* read as dates"),
+        (
+            "x,target\n18.00.00,a\n",
+            ["--time", "x"],
+            "Row 2 .* '18.00.00'.* read as dates.* Date,Clock",
+        ),
         (
             "x,target\n1e9,a\n",
             ["--time", "x", "--excel-dates"],

@@ -24,23 +24,26 @@ def parse_columns(
 
     `separator` is None for Parquet, whose text stays text unless it has to be a time.
     """
-    target = roles["target"]
-    labels = _labels(
-        frame[target], options, "text" if target in categorical else options.target_kind, notes
-    )
+    target, amounts = roles["target"], {}
+    kind = "text" if target in categorical else options.target_kind
+    labels, readings = _labels(frame[target], options, kind, notes)
+    if readings is not None:
+        amounts[target] = labels.drop_duplicates(), readings[~labels.duplicated()]
     # A row with no label is not used, so its other cells may hold anything.
     columns = dict(frame.loc[labels.index].drop(columns=target).items())
-    amounts = {}
     for name, column in columns.items():
-        if _is_typed(column) and name not in categorical:
+        is_time = name in roles.values()  # In which a whole number, such as 20240131, may be a day.
+        if (
+            _is_typed(column)
+            and name not in categorical
+            and not (is_time and column.dtype.kind in "iu")
+        ):
             continue
         columns[name] = column = column.astype("string")
         distinct = without_gaps(column.drop_duplicates(), options, among_numbers=True)
-        is_time, text = name in roles.values(), without_gaps(column, options)
-        if not is_time and name in categorical:
-            columns[name] = text.astype("category")
-        elif not is_time and separator is None:
-            columns[name] = text
+        text = without_gaps(column, options)
+        if not is_time and (name in categorical or separator is None):
+            columns[name] = text.astype("category") if name in categorical else text
         elif not is_time and (clocks := dates.read_clocks(distinct)) is not None:
             columns[name] = text if clocks.hasnans else _spread(clocks, distinct, column)
         elif dates.are_dates(distinct, is_time):
@@ -50,26 +53,31 @@ def parse_columns(
         else:
             columns[name] = text
 
+    columns[target] = labels
     usual = numbers.usual_decimal((readings for _, readings in amounts.values()), separator)
     for name, (distinct, readings) in amounts.items():
         values = numbers.to_numbers(distinct, readings, options.decimal, usual)
         columns[name] = _spread(values, distinct, columns[name]).rename(name)
-    columns = {name: _finite(column, notes) for name, column in columns.items()}
+    columns = {name: _with_gaps(column, options, notes) for name, column in columns.items()}
     for name in roles.values():
-        if name != target and columns[name].dtype.kind in "fiu":
+        if name == target:  # Nullable types, so that the gaps do not turn the class 1 into 1.0.
+            columns[name] = columns[name].dropna().convert_dtypes()
+        elif columns[name].dtype.kind in "fiu":
             columns[name] = dates.excel_dates(columns[name], options.excel_dates, notes)
-    return pd.DataFrame(columns | {target: labels}, frame.index)[frame.columns]
+    return pd.DataFrame(columns, frame.index)[frame.columns]
 
 
-def _finite(column: pd.Series, notes: list[str]) -> pd.Series:
-    """Return the column with a gap for each infinity, which is what a division by 0 leaves."""
-    if column.dtype.kind != "f" or not len(rows := column.index[column.abs() == np.inf]):
+def _with_gaps(column: pd.Series, options: Namespace, notes: list[str]) -> pd.Series:
+    """Return numbers with a gap for each that `--missing` names, and for each infinity."""
+    if column.dtype.kind not in "fiu":
         return column
-    notes.append(
-        f"Took infinity, in {counted(len(rows), 'row')} of the column {column.name!r}, as missing. "
-        f"The first is row {rows[0]:,}."
-    )
-    return column.drop(rows).reindex(column.index)
+    if len(rows := column.index[column.isin([np.inf, -np.inf])]):
+        notes.append(
+            f"Took infinity, in {counted(len(rows), 'row')} of the column {column.name!r}, as "
+            f"missing. The first is row {rows[0]:,}."
+        )
+    codes = pd.to_numeric(pd.Series(options.missing or []), errors="coerce").dropna()
+    return column.mask(column.isin([np.inf, -np.inf, *codes]))
 
 
 def _is_typed(column: pd.Series) -> bool:
@@ -81,42 +89,49 @@ def _spread(values: pd.Series, distinct: pd.Series, column: pd.Series) -> pd.Ser
     return values.set_axis(distinct).reindex(column).set_axis(column.index)
 
 
-def _labels(column: pd.Series, options: Namespace, kind: str, notes: list[str]) -> pd.Series:
-    """Return the labels of the rows that have one. `kind` is "text", or as for `is_numeric`."""
-    labels = column.dropna()
+def _labels(
+    column: pd.Series, options: Namespace, kind: str, notes: list[str]
+) -> tuple[pd.Series, pd.DataFrame | None]:
+    """Return the labels of the rows that have one, and their readings if they spell numbers.
+
+    `kind` is "text", or as for `is_numeric`.
+    """
+    labels, readings = column.dropna(), None
     if kind == "text" or not _is_typed(labels):
         written = tidy(labels.astype("string")).dropna()
         labels = without_gaps(written, options)
-        values = None if kind == "text" else _label_numbers(labels, options, kind)
-        kept = labels if values is None else values
-        for text, count in written.drop(kept.index).value_counts().items():
+        lengths = dates.read_durations(labels) if kind in ("auto", "numbers") else None
+        if kind != "text" and lengths is None:
+            readings = _label_numbers(labels, options, kind)
+        labels = labels if readings is None else labels.loc[readings.index]
+        for text, count in written.drop(labels.index).value_counts().items():
             notes.append(
                 f"Took the label {text!r}, in {counted(count, 'row')}, as missing. "
                 f"If it is a class, pass --missing ''."
             )
-        if values is None:
-            return labels if kind == "text" else _merge_spellings(labels, notes)
-        labels = values.rename(column.name)
-    # Nullable types, so that the gaps do not turn the class 1 into 1.0.
-    return _finite(labels, notes).dropna().convert_dtypes()
+        if kind != "text" and readings is None:
+            labels = _merge_spellings(labels, notes) if lengths is None else lengths
+    if labels.dtype.kind == "m":
+        notes.append(f"Took the lengths of time in {column.name!r} as seconds.")
+        labels = labels.dt.total_seconds()
+    return labels, readings
 
 
-def _label_numbers(labels: pd.Series, options: Namespace, kind: str) -> pd.Series | None:
-    """Return the labels as numbers, or None if they name classes. Refuse a word among amounts."""
+def _label_numbers(labels: pd.Series, options: Namespace, kind: str) -> pd.DataFrame | None:
+    """Return the readings of the labels that are not gaps, or None if they are not numbers."""
     readings = numbers.read_numbers(labels)
     if not readings.notna().any(axis=1).all():
-        labels = without_gaps(labels, options, among_numbers=True)
-        readings = numbers.read_amounts(labels)
+        readings = numbers.read_amounts(without_gaps(labels, options, among_numbers=True))
         values = readings["point"].fillna(readings["comma"]).dropna()
         # The cells that are numbers decide, as they would in a file that had no others.
-        is_mostly = len(values) > len(labels) / 2
+        is_mostly = len(values) > len(readings) / 2
         if kind != "numbers" and not (
             is_mostly and is_numeric(values[values.abs() < np.inf], kind)[0]
         ):
             return None
     if kind != "numbers" and labels.str.fullmatch(r"-?\d{16,}").any():  # Floats would merge these.
         return None
-    return numbers.to_numbers(labels, readings, options.decimal)
+    return readings
 
 
 def _merge_spellings(labels: pd.Series, notes: list[str]) -> pd.Series:

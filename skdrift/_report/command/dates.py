@@ -18,22 +18,50 @@ _CLOCK = r"\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?i: ?[ap]\.?m\b\.?)?"
 _DATE = rf"^(?:[A-Za-z]+,? )??(?P<day>{_DAY})(?:,?[ T]+(?P<clock>{_CLOCK}) ?(?P<zone>.*))?$"
 _OFFSET = r"^(?:UTC|GMT)? ?([-+](?:\d{4}|\d\d?(?::\d\d)?))(?: [A-Z(].*)?$"
 _VERSION = r"\d\d?\.\d\d?\.\d"  # Such as 2.10.1, which has no year.
-_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
+_REWRITTEN = {  # Forms that only a column named as a time may have. A month is its first day.
+    rf"{_COMPACT}$": r"\1-\2-\3",
+    rf"{_COMPACT}[T ]?(\d\d):?(\d\d)(Z?)$": r"\1-\2-\3 \4:\5\6",
+    rf"{_COMPACT}[T ]?(\d\d):?(\d\d):?(\d\d)(Z?)$": r"\1-\2-\3 \4:\5:\6\7",
+    r"^(\d{4})[-/M](\d\d?)$": r"\1-\2-01",
+    r"^(\d\d?)[-/](\d{4})$": r"\2-\1-01",
+    rf"^({_MONTH})[- ](\d{{4}})$": r"1 \1 \2",
+}
+_DURATION = r"(?:-?\d+ days?,? \+?|-)?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?"
 _FORMATS = ["%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y"]
 _ORDERS = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
 _EXCEL_EPOCH = pd.Timestamp("1899-12-30")
 _EXCEL_DAYS = 29_221, 54_789  # From 1980 to 2050.
 
 
+def joined(parts: pd.DataFrame) -> pd.Series:
+    """Return one text from a date, or a year, month and day, and then a clock or its fields."""
+    texts = [
+        part.astype("string").str.replace(r"\.0$| 00:00:00$", "", regex=True)
+        for _, part in parts.items()
+    ]
+    n_of_day = 3 if texts[0].dropna().str.fullmatch(r"\d{4}").all() else 1
+    whole = texts[0]
+    for mark, text in zip("--"[: n_of_day - 1] + " " + ":" * len(texts), texts[1:], strict=False):
+        whole = whole + mark + text.str.zfill(2)
+    return whole.str.replace(r"( \d\d)$", r"\1:00", regex=True)  # An hour alone.
+
+
+def read_durations(cells: pd.Series) -> pd.Series | None:
+    """Return lengths of time such as 37:30:00, or None unless every cell is one."""
+    return pd.to_timedelta(cells) if len(cells) and cells.str.fullmatch(_DURATION).all() else None
+
+
 def read_clocks(cells: pd.Series) -> pd.Series | None:
-    """Return times of day, with a gap for any other cell, or None if most cells are not times."""
+    """Return times of day, with gaps for a few other cells; or else `read_durations`."""
     clocks = cells[cells.str.fullmatch(_CLOCK) & ~cells.str.fullmatch(r"\d+\.\d+")]
     # 18.05.24 could be a date, unless another cell has minutes that are no month and no day.
     are_no_dates = clocks.str.contains(r":|[mM]|^\d+\.(?:00|3[2-9]|[45])").any()
     if len(clocks) <= len(cells) / 2 or not are_no_dates:
-        return None
+        return read_durations(cells)
     times = pd.to_datetime("2000-01-01 " + _with_colons(clocks), format="mixed", errors="coerce")
-    return times.dt.time.reindex(cells.index)
+    times = times.dt.time.reindex(cells.index)
+    return lengths if times.hasnans and (lengths := read_durations(cells)) is not None else times
 
 
 def _with_colons(clocks: pd.Series) -> pd.Series:
@@ -59,15 +87,23 @@ def excel_dates(days: pd.Series, are_dates: bool, notes: list[str]) -> pd.Series
 def are_dates(cells: pd.Series, is_time: bool) -> bool:
     """Return whether most cells are dates. A time is dates or numbers, and may be 20240131."""
     if is_time:
-        return cells.str.match(_COMPACT).all() or not are_numbers(cells, read_amounts(cells))
+        return cells.str.match("|".join(_REWRITTEN)).all() or not are_numbers(
+            cells, read_amounts(cells)
+        )
     return cells.str.match(_DATE).sum() > len(cells) / 2 >= cells.str.fullmatch(_VERSION).sum()
 
 
 def to_dates(cells: pd.Series, date_order: str | None) -> pd.Series:
     """Return datetimes. Those with several offsets from UTC come in UTC."""
-    texts = cells.str.replace(_COMPACT, r"\1-\2-\3", regex=True)
-    parts = texts.str.replace(r"^(\d{4}-\d\d)$", r"\1-01", regex=True).str.extract(_DATE)
-    if (bad := parts["day"].isna()).any():
+    parts = cells.replace(_REWRITTEN, regex=True).str.extract(_DATE)
+    bad = parts["day"].isna()
+    if len(cells) and (bad.all() or read_clocks(cells) is not None):
+        raise refusal(
+            cells,
+            "and the column is read as dates such as 2024-01-31 09:30. Write them so or, if a time "
+            "is spread over columns, name them all, as in --time Date,Clock.",
+        )
+    if bad.any():
         raise misfit(cells[bad], "dates such as 2024-01-31 09:30")
     zones = parts["zone"].fillna("").replace(["Z", "UTC", "GMT"], "+00:00")
     offsets = zones.str.extract(_OFFSET)[0].fillna("")
@@ -79,11 +115,16 @@ def to_dates(cells: pd.Series, date_order: str | None) -> pd.Series:
     days = parts["day"].drop_duplicates()
     iso = _to_iso(days, cells[days.index], date_order).set_axis(days)
     clocks = _with_colons(parts["clock"].fillna("00:00"))
-    texts = parts["day"].map(iso).astype("string") + " " + clocks + offsets
+    texts = (
+        parts["day"].map(iso).astype("string")
+        + " "
+        + clocks.str.replace(r"^24(?=[:0]+$)", "00", regex=True)
+        + offsets
+    )
     dates = pd.to_datetime(texts, format="mixed", utc=offsets.nunique() > 1, errors="coerce")
     if (bad := dates.isna()).any():
         raise misfit(cells[bad], "dates")
-    return dates
+    return dates + pd.to_timedelta(clocks.str.match("24").astype(int), "D")  # 24:00 ends its day.
 
 
 def _to_iso(days: pd.Series, cells: pd.Series, date_order: str | None) -> pd.Series:

@@ -6,7 +6,7 @@ import io
 import zlib
 from argparse import Namespace
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from skdrift._report.command.numbers import read_amounts
 from skdrift._text import counted
 
 _MAX_TITLE_ROWS = 50
-_TOTAL = r"(?i:(?:grand )?totals?|sum|summe|gesamt):?"
+_TOTAL = r"(?i:(?:grand |sub-?)?totals?|sum|average|avg|mean|summe|gesamt|mittelwert):?"
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -130,16 +130,15 @@ def read_csv(
 
 def _not_data(rows: pd.DataFrame, header: pd.Series, options: Namespace) -> dict[str, pd.Index]:
     """Return the lines below the header that are not rows of the table, by what they are."""
-    n_filled = rows.notna().sum(axis=1)
-    last = n_filled[n_filled > 1].index.max()
-    firsts = rows.iloc[:, 0].dropna()
-    totals = firsts.index[firsts.str.fullmatch(_TOTAL)]
+    filled, firsts = rows.index[rows.notna().sum(axis=1) > 1], rows.iloc[:, 0].dropna()
+    totals = firsts.index[firsts.str.fullmatch(_TOTAL) & ~firsts.duplicated(keep=False)]
+    n_units = next(n for n in count() if not _starts_with_units(rows.iloc[n : n + 1000], options))
     return {
         "repeating the header": rows.index[rows.eq(header).sum(axis=1) == header.count()],
-        "of units": rows.index[: int(_starts_with_units(rows.head(1000), options))],
-        "of totals": totals[totals == last] if len(totals) == 1 else totals[:0],
+        "of units": rows.index[:n_units],
+        "of totals": totals[totals > filled.difference(totals).max()],
         "of notes below the table": firsts.index[
-            (firsts.index > last) & firsts.str.match(r"[^-+\d]")
+            (firsts.index > filled.max()) & firsts.str.match(r"[^-+\d]")
         ],
     }
 

@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add = report.add_argument
     add("file", type=Path, metavar="FILE", help="a CSV file, which may be gzipped, or Parquet")
     add("--target", default="target", metavar="COLUMN", help="what to predict (default: target)")
-    add("--time", metavar="COLUMN", help="when each row happened (default: the file's order)")
+    add("--time", metavar="COLUMN", help="each row's time, or Date,Clock (default: file order)")
     add("--label-time", metavar="COLUMN", help="when each label arrived; a gap means never")
     add(
         "--delay",

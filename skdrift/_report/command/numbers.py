@@ -1,5 +1,6 @@
 """Numbers as people write them: with either decimal mark, thousands, units and brackets."""
 
+import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -7,7 +8,9 @@ import pandas as pd
 from skdrift._report.command.cells import settle
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # Before decimals, and between thousands.
-_UNIT = r"[$€£¥₹%]|(?<=\d) [^\W\d]+\.?$"
+_CURRENCY = r"(?:\b[A-Z]{1,2})?\$|[€£¥₹]|^(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
+# Without a space only some letters are a unit, since 12A or 4th is a name.
+_UNIT = rf"{_CURRENCY}|%|(?<=\d)(?: [^\W\d][\w/]*\.?| ?°[CF]?|[kmc][gml]|ms|kWh?)$"
 _INFINITY = r"[-+]?(?i:inf|infinity|∞)"
 _FEW_LEVELS = 16
 
@@ -32,7 +35,7 @@ def read_amounts(cells: pd.Series) -> pd.DataFrame:
         has_unit = texts.str.contains(unit, regex=False)
         # A bare 0.5 beside 50%, or 900 beside 1.2 k, is on another scale. The rarer form is unread.
         suits = has_unit == (has_unit.mean() >= 0.5)
-        suits |= unit in "$€£¥₹" or texts.str.fullmatch(f"(?:[0.,]+|{_INFINITY})")
+        suits |= bool(re.match(_CURRENCY, unit)) or texts.str.fullmatch(f"(?:[0.,]+|{_INFINITY})")
         texts = texts.str.replace(unit, "").str.strip().where(suits, "")
     return read_numbers(texts.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True))
 
@@ -55,7 +58,7 @@ def usual_decimal(columns: Iterable[pd.DataFrame], separator: str | None) -> str
 
 
 def to_numbers(
-    cells: pd.Series, readings: pd.DataFrame, decimal: str | None, usual: str | None = None
+    cells: pd.Series, readings: pd.DataFrame, decimal: str | None, usual: str | None
 ) -> pd.Series:
     """Return floats. `decimal` is the mark that the user gave; `usual` only breaks a tie."""
     decimal = decimal or (usual if readings.notna().all(axis=None) else None)

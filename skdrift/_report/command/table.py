@@ -9,6 +9,7 @@ import pandas as pd
 
 from skdrift._report.command.cells import folded
 from skdrift._report.command.columns import parse_columns
+from skdrift._report.command.dates import joined
 from skdrift._report.command.files import find_separator, read_csv, read_parquet, read_text
 from skdrift._report.target import is_numeric
 from skdrift._schema import cells
@@ -96,8 +97,16 @@ def load_file(options: Namespace) -> LoadedFile:
     if len(repeated := frame.columns[frame.columns.duplicated()]):
         raise ValueError(f"More than one column is named {repeated[0]!r}.")
 
-    roles = {role: getattr(options, role) for role in ("target", "time", "label_time")}
-    named = {role: _find(frame, role, name) for role, name in roles.items() if name is not None}
+    named = {"target": _find(frame, "target", options.target)}
+    times = {
+        role: _find_all(frame, role, [name])
+        for role in ("time", "label_time")
+        if (name := getattr(options, role))
+    }
+    for role, parts in times.items():
+        named[role] = ",".join(parts)
+        frame[named[role]] = joined(frame[parts]) if len(parts) > 1 else frame[parts[0]]
+    merged = {part for parts in times.values() for part in parts} - set(named.values())
     dropped, codes, keys = (
         _find_all(frame, option, getattr(options, option) or ())
         for option in ("drop", "categorical", "series")
@@ -107,7 +116,7 @@ def load_file(options: Namespace) -> LoadedFile:
             "--series, --target, --time, --label-time and --drop must name different columns."
         )
     frame = parse_columns(
-        frame.drop(columns=dropped), named, codes + keys, options, separator, notes
+        frame.drop(columns=[*merged, *dropped]), named, codes + keys, options, separator, notes
     )
     return LoadedFile(frame, named, notes, None if options.series is None else keys)
 
