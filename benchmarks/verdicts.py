@@ -68,7 +68,7 @@ def judge(case: Case) -> dict[tuple[str, str], bool]:
     frame, row = make(case)
     history = read_history(frame, "y", "time", None, None)
     with threadpool_limits(1):
-        test = examine_rule(history, lambda _: None)
+        test = examine_rule(history)
     shifted, has_moved = set(movements.shifts(history)), movements.level(history).has_moved
     said = {("false alarm", "an input shifted"): bool(shifted - {case.event})}
     if case.event in (*CHANGES, "recent", "level"):

@@ -60,7 +60,7 @@ def with_seasons(frame):
 
 def drifts(frame, target="y", time=None):
     history = read_history(frame, target, time, None, None)
-    return examine_rule(history, lambda n_rows: None).drifts
+    return examine_rule(history).drifts
 
 
 def flat(report):
@@ -174,7 +174,7 @@ def test_a_reversed_product_is_strong_abrupt_and_dated():
 
 
 def examine(frame):
-    return examine_rule(read_history(frame, "y", "time", None, None), lambda n_rows: None)
+    return examine_rule(read_history(frame, "y", "time", None, None))
 
 
 @pytest.mark.parametrize(("start", "stop"), [(3800, 4000), (3940, 4000), (0, 150), (2000, 2150)])
@@ -249,6 +249,7 @@ TARGETS = {
         ("level", {500: 1}, "a typo: 500 in 1 row."),
         ("level", {-200: 500, 5e6: 1}, "a typo: 5,000,000 in 1 row."),
         ("amount", {2e6: 2}, "a typo"),
+        ("amount", {2e5: 1}, "a typo"),
         ("level", dict.fromkeys(range(4000, 6000, 100), 1), "and 15 more."),
     ],
 )
@@ -271,10 +272,50 @@ def test_codes_and_typos_in_the_target_are_named_and_left_out(target, strays, no
         (100 * DRAWS).clip(min=-200),
         np.where(DRAWS > 0, TARGETS["amount"], -100),
         np.append(TARGETS["claim"][1:], 5 * TARGETS["claim"].max()),
+        np.resize([9, 19, 29, 999], 3000),
+        np.where(DRAWS > 1.5, 999, np.exp(3.5 + DRAWS / 2).round(2)),
+        np.where(DRAWS > 1.5, -100, 8 + 4 * DRAWS),
+        np.append(8 + DRAWS[1:], -100),
+        np.where(DRAWS > 1.5, -1, 0.08 + 0.04 * DRAWS),
+        np.where(DRAWS > 2, -25, TARGETS["amount"]),
+        TARGETS["count"] - 1,
+        np.append(1000 + DRAWS[2:], [0, 0]),
+        np.where(DRAWS > -1, 9999, 100 * TARGETS["count"]),
+        np.append(np.random.default_rng(0).gamma(2, 500, 2995), [5e4, 8e4, 1e5, 2e5, 6e5]),
+        np.pad([80, 95, 110, 130, 150, 170, 200, 9000], 1496),
     ],
 )
 def test_real_masses_and_heavy_tails_stay_in_the_target(y):
     assert_array_equal(read_history(DRAWS[:, None], y, None, None, None, "numbers").y, y)
+
+
+@pytest.mark.parametrize(("value", "is_kept"), [(-100, True), (-999, False)])
+def test_a_verdict_that_depends_on_odd_targets_says_so(value, is_kept):
+    X, y = DRAWS[:600, None], 50 + 5 * DRAWS[:600] + DRAWS[600:1200]
+    in_a_spell = drift_report(X, np.where(np.arange(600) < 500, y, value), progress=False)
+    assert in_a_spell.drifts == is_kept
+    assert "but that depends on whether the odd targets" in flat(in_a_spell)
+    assert (f"kept as real: {value} in 100 rows" in flat(in_a_spell)) == is_kept
+    scattered = drift_report(X, np.where(DRAWS[-600:] < 1, y, value), progress=False)
+    assert "No drift was found: the rule" in flat(scattered)
+
+
+@pytest.mark.parametrize("order", ["by a column", "newest first", "oldest first"])
+def test_the_verdict_is_in_doubt_if_the_rows_may_not_be_in_order_of_time(order):
+    frame = customers(300, reverses=False)
+    if order == "by a column":
+        frame = frame.drop(columns="time").sort_values(PRICE)
+    found = drift_report(frame[::-1] if order == "newest first" else frame, "y", progress=False)
+    assert (", if the rows are oldest first." in flat(found)) == (order != "oldest first")
+
+
+def test_an_amount_that_belongs_to_an_id_is_not_named_as_one():
+    rng = np.random.default_rng(0)
+    route, month = rng.integers(40, size=6000), rng.integers(12, size=6000)
+    distance = rng.integers(100, 2000, 40)[route]
+    frame = pd.DataFrame({"route": route, "distance": distance, "month": month})
+    y = rng.normal(rng.normal(size=40)[route] + rng.normal(size=12)[month])
+    assert "ids: 'route'. If" in read_history(frame, y, None, None, None).notes[0]
 
 
 def test_whole_numbers_that_may_be_ids_are_named_and_counts_are_not():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from skdrift.evaluate import shifted_columns
@@ -68,6 +69,10 @@ def test_another_library_or_precision_is_no_shift():
         ("price", lambda c: c.mask(few(c), 100 * c), "It is above"),
         ("price", lambda c: c.mask(few(c), c / 1000), "It is tiny"),
         ("price", lambda c: c.astype(str).mask(few(c), "error"), "missing in 5.0%"),
+        ("price", lambda c: c.mask(few(c), np.inf), "infinite in 5.0% of the rows, against 0%"),
+        ("price", lambda c: c.mask(c.index == 7, -np.inf), "infinite in 0.10%"),
+        ("price", lambda c: c.astype(object).mask(few(c), np.inf), "infinite in 5.0%"),
+        ("age", lambda c: np.inf, "infinite in 100%"),
         ("refund", lambda c: c.mask(few(c), -999), "It is -999 in 5.0%"),
         ("shop", lambda c: c.mask(c.index % 25 == 0, "?!"), r"It is '\?!' in 4.0%"),
         ("order", lambda c: c.mask(few(c), "unknown"), "It is 'unknown' in 5.0%"),
@@ -85,6 +90,19 @@ def test_just_the_column_that_moved_is_named(name, change, words):
     found = shifted_columns(sample(5000, 0), current.assign(**{name: change(current[name])}))
     assert list(found) == [name]
     assert pd.Series(found).str.contains(words).all()
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table, np.asarray])
+def test_infinity_that_was_there_before_is_no_shift_and_hides_none(convert):
+    frames = [sample(2000, seed)[["price", "age"]] for seed in (0, 1)]
+    old, new = (
+        frame.assign(price=frame["price"].mask(few(frame["price"]), np.inf)) for frame in frames
+    )
+    assert shifted_columns(convert(old), convert(new)) == {}
+    found = shifted_columns(convert(old), convert(100 * new))
+    assert [sentence[:10] for sentence in found.values()] == ["Its median"] * 2
+    (sentence,) = shifted_columns(convert(old), convert(frames[1])).values()
+    assert sentence == "It is infinite in 0% of the rows, against 5.0%."
 
 
 def compared(old, new):

@@ -123,16 +123,14 @@ def run_backtest(
         with watch.timing(OURS, -1):
             advance(n_rows)
             parts = getattr(model, "estimators_", [(model, 1.0)])
-            noted.append(
-                sum(w * getattr(m, "feature_importances_", nothing) for m, w in parts if w)
-            )
+            each = (w * getattr(m, "feature_importances_", nothing) for m, w in parts if w)
+            noted.append(sum(each))
 
     with watch.timing(OURS):
         given[OURS] = _run_ours(history, plan.period, plan.updates, note_importances)
     often = _shortest_period(history)
-    if len(periods := make_calendar(history.time, history.arrival, often).occupied()) > len(
-        plan.updates
-    ):
+    periods = make_calendar(history.time, history.arrival, often).occupied()
+    if len(periods) > len(plan.updates):
         with watch.timing(OFTEN):
             given[OFTEN] = _run_ours(history, often, periods, lambda _, n_rows: advance(n_rows))
     else:

@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from skdrift._plotting import label_dates, mark, short_label
 from skdrift._report.backtest import CONSTANT, FROZEN, NAIVE, OFTEN, OURS, REFITTED
@@ -82,8 +82,7 @@ def changes_over_time(findings: Findings) -> Figure:
     for index in np.argsort(-means.mean(axis=0))[:5]:
         label = _level(history, None if history.numeric else history.followed[index])
         ax.plot(history.middles(bounds), means[:, index], label=label)
-    if len(findings.changes.values):
-        mark(ax, findings.changes.local(), color="#202124", linestyle=":", label="abrupt change")
+    mark(ax, findings.changes.local(), color="#202124", linestyle=":", label="abrupt change")
     _label_level(ax, history)
     _label_time(ax, history)
     figure.legend(loc="outside upper left", ncols=3)
@@ -116,7 +115,7 @@ def importances_over_time(findings: Findings) -> Figure:
     ax.invert_yaxis()
     ax.grid(False)
     _label_time(ax, history)
-    figure.colorbar(mesh, format=_percents(), label="importance", aspect=10, pad=0.02)
+    figure.colorbar(mesh, format=PercentFormatter(1), label="importance", aspect=10, pad=0.02)
     return figure
 
 
@@ -160,15 +159,14 @@ def calibration(findings: Findings) -> Figure:
     margin = 0.04 * (high - low) or 1e-6
     ends = low - margin * history.numeric, high + margin
     ax.plot(ends, ends, "--", color="#8a8f98", linewidth=1, label="perfect", zorder=1)
-    ax.set(
-        xlim=ends, ylim=ends, aspect="equal", anchor="W", xlabel="forecast", ylabel="mean outcome"
-    )
+    ax.set(xlim=ends, ylim=ends, aspect="equal", anchor="W")
+    ax.set(xlabel="forecast", ylabel="mean outcome")
     ax.locator_params(nbins=5)
     if not history.numeric:
         what = _class(history, history.rarest) if binary else "the predicted class"
         ax.set(xlabel=f"probability given to {what}", ylabel="how often it was so")
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_formatter(_percents())
+            axis.set_major_formatter(PercentFormatter(1))
     ax.legend(loc="center left", bbox_to_anchor=(1.03, 0.5))
     return figure
 
@@ -187,10 +185,6 @@ def _calibration_curve(stated: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray
     return np.bincount(bins, stated) / n_rows, np.bincount(bins, hits) / n_rows
 
 
-def _percents() -> FuncFormatter:
-    return FuncFormatter(lambda share, _: f"{100 * share:.6g}%")
-
-
 def _draw_model(ax: Axes, x: np.ndarray, y: np.ndarray, model: str, findings: Findings) -> None:
     style, width = ".--" if model == OFTEN else ".-", 2.2 if model == OURS else 1.3
     ax.plot(x, y, style, color=_COLOURS[model], linewidth=width, label=model_names(findings)[model])
@@ -203,7 +197,7 @@ def _level(history: History, code: int | None, most: int = 30) -> str:
 def _label_level(ax: Axes, history: History) -> None:
     if not history.numeric:
         ax.set_ylim(bottom=0)
-        ax.yaxis.set_major_formatter(_percents())
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _class(history: History, code: int, most: int = 30) -> str:

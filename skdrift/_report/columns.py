@@ -58,7 +58,10 @@ def read_columns(X: Any, keys: Collection[int] = ()) -> list[Column]:
         )
     if not X.shape[1]:
         raise ValueError("There is no column to predict from, besides the target and the times.")
-    table = read_table(X, keys)
+    return columns_of(read_table(X, keys), keys)
+
+
+def columns_of(table: Table, keys: Collection[int] = ()) -> list[Column]:
     numbers = dict(zip(table.numeric, table.dense().T, strict=True))
     names = map(str, table.names or [f"x{position}" for position in range(table.n_columns)])
     return [

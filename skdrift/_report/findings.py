@@ -1,12 +1,14 @@
 """Everything that the report has measured, before it is put into words or charts."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from skdrift._report import costs, movements
+from skdrift._report import movements
 from skdrift._report.backtest import FROZEN, Backtest, plan_backtest, run_backtest
 from skdrift._report.effects import Effect, column_effect
 from skdrift._report.history import History
@@ -39,16 +41,22 @@ class Findings(NamedTuple):
     backtest: Backtest
     key_columns: list[KeyColumn]  # The most important first.
     effect_bounds: np.ndarray  # Of the stretches that the effects are counted in.
+    is_open: bool  # Whether the test's verdict depends on targets that may be codes or typos.
 
 
-def investigate(history: History, progress: bool) -> Findings:
-    """Run the tests and the back-test."""
+def investigate(read: Callable[..., History], progress: bool) -> Findings:
+    """Run the tests and the back-test. `read` is `read_history` with the user's arguments."""
+    history, is_open = read(), False
     inputs = Inputs.of(history.columns, history.n_classes)
     plan, layout = plan_backtest(history, inputs), "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
     bar = tqdm(desc="the rule", total=4 * len(history.y), bar_format=layout, disable=not progress)
     # OpenMP's threads spin while they wait for each other, which a busy core makes endless.
     with bar, threadpool_limits(1):
-        test = examine_rule(history, bar.update)
+        test = examine_rule(history)
+        bar.update(len(history.y))
+        if history.has_strays:
+            with suppress(ValueError):  # Too few rows may be left.
+                is_open = examine_rule(read(swap_strays=True)).drifts != test.drifts
         bar.set_description_str("back-test")
         backtest = run_backtest(history, inputs, plan, bar.update)
         shifts, level, lost = movements.shifts(history), movements.level(history), {}
@@ -56,21 +64,17 @@ def investigate(history: History, progress: bool) -> Findings:
         if test.drifts:
             lost["rule"] = test.cost
         if shifts:
-            lost["inputs"] = costs.of_inputs(history, inputs, *frozen, lost.get("rule", 0.0))
+            lost["inputs"] = movements.cost_of_inputs(history, inputs, *frozen, test.cost)
         if level.has_moved:
-            lost["level"] = costs.of_level(history, *frozen)
+            lost["level"] = movements.cost_of_level(history, *frozen)
 
     changes = Times(np.unique(history.time.values[test.change_rows]), history.time.zone)
-    importances, bounds = backtest.importances, history.stretches(12)
-    order = np.argsort(-backtest.shares, kind="stable")[:_MAX_COLUMNS]
-    key_columns = [
-        KeyColumn(
-            history.columns[index].name,
-            backtest.shares[index],
-            importances[:, index],
-            column_effect(history, history.columns[index], bounds),
-        )
-        for index in order
-        if backtest.shares[index] >= 0.02
-    ]
-    return Findings(history, test, changes, shifts, level, lost, backtest, key_columns, bounds)
+    key_columns, bounds = [], history.stretches(12)
+    for j in np.argsort(-backtest.shares, kind="stable")[:_MAX_COLUMNS]:
+        column, share = history.columns[j], backtest.shares[j]
+        if share >= 0.02:
+            effect = column_effect(history, column, bounds)
+            key_columns.append(KeyColumn(column.name, share, backtest.importances[:, j], effect))
+    return Findings(
+        history, test, changes, shifts, level, lost, backtest, key_columns, bounds, is_open
+    )

@@ -27,6 +27,8 @@ _FEW_OF_A_CLASS = 10
 _WILD = 0.005  # The share of the targets, at each end, that `tamed` clips.
 _MIN_CYCLES = 1.8  # Of a day or a week, for it to count as a season.
 _ID_NAME = re.compile(r"(?i:store|shop|dept|(.*[ _.-])?(id|code|key|nbr|zip|sku))|.*[a-z]I[dD]")
+_CALENDAR = re.compile("hour|day|week|month", re.IGNORECASE)
+_MIN_FILLED = 0.2  # The share of the whole numbers in their range that ids take up.
 _UNITS = {"D": np.timedelta64(60, "D"), "m": np.timedelta64(1, "h"), "s": np.timedelta64(1, "m")}
 
 
@@ -42,7 +44,8 @@ class History(NamedTuple):
     time_name: str | None  # None where the table has no time.
     notes: list[str]  # What a reader should know about the table.
     series: dict[str, Any]  # The ensemble's `series` and `time`, as positions; or else empty.
-    from_time: list[int]  # The positions of the columns that are the time, or were made from it.
+    from_time: list[str]  # The names of the columns that are the time, or were made from it.
+    has_strays: bool  # Whether some targets, kept or left out, may be codes or typos.
 
     @property
     def numeric(self) -> bool:
@@ -103,10 +106,6 @@ class History(NamedTuple):
             text_features=[column.kind == "text" for column in self.columns],
         )
 
-    def is_time(self, name: str) -> bool:
-        """Return whether a column is the time, or was made from it."""
-        return any(self.columns[position].name == name for position in self.from_time)
-
     @property
     def resolution(self) -> str:
         """The unit in which dates are shown: no finer than the length of the history calls for."""
@@ -145,8 +144,12 @@ def read_history(
     delay: Any,
     kind: str = "auto",
     series: Any = None,
+    swap_strays: bool = False,
 ) -> History:
-    """Check the arguments of `drift_report`, and put the rows in order."""
+    """Check the arguments of `drift_report`, and put the rows in order.
+
+    `swap_strays` keeps the odd targets that would be left out, and leaves out the other odd ones.
+    """
     frame = indexable(frame)
     X, given = split_columns(frame, target=target, time=time, label_time=label_time)
     if target is None:
@@ -173,7 +176,8 @@ def read_history(
     classes, codes, numeric, notes = read_target(given["target"], kind)
     arrival = label_arrivals(times, given.get("label_time"), delay)
 
-    is_stray, of_strays = find_strays(classes, codes) if numeric else (False, [])
+    left_out, kept, of_strays = find_strays(classes, codes) if numeric else (False, False, [])
+    is_stray = kept if swap_strays else left_out
     unlabelled, untimed = codes < 0, np.isnan(times.values) & (codes >= 0)
     notes += of_strays + [
         f"Left out: {counted(rows.sum(), 'row')} with no {what}."
@@ -196,7 +200,8 @@ def read_history(
         None if time is None else time if isinstance(time, str) else "time",
         notes,
         {} if series is None else {"series": keys, "time": from_time[0]},
-        from_time,
+        [columns[position].name for position in from_time],
+        bool(of_strays),
     )
     _refuse_if_unusable(history)
     return history._replace(notes=notes + _cautions(history))
@@ -273,10 +278,15 @@ def _may_be_ids(history: History, column: Column) -> bool:
     present = ~np.isnan(column.values)
     if column.kind != "number" or (column.values[present] % 1).any():
         return False
-    _, codes, counts = np.unique(column.values[present], return_inverse=True, return_counts=True)
+    values, codes, counts = np.unique(
+        column.values[present], return_inverse=True, return_counts=True
+    )
     if len(counts) > 2 and _ID_NAME.fullmatch(column.name):
         return True
-    if (is_common := counts >= 10).sum() < 8 or history.is_time(column.name):
+    if (is_common := counts >= 10).sum() < 8 or _CALENDAR.search(column.name):
+        return False
+    # Ids are counted off. An amount that belongs to one, such as a route's length, leaves gaps.
+    if column.name in history.from_time or len(values) < _MIN_FILLED * np.ptp(values[is_common]):
         return False
     y = history.outcomes(history.tamed)[present, 0]
     means = np.bincount(codes, y) / counts
@@ -311,12 +321,8 @@ def _cautions(history: History) -> list[str]:
         notes.append("With so few rows only a large drift can show, and the scores are rough.")
     if history.numeric:
         return notes
-    small = [
-        f"{label!r} has {counted(count, 'row')}"
-        for label, count in zip(labels, history.counts, strict=True)
-        if count < _FEW_OF_A_CLASS
-    ]
-    if small:
+    sizes = zip(labels, history.counts, strict=True)
+    if small := [f"{label!r} has {counted(n, 'row')}" for label, n in sizes if n < _FEW_OF_A_CLASS]:
         notes.append(f"Too rare to learn, and perhaps a slip: the class {', '.join(small[:5])}.")
     spellings: dict[str, Any] = {}
     for label in labels:

@@ -10,12 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-FOR_CLASSES = LOG_LOSS, AUC, PRECISION, ACCURACY = (
-    "log-loss",
-    "AUC",
-    "average precision",
-    "accuracy",
-)
+LOG_LOSS, AUC, PRECISION, ACCURACY = "log-loss", "AUC", "average precision", "accuracy"
+FOR_CLASSES = LOG_LOSS, AUC, PRECISION, ACCURACY
 FOR_NUMBERS = RMSE, MAE = "RMSE", "MAE"
 LOSSES = LOG_LOSS, RMSE, MAE
 
@@ -28,13 +24,6 @@ def row_losses(forecasts: np.ndarray, y: np.ndarray) -> np.ndarray:
     if forecasts.ndim == 1:
         return (forecasts - y) ** 2
     return -np.log(forecasts[np.arange(len(y)), y].clip(_MIN_PROBABILITY))
-
-
-def residuals(forecasts: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return ``residual[row, class]``, with one column for a number."""
-    if forecasts.ndim == 1:
-        return (y - forecasts)[:, None]
-    return np.eye(forecasts.shape[1])[y] - forecasts
 
 
 def blocks_of(n_rows: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -161,5 +162,5 @@ def drift_report(
     >>> report.drifts, report.changes.round(-2)
     (True, array([400]))
     """
-    history = read_history(frame, target, time, label_time, delay, target_kind, series)
-    return DriftReport(investigate(history, progress))
+    read = partial(read_history, frame, target, time, label_time, delay, target_kind, series)
+    return DriftReport(investigate(read, progress))

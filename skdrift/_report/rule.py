@@ -5,8 +5,7 @@ time adds nothing to them. Both models are cross-fitted, and their losses compar
 Both get the hour and the weekday, and neither gets a column from which the time can be read.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -18,7 +17,7 @@ from skdrift._model.history.kept import Table
 from skdrift._report.clocks import find_clocks
 from skdrift._report.columns import Column
 from skdrift._report.history import History, seasons
-from skdrift._report.measures import blocks_of, residuals, row_losses, standard_errors
+from skdrift._report.measures import blocks_of, row_losses, standard_errors
 from skdrift._report.trees import Inputs, Trees, affordable_rows
 
 _N_FOLDS = 4
@@ -52,7 +51,7 @@ class RuleTest(NamedTuple):
 
 def _timeless_inputs(history: History) -> tuple[Inputs, tuple[str, ...]]:
     """Return inputs that do not tell the time, and the names of the columns left out for that."""
-    others = (each for each in history.columns if not history.is_time(each.name))
+    others = (each for each in history.columns if each.name not in history.from_time)
     columns = [reading for each in others for reading in each.readings()]
     clocks = find_clocks(columns)
     kept = [each for j, each in enumerate(columns) if j not in clocks]
@@ -61,7 +60,7 @@ def _timeless_inputs(history: History) -> tuple[Inputs, tuple[str, ...]]:
     return Inputs.of(kept, history.n_classes), tuple({columns[j].name: None for j in clocks})
 
 
-def examine_rule(history: History, advance: Callable[[int], Any]) -> RuleTest:
+def examine_rule(history: History) -> RuleTest:
     """Test whether the rule changed and, if so, look for abrupt changes."""
     n_rows, (inputs, clocks) = len(history.y), _timeless_inputs(history)
     rows, weights = affordable_rows(history.y, np.ones(n_rows), inputs.n_classes)
@@ -69,7 +68,6 @@ def examine_rule(history: History, advance: Callable[[int], Any]) -> RuleTest:
     matrix, is_level = inputs.encoded(rows, y)
     table = Table(matrix[rows], y, weights, rows, is_level)
     saved, forecasts = _saved_by_time(table, times, inputs.n_classes)
-    advance(n_rows)
     blind, told, early, late = (weights * row_losses(each, y) for each in forecasts)
     saved_in_spell, ends = _short_change(table, forecasts[0], inputs.n_classes)
     gain, later = max(saved, saved_in_spell) / (blind.sum() + 1e-300), times > 2 * _EARLY
@@ -158,13 +156,15 @@ def _moving_slope(table: Table, times: np.ndarray, forecasts: np.ndarray) -> flo
         if trends[j] > _MIN_TREND:
             still = np.hstack([still, terms * terms[:, [j]], terms * terms[:, [j]] ** 2])
     moving = np.hstack([terms * wave[:, None] for wave in waves])
-    errors, blocks, best = residuals(forecasts, y), blocks_of(len(y)), 0.0
+    errors = (
+        (y - fitted)[:, None] if forecasts.ndim == 1 else np.eye(len(forecasts.T))[y] - forecasts
+    )
+    blocks, best = blocks_of(len(y)), 0.0
     common = np.argsort(np.bincount(y))[::-1][:_MAX_CLASSES] if errors.shape[1] > 2 else [-1]
     proof = stats.t.isf(_CHANCE / (2 * moving.shape[1] * len(common)), blocks[-1])
     for code in common:
-        variances = (
-            forecasts[:, code] * (1 - forecasts[:, code]) + 1e-4 if forecasts.ndim > 1 else 1.0
-        )
+        chances = forecasts[:, code] if forecasts.ndim > 1 else None
+        variances = 1.0 if chances is None else chances * (1 - chances) + 1e-4
         roots = np.sqrt(weights * variances)[:, None]
         scaled = np.column_stack([moving, errors[:, code] / variances]) * roots
         left = scaled - (still * roots) @ np.linalg.lstsq(still * roots, scaled, rcond=1e-8)[0]

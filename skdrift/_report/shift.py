@@ -5,13 +5,15 @@ With enough rows any difference is beyond chance, so it must also be large enoug
 
 import warnings
 from collections.abc import Callable
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from skdrift._evaluation.inputs import indexable
-from skdrift._report.columns import Column, read_columns
+from skdrift._report.columns import Column, columns_of, read_columns
+from skdrift._schema.tables import read_table
 from skdrift._text import figure, percent, printable
 
 _CHANCE = 1e-4  # How often one kind of test may fire on a table that has not moved.
@@ -21,6 +23,7 @@ _MIN_LEVEL_ROWS = 5
 _MIN_SHARE, _MIN_NEW, _MIN_GAPS, _MIN_FAR = 0.1, 0.05, 0.03, 0.01
 _LEAP = 5  # A placeholder or a far value must also be this many times as common as it was.
 _ENDS = 0.005, 0.995  # The quantiles between which a column's usual values lie.
+_INFINITE = np.inf, -np.inf
 
 Select = Callable[[np.ndarray], np.ndarray]  # Says which of some values count.
 
@@ -45,8 +48,8 @@ class Shift(NamedTuple):
 def shifted_columns(reference: Any, current: Any) -> dict[Any, str]:
     """Say which columns of new rows are unlike those of earlier ones. It needs no labels.
 
-    It notices gaps, placeholders, moved or rescaled numbers, new levels, other shares of the
-    levels, and columns that have come, gone or changed their kind. Dates may move on.
+    It notices gaps, infinity, placeholders, moved or rescaled numbers, new levels, other shares
+    of the levels, and columns that have come, gone or changed their kind. Dates may move on.
 
     Parameters
     ----------
@@ -68,7 +71,7 @@ def shifted_columns(reference: Any, current: Any) -> dict[Any, str]:
     >>> shifted_columns(before, before.assign(price=100 * before["price"]))
     {'price': 'Its median is 5,000, against 50, and its standard deviation 2,930, against 29.3.'}
     """
-    old, new = ({c.name: c for c in read_columns(indexable(X))} for X in (reference, current))
+    (old, old_infinite), (new, new_infinite) = (_read(indexable(X)) for X in (reference, current))
     if not all(len(column.values) for column in (*old.values(), *new.values())):
         raise ValueError("reference and current must each have at least one row.")
     found = dict.fromkeys((name for name in old if name not in new), "It is gone.")
@@ -77,11 +80,31 @@ def shifted_columns(reference: Any, current: Any) -> dict[Any, str]:
             found[name] = "It is new."
             continue
         before, now = _read_alike(old[name], column)
-        if _family(before) != _family(now) and all(len(_present(c.values)) for c in (before, now)):
+        was, has = old_infinite[name], new_infinite[name]
+        are_filled = all(len(_present(each.values)) for each in (before, now))
+        # Even one new infinity is named, since no model takes it.
+        if has.any() > was.any() or _shares_differ(was, has, _MIN_FAR, _CHANCE / len(new)):
+            share, earlier = _apart(has.mean(), was.mean(), "%")
+            found[name] = f"It is infinite in {share} of the rows, against {earlier}."
+        elif are_filled and _family(before) != _family(now):
             found[name] = f"It holds {_family(now)}, where it held {_family(before)}."
         elif shift := how_shifted(before, now, len(new)):
             found[name] = shift.sentence
     return found
+
+
+def _read(X: Any) -> tuple[dict[str, Column], dict[str, np.ndarray]]:
+    """Return the columns, with a gap for each infinity, and which of their rows had one."""
+    try:
+        columns = read_columns(X)
+        flags = [np.zeros(len(column.values), bool) for column in columns]
+    except ValueError:  # If infinity was not the cause, then the same error comes again.
+        table = read_table(X, range(X.shape[1]))
+        lists = table.lists.items()
+        flags = [np.array([isinstance(v, Number) and v in _INFINITE for v in c]) for _, c in lists]
+        finite = {j: [None if f else v for v, f in zip(c, flags[j], strict=True)] for j, c in lists}
+        columns = columns_of(table._replace(lists=finite))
+    return {c.name: c for c in columns}, {c.name: f for c, f in zip(columns, flags, strict=True)}
 
 
 def _family(column: Column) -> str:
@@ -236,10 +259,8 @@ def _of_dates(samples: _Samples) -> Shift | None:
 def _of_numbers(samples: _Samples) -> Shift | None:
     code = samples.placeholder(samples.slack)
     # If the other values have moved as well, then that is the better description.
-    if (
-        code is not None
-        and samples._replace(new=samples.new[samples.new != code]).parting() is None
-    ):
+    others = samples._replace(new=samples.new[samples.new != code])
+    if code is not None and others.parting() is None:
         return samples.share(f"{code:,.12g}", _near(code))
     if (point := samples.parting()) is not None:
         return _of_medians(samples) or samples.above(point)
@@ -296,9 +317,8 @@ def _of_levels(samples: _Samples, levels: tuple[str, ...]) -> Shift | None:
     counts = np.array([np.bincount(each, minlength=len(levels)) for each in (before, now)])
     # By chance, new levels take the share that levels seen only once took before (Good 1953).
     is_new, was_alone = counts[0, now] == 0, counts[0, before] == 1
-    if is_new.mean() > was_alone.mean() and _shares_differ(
-        was_alone, is_new, _MIN_NEW, samples.chance
-    ):
+    differ = _shares_differ(was_alone, is_new, _MIN_NEW, samples.chance)
+    if differ and is_new.mean() > was_alone.mean():
         example = printable(levels[np.bincount(now[is_new]).argmax()])
         shift = samples.share(f"new, such as '{example}'", lambda x: counts[0, x.astype(int)] == 0)
         sentence = f"It has a new level, such as '{example}', in {shift.now} of the values."
@@ -320,9 +340,8 @@ def _of_texts(samples: _Samples, column: Column, same_kind: bool) -> Shift | Non
     sizes = np.array([len(text) for text in column.levels])
     lengths = samples._replace(old=sizes[old], new=sizes[new])
     if same_kind and (point := lengths.parting()) is not None:
-        return samples.share(
-            f"over {point} characters long", lambda x: sizes[x.astype(int)] > point
-        )
+        is_long = sizes > point
+        return samples.share(f"over {point} characters long", lambda x: is_long[x.astype(int)])
     has_word, words = column.words()
     word = np.abs(np.ravel(has_word[new].mean(axis=0) - has_word[old].mean(axis=0))).argmax()
     flags = has_word[:, word].toarray().ravel() > 0

@@ -17,7 +17,11 @@ KINDS = "auto", "classes", "numbers"
 
 _FAR = 4.0  # A far value is at least this many times as far from the middle as the next value in.
 _CHANCE = 0.005  # That the largest value of a heavy tail is taken to be far.
-_NINES = re.compile(r"(-99+|999+)(\.9)?")
+_FAR_NINES = 50.0  # As `_FAR`, for a code such as 999, which may also be a price or a cap.
+_CUSTOMARY = re.compile(r"-(99+[78]?|888+|777+|200|32768)(\.9+)?|999+(\.9)?")  # As codes for a gap.
+_TOTAL_LOSSES = -1, -100  # As a share, and as a percentage.
+_MAX_SPREAD = 20.0  # A lone far value is a typo at this many times the next, however long the tail.
+_MIN_TO_JUDGE = 20  # The rows, besides those of the commonest value, that show a tail's length.
 
 
 def is_numeric(target: Any, kind: str) -> tuple[bool, list[str]]:
@@ -51,23 +55,37 @@ def read_target(target: Any, kind: str) -> tuple[np.ndarray, np.ndarray, bool, l
     return values, codes, numeric, notes
 
 
-def find_strays(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Return which rows of a numeric target hold a code or a typo, and notes that name those."""
-    counts, notes = np.bincount(codes[codes >= 0]), []
-    if len(values) < 4:
-        return np.zeros(len(codes), bool), []
-    is_far = _are_far(values, counts.sum())
-    is_typo = is_far & (counts <= max(2, counts.sum() / 1000))
-    is_code = ~is_typo & _are_codes(values, counts, is_far)
+def find_strays(values: np.ndarray, codes: np.ndarray) -> tuple[Any, Any, list[str]]:
+    """Return which rows of a numeric target to leave out, which are odd but stay, and notes."""
+    counts, texts = np.bincount(codes[codes >= 0]), [f"{value:.12g}" for value in values]
+    is_customary = (counts >= 3) & np.array([bool(_CUSTOMARY.fullmatch(t)) for t in texts], bool)
+    is_far = len(values) > 3 and _are_far(values, counts.sum()) & (values != 0)
+    if len(rest := values[~(is_far | is_customary)]) < 3:
+        return False, False, []
+    distances, notes = abs(rest - np.median(rest)), []
+    gaps = abs(values - np.median(rest)) / distances.max()
+    # A sole negative value is odd, unless it is −1 or common enough to be a lost stake.
+    is_sole = (values < -1) & (values[1] >= 0) & (counts >= 3) & (counts < counts.sum() / 3)
+    is_odd = is_far | ((is_sole | (is_customary & (gaps > 2))) & (len(rest) > 10))
+    # A refund of 25 looks just like a code of −25, so only customary codes are left out.
+    are_prices = np.mean([text.endswith("9") for text in texts]) > 0.5
+    is_code = is_odd & is_customary & ((values < 0) | ((gaps > _FAR_NINES) & ~are_prices))
+    # The longer the others' tail, the further off a typo must be, and more so if there are several.
+    is_typo = is_far & (counts < 3) & ~np.isin(values, _TOTAL_LOSSES)
+    spread = min(distances.max() / np.median(distances), _MAX_SPREAD)
+    is_known = counts.sum() - counts.max() >= _MIN_TO_JUDGE
+    least = spread ** min(is_typo.sum(), 2) if is_known else _MAX_SPREAD**2
+    is_typo &= (gaps[is_typo] > least).all()
+    is_kept = is_odd & ~is_code & ~is_typo
     for are, note in (
         (is_code, "Left out, as a code for a missing target: {}."),
         (is_typo, "Left out, as so far from every other target that it may be a typo: {}."),
-        (is_far & ~is_typo & ~is_code, "Far from the other targets, but kept as real: {}."),
+        (is_kept, "An odd target, kept as real: {}. If it is not, use --missing or make it NaN."),
     ):
         named = [f"{values[i]:,.12g} in {counted(counts[i], 'row')}" for i in np.flatnonzero(are)]
         named[5:] = [f"and {len(named) - 5:,} more"] * (len(named) > 5)
         notes += [note.format("; ".join(named))] * bool(named)
-    return (is_code | is_typo)[codes], notes
+    return (is_code | is_typo)[codes], is_kept[codes], notes
 
 
 def _are_far(values: np.ndarray, n_rows: int) -> np.ndarray:
@@ -83,17 +101,3 @@ def _are_far(values: np.ndarray, n_rows: int) -> np.ndarray:
     least = np.maximum(np.log(_FAR), -np.log(_CHANCE) * index / np.arange(1, most + 1))
     gaps = np.flatnonzero(-np.diff(logs[: most + 1]) > least)
     return distances > (np.exp(logs[gaps[-1] + 1]) * 2 if len(gaps) else np.inf)
-
-
-def _are_codes(values: np.ndarray, counts: np.ndarray, is_far: np.ndarray) -> np.ndarray:
-    """Return which distinct values repeat, stand apart, and are negative or all nines."""
-    is_repeated = counts >= 3
-    is_nines = is_repeated & [bool(_NINES.fullmatch(f"{value:.12g}")) for value in values]
-    rest = values[~(is_far | is_nines)]
-    is_apart = is_far.copy()
-    if len(rest) > 10:
-        beyond = abs(values - values.clip(rest[0], rest[-1]))
-        is_apart |= is_nines & (beyond > np.ptp(rest) / 2)
-        # A sole negative value is apart, unless it is −1 or common enough to be a lost stake.
-        is_apart[0] |= values[0] < -1 and values[1] >= 0 and counts[0] < counts.sum() / 3
-    return is_repeated & is_apart & (is_nines | (values < 0))

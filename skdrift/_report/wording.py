@@ -74,7 +74,7 @@ def subject(history: History) -> str:
         what = f"is a number from {low} to {high}, with a mean of {mean}"
     elif len(labels) > 2:
         what = f"has {len(labels)} classes; the rarest is {labels[history.rarest]!r}, at {share}"
-    columns = counted(sum(not history.is_time(each.name) for each in history.columns), "column")
+    columns = counted(sum(each.name not in history.from_time for each in history.columns), "column")
     return f"{n_rows:,} rows of {columns}, {when}. {target} {what}."
 
 
@@ -94,25 +94,31 @@ def _loss(history: History) -> str:
 
 def _cost(findings: Findings, of: str) -> str:
     share = findings.costs[of]
-    size = (
-        "next to nothing"
-        if share < 0.005
-        else f"about {share:.0%} of its {_loss(findings.history)}"
-    )
-    return f"That costs a frozen model {size}."
+    size = f"about {share:.0%} of its {_loss(findings.history)}"
+    return f"That costs a frozen model {size if share >= 0.005 else 'next to nothing'}."
+
+
+def _doubt(findings: Findings) -> str:
+    """Return the condition under which the verdict on the rule stands, if there is one."""
+    history = findings.history
+    if findings.is_open:
+        return ", but that depends on whether the odd targets in the notes are real"
+    dates = [each.values[~np.isnan(each.values)] for each in history.columns if each.kind == "date"]
+    in_order = [(np.diff(each) >= 0).all() for each in dates] or [not findings.test.clocks]
+    return "" if history.time_name or any(in_order) else ", if the rows are oldest first"
 
 
 def _of_rule(findings: Findings) -> tuple[str, str]:
-    test = findings.test
+    test, doubt = findings.test, _doubt(findings)
     if not test.drifts:
-        return "No drift was found: the rule from inputs to target holds.", (
+        return f"No drift was found{doubt or ': the rule from inputs to target holds'}.", (
             "Being told each row's time did not help a model by more than chance."
         )
     size = ", slightly" if test.gain < 0.02 else "" if test.gain < 0.1 else ", strongly"
-    return f"The concept drifts{size}.", (
+    return f"The concept drifts{size}{doubt}.", (
         f"The same inputs lead to other outcomes at other times: being told each row's time saved "
         f"a model {percent(test.gain)} of its {_loss(findings.history)}. "
-        f"{_cost(findings, 'rule')} {abrupt_changes(findings)}"
+        f"{_cost(findings, 'rule')} {_abrupt_changes(findings)}"
     )
 
 
@@ -144,23 +150,15 @@ def _of_inputs(findings: Findings) -> tuple[str, str]:
 
 def _of_level(findings: Findings) -> tuple[str, str]:
     history, level = findings.history, findings.level
-    what = (
-        "The target's mean" if level.code is None else f"The share of {_label(history, level.code)}"
-    )
+    what = "target's mean" if level.code is None else f"share of {_label(history, level.code)}"
     show = figure if history.numeric else percent
-    ends = [
-        f"{show(m)} {_period(history, rows)}"
-        for m, rows in zip(level.means, level.stretches, strict=True)
-    ]
+    pairs = zip(level.means, level.stretches, strict=True)
+    one, other = (f"{show(mean)} {_period(history, rows)}" for mean, rows in pairs)
     if not level.has_moved:
-        return (
-            "The target's level is steady.",
-            f"{what} was, at its extremes, {ends[0]} and {ends[1]}.",
-        )
-    return (
-        "The target's level has moved.",
-        f"{what} was {ends[0]}, and {ends[1]}. {_cost(findings, 'level')}",
-    )
+        extremes = f"The {what} was, at its extremes, {one} and {other}."
+        return "The target's level is steady.", extremes
+    cost = _cost(findings, "level")
+    return "The target's level has moved.", f"The {what} was {one}, and {other}. {cost}"
 
 
 def advice(findings: Findings) -> str:
@@ -265,14 +263,10 @@ def _cell(name: str, value: float) -> str:
 
 def score_table(findings: Findings) -> TextTable:
     backtest, scores, names = findings.backtest, findings.backtest.scores, model_names(findings)
-    rows = [
-        [
-            names[model],
-            *(_cell(name, scores[name][model]) for name in scores),
-            f"{backtest.seconds[model]:,.1f} s",
-        ]
-        for model in backtest.forecasts
-    ]
+    rows = []
+    for model in backtest.forecasts:
+        cells = [_cell(name, scores[name][model]) for name in scores]
+        rows.append([names[model], *cells, f"{backtest.seconds[model]:,.1f} s"])
     best = frozenset(
         (row, column)
         for column, name in enumerate(scores, start=1)
@@ -282,11 +276,10 @@ def score_table(findings: Findings) -> TextTable:
     return TextTable(["model", *scores, "CPU time"], rows, best)
 
 
-def abrupt_changes(findings: Findings) -> str:
+def _abrupt_changes(findings: Findings) -> str:
     changes = findings.changes
     if not len(changes.values):
-        gradual = ", so the drift may be gradual or in small steps" if findings.test.drifts else ""
-        return f"No abrupt change was found{gradual}."
+        return "No abrupt change was found, so the drift may be gradual or in small steps."
     times = list(dict.fromkeys(_format_time(findings.history, time) for time in changes.local()))
     found = f"{counted(len(changes.values), 'abrupt change')}"
     if len(findings.test.change_rows) >= _MAX_CHANGES_KEPT:

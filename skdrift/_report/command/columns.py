@@ -1,30 +1,24 @@
 """Turn the text of each column into the values that it spells, as its role allows."""
 
 from argparse import Namespace
-from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from skdrift._report.command import dates, numbers
-from skdrift._report.command.cells import tidy, without_gaps
+from skdrift._report.command.cells import settle, tidy, without_gaps
 from skdrift._report.target import is_numeric
 from skdrift._text import counted
 
 
 def parse_columns(
-    frame: pd.DataFrame,
-    roles: Mapping[str, str],
-    categorical: Collection[str],
-    options: Namespace,
-    separator: str | None,
-    notes: list[str],
+    frame: pd.DataFrame, roles: dict[str, str], options: Namespace, notes: list[str]
 ) -> pd.DataFrame:
     """Return the frame with its text as numbers and dates where it spells them.
 
-    `separator` is None for Parquet, whose text stays text unless it has to be a time.
+    Parquet has no separator, and its text stays text unless it has to be a time.
     """
-    target, amounts = roles["target"], {}
+    target, categorical, amounts = roles["target"], options.categorical, {}
     kind = "text" if target in categorical else options.target_kind
     labels, readings = _labels(frame[target], options, kind, notes)
     if readings is not None:
@@ -32,17 +26,14 @@ def parse_columns(
     # A row with no label is not used, so its other cells may hold anything.
     columns = dict(frame.loc[labels.index].drop(columns=target).items())
     for name, column in columns.items():
-        is_time = name in roles.values()  # In which a whole number, such as 20240131, may be a day.
-        if (
-            _is_typed(column)
-            and name not in categorical
-            and not (is_time and column.dtype.kind in "iu")
-        ):
+        is_time = name in roles.values()
+        may_be_days = is_time and column.dtype.kind in "iu"  # Such as 20240131.
+        if _is_typed(column) and name not in categorical and not may_be_days:
             continue
         columns[name] = column = column.astype("string")
         distinct = without_gaps(column.drop_duplicates(), options, among_numbers=True)
         text = without_gaps(column, options)
-        if not is_time and (name in categorical or separator is None):
+        if not is_time and (name in categorical or options.separator is None):
             columns[name] = text.astype("category") if name in categorical else text
         elif not is_time and (clocks := dates.read_clocks(distinct)) is not None:
             columns[name] = text if clocks.hasnans else _spread(clocks, distinct, column)
@@ -54,9 +45,10 @@ def parse_columns(
             columns[name] = text
 
     columns[target] = labels
-    usual = numbers.usual_decimal((readings for _, readings in amounts.values()), separator)
+    usual = numbers.usual_decimal((readings for _, readings in amounts.values()), options.separator)
     for name, (distinct, readings) in amounts.items():
-        values = numbers.to_numbers(distinct, readings, options.decimal, usual)
+        decimal = options.decimal or (usual if readings.notna().all(axis=None) else None)
+        values = settle(distinct, readings, "--decimal", decimal)
         columns[name] = _spread(values, distinct, columns[name]).rename(name)
     columns = {name: _with_gaps(column, options, notes) for name, column in columns.items()}
     for name in roles.values():
@@ -100,17 +92,16 @@ def _labels(
     if kind == "text" or not _is_typed(labels):
         written = tidy(labels.astype("string")).dropna()
         labels = without_gaps(written, options)
-        lengths = dates.read_durations(labels) if kind in ("auto", "numbers") else None
-        if kind != "text" and lengths is None:
+        if kind in ("auto", "numbers") and (lengths := dates.read_durations(labels)) is not None:
+            labels = lengths
+        elif kind != "text":
             readings = _label_numbers(labels, options, kind)
-        labels = labels if readings is None else labels.loc[readings.index]
+            labels = _merge_spellings(labels, notes) if readings is None else labels[readings.index]
         for text, count in written.drop(labels.index).value_counts().items():
             notes.append(
                 f"Took the label {text!r}, in {counted(count, 'row')}, as missing. "
                 f"If it is a class, pass --missing ''."
             )
-        if kind != "text" and readings is None:
-            labels = _merge_spellings(labels, notes) if lengths is None else lengths
     if labels.dtype.kind == "m":
         notes.append(f"Took the lengths of time in {column.name!r} as seconds.")
         labels = labels.dt.total_seconds()
@@ -124,14 +115,11 @@ def _label_numbers(labels: pd.Series, options: Namespace, kind: str) -> pd.DataF
         readings = numbers.read_amounts(without_gaps(labels, options, among_numbers=True))
         values = readings["point"].fillna(readings["comma"]).dropna()
         # The cells that are numbers decide, as they would in a file that had no others.
-        is_mostly = len(values) > len(readings) / 2
-        if kind != "numbers" and not (
-            is_mostly and is_numeric(values[values.abs() < np.inf], kind)[0]
-        ):
+        are_most, finite = len(values) > len(readings) / 2, values[values.abs() < np.inf]
+        if kind != "numbers" and not (are_most and is_numeric(finite, kind)[0]):
             return None
-    if kind != "numbers" and labels.str.fullmatch(r"-?\d{16,}").any():  # Floats would merge these.
-        return None
-    return readings
+    are_long = labels.str.fullmatch(r"-?\d{16,}").any()  # Floats would merge such classes.
+    return None if are_long and kind != "numbers" else readings
 
 
 def _merge_spellings(labels: pd.Series, notes: list[str]) -> pd.Series:

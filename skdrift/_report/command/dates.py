@@ -36,13 +36,10 @@ _EXCEL_DAYS = 29_221, 54_789  # From 1980 to 2050.
 
 def joined(parts: pd.DataFrame) -> pd.Series:
     """Return one text from a date, or a year, month and day, and then a clock or its fields."""
-    texts = [
-        part.astype("string").str.replace(r"\.0$| 00:00:00$", "", regex=True)
-        for _, part in parts.items()
-    ]
-    n_of_day = 3 if texts[0].dropna().str.fullmatch(r"\d{4}").all() else 1
-    whole = texts[0]
-    for mark, text in zip("--"[: n_of_day - 1] + " " + ":" * len(texts), texts[1:], strict=False):
+    cells = parts.astype("string").replace(r"\.0$| 00:00:00$", "", regex=True)
+    whole, *others = (column for _, column in cells.items())
+    marks = "-- " if whole.dropna().str.fullmatch(r"\d{4}").all() else " "
+    for mark, text in zip(marks.ljust(len(others), ":"), others, strict=False):
         whole = whole + mark + text.str.zfill(2)
     return whole.str.replace(r"( \d\d)$", r"\1:00", regex=True)  # An hour alone.
 
@@ -87,9 +84,8 @@ def excel_dates(days: pd.Series, are_dates: bool, notes: list[str]) -> pd.Series
 def are_dates(cells: pd.Series, is_time: bool) -> bool:
     """Return whether most cells are dates. A time is dates or numbers, and may be 20240131."""
     if is_time:
-        return cells.str.match("|".join(_REWRITTEN)).all() or not are_numbers(
-            cells, read_amounts(cells)
-        )
+        are_plain = are_numbers(cells, read_amounts(cells))
+        return not are_plain or cells.str.match("|".join(_REWRITTEN)).all()
     return cells.str.match(_DATE).sum() > len(cells) / 2 >= cells.str.fullmatch(_VERSION).sum()
 
 
@@ -115,12 +111,8 @@ def to_dates(cells: pd.Series, date_order: str | None) -> pd.Series:
     days = parts["day"].drop_duplicates()
     iso = _to_iso(days, cells[days.index], date_order).set_axis(days)
     clocks = _with_colons(parts["clock"].fillna("00:00"))
-    texts = (
-        parts["day"].map(iso).astype("string")
-        + " "
-        + clocks.str.replace(r"^24(?=[:0]+$)", "00", regex=True)
-        + offsets
-    )
+    within_day = clocks.str.replace(r"^24(?=[:0]+$)", "00", regex=True)
+    texts = parts["day"].map(iso).astype("string") + " " + within_day + offsets
     dates = pd.to_datetime(texts, format="mixed", utc=offsets.nunique() > 1, errors="coerce")
     if (bad := dates.isna()).any():
         raise misfit(cells[bad], "dates")

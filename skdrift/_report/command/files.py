@@ -79,11 +79,9 @@ def find_separator(lines: list[str], target: str) -> str:
     return max(",;\t|", key=merit)
 
 
-def read_csv(
-    lines: list[str], separator: str, options: Namespace, notes: list[str]
-) -> pd.DataFrame:
+def read_csv(lines: list[str], options: Namespace, notes: list[str]) -> pd.DataFrame:
     """Return the rows below the header, and note every line that is not one of them."""
-    records, target = _records(lines, separator, notes), options.target
+    records, target = _records(lines, options.separator, notes), options.target
     n_cells, records = records.notna().sum(axis=1), records.apply(tidy)
     if n_empty := int(records.isna().all(axis=1).sum()):
         notes.append(f"Skipped {counted(n_empty, 'empty line')}.")

@@ -77,11 +77,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--target", default="target", metavar="COLUMN", help="what to predict (default: target)")
     add("--time", metavar="COLUMN", help="each row's time, or Date,Clock (default: file order)")
     add("--label-time", metavar="COLUMN", help="when each label arrived; a gap means never")
-    add(
-        "--delay",
-        help="how long a label takes, such as 3D or 12h, or in rows without --time; beside "
-        "--label-time, the wait for rows that have a gap there",
-    )
+    summary = "how long a label takes, such as 3D or 12h, or in rows without --time"
+    add("--delay", help=f"{summary}; beside --label-time, the wait for rows that have a gap there")
     summary = "the columns that name a series; with none, the table is one series"
     add("--series", action="extend", nargs="*", metavar="COLUMN", help=summary)
     add("--drop", **many, default=[], metavar="COLUMN", help="columns not known at the row's time")

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from skdrift._report.command.cells import settle
-
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # Before decimals, and between thousands.
 _CURRENCY = r"(?:\b[A-Z]{1,2})?\$|[€£¥₹]|^(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 # Without a space only some letters are a unit, since 12A or 4th is a name.
@@ -55,11 +53,3 @@ def usual_decimal(columns: Iterable[pd.DataFrame], separator: str | None) -> str
     if separator == "," and "comma" not in shown:
         return "point"
     return shown.pop() if len(shown) == 1 else None
-
-
-def to_numbers(
-    cells: pd.Series, readings: pd.DataFrame, decimal: str | None, usual: str | None
-) -> pd.Series:
-    """Return floats. `decimal` is the mark that the user gave; `usual` only breaks a tie."""
-    decimal = decimal or (usual if readings.notna().all(axis=None) else None)
-    return settle(cells, readings, "--decimal", decimal)

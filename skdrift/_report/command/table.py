@@ -2,7 +2,6 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -18,6 +17,7 @@ from skdrift._schema.tables import read_table
 from skdrift._text import counted, format_table, percent, printable
 
 _MAX_CLASSES_SHOWN = 20
+_NAMING = "target", "time", "label_time", "series", "drop", "categorical"  # Options for columns.
 
 
 class LoadedFile(NamedTuple):
@@ -78,7 +78,10 @@ def _in_words(kind: cells.Kind | None, values: pd.Series) -> tuple[str, str]:
 
 
 def load_file(options: Namespace) -> LoadedFile:
-    """Read a file, or raise a ValueError that names the fault and the option that settles it."""
+    """Read a file, or raise a ValueError that names the fault and the option that settles it.
+
+    `options` gets the separator that was found, and the file's own spelling of each column named.
+    """
     path, notes = options.file, list[str]()
     if not path.is_file():
         raise ValueError("This is a folder." if path.is_dir() else "There is no such file.")
@@ -87,53 +90,41 @@ def load_file(options: Namespace) -> LoadedFile:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zip", ".zst", ".json", ".jsonl"):
         raise ValueError(f"A {path.suffix} file cannot be read. Save the table as CSV or Parquet.")
     if path.suffix.lower() in (".parquet", ".parq", ".pq"):
-        frame, separator = read_parquet(path), None
+        frame, options.separator = read_parquet(path), None
     else:
         lines = read_text(path, options.encoding)
-        separator = options.separator or find_separator(lines, options.target)
-        frame = read_csv(lines, separator, options, notes)
+        options.separator = options.separator or find_separator(lines, options.target)
+        frame = read_csv(lines, options, notes)
     if frame.empty:
         raise ValueError("The file has a header and no rows.")
     if len(repeated := frame.columns[frame.columns.duplicated()]):
         raise ValueError(f"More than one column is named {repeated[0]!r}.")
 
-    named = {"target": _find(frame, "target", options.target)}
-    times = {
-        role: _find_all(frame, role, [name])
-        for role in ("time", "label_time")
-        if (name := getattr(options, role))
-    }
-    for role, parts in times.items():
-        named[role] = ",".join(parts)
-        frame[named[role]] = joined(frame[parts]) if len(parts) > 1 else frame[parts[0]]
-    merged = {part for parts in times.values() for part in parts} - set(named.values())
-    dropped, codes, keys = (
-        _find_all(frame, option, getattr(options, option) or ())
-        for option in ("drop", "categorical", "series")
-    )
-    if len({*named.values(), *dropped, *keys}) < len(named) + len(set(dropped)) + len(keys):
+    found = {option: _find(frame, option, getattr(options, option)) for option in _NAMING}
+    if len(used := [name for option in _NAMING[:-1] for name in found[option]]) > len(set(used)):
         raise ValueError(
             "--series, --target, --time, --label-time and --drop must name different columns."
         )
-    frame = parse_columns(
-        frame.drop(columns=[*merged, *dropped]), named, codes + keys, options, separator, notes
-    )
-    return LoadedFile(frame, named, notes, None if options.series is None else keys)
+    roles = {role: ",".join(found[role]) for role in _NAMING[:3] if found[role]}
+    for role, name in roles.items():
+        if name not in frame:
+            frame = frame.assign(**{name: joined(frame[found[role]])}).drop(columns=found[role])
+    options.categorical = found["categorical"] + found["series"]
+    frame = parse_columns(frame.drop(columns=found["drop"]), roles, options, notes)
+    return LoadedFile(frame, roles, notes, None if options.series is None else found["series"])
 
 
-def _find(frame: pd.DataFrame, option: str, name: str) -> str:
-    """Return the column of this name, in any letter case if that leaves no doubt."""
-    if name in frame:
-        return name
-    alike = [column for column in frame if folded(column) == folded(name)]
-    if len(alike) != 1:
-        raise ValueError(
-            f"There is no column {name!r}. --{option.replace('_', '-')} must name one of "
-            f"{', '.join(map(repr, frame.columns))}."
-        )
-    return alike[0]
-
-
-def _find_all(frame: pd.DataFrame, option: str, names: Sequence[str]) -> list[str]:
-    parts = [part for name in names for part in ([name] if name in frame else name.split(","))]
-    return [_find(frame, option, part) for part in parts]
+def _find(frame: pd.DataFrame, option: str, given: str | list[str] | None) -> list[str]:
+    """Return the columns that an option names, in any letter case if that leaves no doubt."""
+    found = []
+    for text in [given] if isinstance(given, str) else given or []:
+        is_whole = option == "target" or folded(text) in map(folded, frame)
+        for name in [text] if is_whole else text.split(","):
+            alike = [name] if name in frame else [c for c in frame if folded(c) == folded(name)]
+            if len(alike) != 1:
+                raise ValueError(
+                    f"There is no column {name!r}. --{option.replace('_', '-')} must name one of "
+                    f"{', '.join(map(repr, frame.columns))}."
+                )
+            found += alike
+    return list(dict.fromkeys(found))
