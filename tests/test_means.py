@@ -93,6 +93,16 @@ def test_large_values_whose_effect_levels_off_are_not_followed():
     assert model.predict([[1000.0]])[0] < 40
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_an_irrelevant_column_in_another_unit_is_not_extrapolated(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(4000, 4))
+    y = 2 * X[:, 0] + X[:, 1] + rng.normal(0, 0.5, 4000)
+    X[3000:, 3] *= 1e6
+    model = DriftRegressor().fit(X[:3000], y[:3000]).partial_fit(X[3000:3050], y[3000:3050])
+    assert rmse(model.predict(X[3050:]), y[3050:]) < 0.6
+
+
 @both
 def test_the_first_hour_of_a_clock_is_not_extrapolated(kind):
     rng, errors = np.random.default_rng(6), []

@@ -23,6 +23,7 @@ _MARGIN = 0.25  # In deviations. An input so near to the range counts as within 
 _CHANCE = 4.0  # In standard errors. An effect of this size is followed half way.
 _MAX_EFFECT = 10.0  # In the target's reach.
 _PRIOR_TRIALS, _KEPT_TRIALS = 0.1, 0.98
+_LEAST_SHARE = 0.05  # A smaller one may be noise, which an input far out would magnify.
 
 
 class Parts(NamedTuple):
@@ -72,8 +73,8 @@ def proved(parts: Parts, held: scaler.Scaler, row: Row, member: int) -> float:
     j, most = parts.farthest[0], _MAX_EFFECT * row.stream.reach
     if j < 0:
         return 0.0
-    share = min(max(held.far_hits[j] / (held.far_trials[j] + _PRIOR_TRIALS), 0.0), 1.0)
-    return clip(share * parts.scores[FAR, member], most)
+    share = min(held.far_hits[j] / (held.far_trials[j] + _PRIOR_TRIALS), 1.0)
+    return clip(share * parts.scores[FAR, member], most) if share > _LEAST_SHARE else 0.0
 
 
 @step
