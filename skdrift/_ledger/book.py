@@ -17,18 +17,9 @@ from skdrift._ledger.queue import Queue
 from skdrift._ledger.slots import Slots
 
 # An id only moves to a later state in this list, so that a problem is never overwritten.
-STATES: tuple[str, ...] = (
-    "no row",
-    "pending",
-    "labelled",
-    "defaulted",
-    "expired",
-    "late",
-    "contradicted",
-)
-NO_ROW, PENDING, LABELLED, DEFAULTED, EXPIRED, LATE, CONTRADICTED = range(len(STATES))
-CORRECTED, WITHDRAWN = len(STATES), len(STATES) + 1
-STATES += ("corrected", "withdrawn")
+STATES = ["no row", "pending", "labelled", "defaulted", "expired", "late", "contradicted"]
+STATES += ["corrected", "withdrawn"]
+NO_ROW, PENDING, LABELLED, DEFAULTED, EXPIRED, LATE, CONTRADICTED, CORRECTED, WITHDRAWN = range(9)
 
 NONE = -1  # For a code or a slot.
 MIN_REMEMBERED = 100_000

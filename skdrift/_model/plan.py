@@ -16,10 +16,8 @@ from skdrift._model.batch import Batch
 from skdrift._schema.fingerprints import Hashes
 
 _ROUNDS_OF_HISTORY = 100
-_TIMES_A_ROUND, _FEWEST_ROUNDS = (
-    16,
-    20,
-)  # Of series, whose rounds bound the horizons that are learnt.
+# For series, where the length of a round bounds the horizons that are learnt.
+_TIMES_A_ROUND, _FEWEST_ROUNDS = 16, 20
 # The pool is judged on this share of a history, or this many rows, the latest. Older ones would
 # hardly move its weights.
 _JUDGED_SHARE, _MIN_JUDGED = 0.1, 16_384

@@ -34,9 +34,8 @@ class PositionalModel(Model):
         table = read_table(X, [j for j, key in enumerate(keys) if key in listed])
         lists = {key: [None] * table.matrix.shape[0] for key in self.dropped}
         lists |= {keys[j]: values for j, values in table.lists.items()}
-        numeric, categorical = (
-            [keys[j] for j in each] for each in (table.numeric, table.categorical)
-        )
+        numeric = [keys[j] for j in table.numeric]
+        categorical = [keys[j] for j in table.categorical]
         lists = dict(sorted(lists.items()))
         return Table(table.matrix, numeric, lists, table.has_gaps, self.names, categorical)
 
@@ -44,9 +43,8 @@ class PositionalModel(Model):
         """Return whether the histories, or the user's own estimators, read a column."""
         key, series = list(self.names or ()).index(name), self.series
         is_first = key < len(self.first_names or self.names or ())
-        return bool(self.external and is_first) or bool(
-            series and key in [*series.keys, series.time]
-        )
+        places_rows = series is not None and key in [*series.keys, series.time]
+        return places_rows or bool(self.external and is_first)
 
     def change_columns(self, names: list[str | None], settings: Settings) -> None:
         """Take a name for each column that there has ever been, or None if it has been dropped."""
@@ -112,12 +110,10 @@ class PositionalModel(Model):
 
     def _grow(self, row: Cells, label: Any) -> None:
         self.__dict__.pop("_plain_shape", None)
-        n_first = len(self.first_names or ())
-        added = n_first and [
-            key for key in self.columns.unsettled if type(key) is int and key >= n_first
-        ]
+        added = range(len(self.first_names), len(self.names or ())) if self.first_names else ()
+        awaited = self.columns.unsettled.intersection(added)
         super()._grow(row, label)
-        if added and (settled := set(added) - self.columns.unsettled):
+        if settled := awaited - self.columns.unsettled:
             self._note_arrival(settled)
 
     def _note_arrival(self, keys: set[Any]) -> None:
