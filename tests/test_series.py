@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pandas.tseries.holiday import Holiday, USLaborDay, USMemorialDay, USThanksgivingDay
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss
 from sklearn.metrics import root_mean_squared_error as rmse
@@ -95,12 +96,32 @@ def test_the_columns_are_those_of_a_plain_calculation():
     y = np.random.default_rng(0).uniform(1, 2, 50)
     places = np.column_stack([np.ones(50), np.arange(50) * 86_400.0])
     seen = histories.Histories().extended(places, y[:, None])
-    past = Past.of(seen, places[[49]], places[[40], 1], 1)
+    past = Past.of(seen, places[[49]], places[[40], 1], 0)
     found = dict(zip(past.names, past.values[0, 0, FORECASTS:], strict=True))
     assert found["last"] == y[39]
     assert found["last by week"] == y[35]
     assert found["median by week"] == np.median(y[[35, 28, 21, 14, 7]])
     assert found["mean of 32"] == pytest.approx(pd.Series(y[:40]).ewm(alpha=1 / 32).mean().iloc[-1])
+
+
+@pytest.mark.parametrize(
+    ("holiday", "column"),
+    [
+        (USMemorialDay, "last by year and weekday"),
+        (USLaborDay, "last by year and weekday"),
+        (USThanksgivingDay, "last by year and weekday"),
+        (Holiday("Eve", month=12, day=24), "last by year"),
+        (Holiday("Saint David", month=3, day=1), "last by year"),
+    ],
+)
+def test_a_holiday_is_found_in_earlier_years(holiday, column):
+    days = pd.date_range("2001", "2029-12-31", unit="s")
+    y = 1.0 + days.isin(holiday.dates(days[0], days[-1]))
+    places = np.column_stack([np.ones(len(y)), days.to_numpy().astype(float)])
+    rows = np.flatnonzero(y == 2)[8:]
+    seen = histories.Histories().extended(places, y[:, None])
+    past = Past.of(seen, places[rows], places[rows, 1], 0)
+    assert_array_equal(past.values[:, 0, FORECASTS + past.names.index(column)], 2)
 
 
 @pytest.mark.parametrize(
@@ -207,6 +228,16 @@ def test_river_is_as_good_as_its_labels_allow_and_knows_it(delay):
     assert pickle.loads(pickle.dumps(model)).predict_one(rows[-1]) == model.predict_one(rows[-1])
 
 
+def test_river_refuses_a_first_row_without_the_key():
+    model = RiverRegressor(new())
+    with pytest.raises(
+        ValueError, match=r"names 'shop', but the first row has only \['day', 'Shop"
+    ):
+        model.learn_one({"day": START, "Shop": "a"}, 1.0)
+    model.learn_one({"day": START, "shop": "a"}, 1.0)
+    assert model.predict_one({"day": START + DAY, "shop": "a"}) == pytest.approx(1.0, abs=0.1)
+
+
 def test_river_takes_frames_of_series():
     X, y = weekly()
     model = RiverRegressor(new())
@@ -272,9 +303,19 @@ def test_closed_days_gaps_and_a_typo_do_no_harm():
     errors = np.abs(forecasts - y[future]) / sizes[future]
     by_shop = errors.reshape(14, 12).mean(axis=0)
     assert np.delete(by_shop, 2).max() < 0.12
-    assert by_shop[2] < 0.4  # Its long means still hold the ten weeks for which it was closed.
+    assert by_shop[2] < 0.15  # It was closed for ten weeks.
     assert errors.mean() < 0.08
     assert forecasts.min() >= 0
+
+
+def test_a_closure_that_comes_every_year_is_forecast():
+    weeks = pd.date_range(START, periods=190, freq="W")
+    is_open = np.isin(weeks.month, range(3, 11))[:, None]
+    X, y = table(is_open * np.random.default_rng(0).lognormal(4, 0.05, (190, 12)), weeks)
+    forecasts = new().fit(X[: 141 * 12], y[: 141 * 12]).predict(X[141 * 12 :])
+    months = X.day[141 * 12 :].dt.month
+    assert forecasts[months.isin([12, 1])].mean() < 12
+    assert forecasts[months.isin([5, 6, 7])].mean() == pytest.approx(55, rel=0.2)
 
 
 def test_a_real_jump_is_not_a_typo():

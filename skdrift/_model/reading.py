@@ -79,6 +79,8 @@ def _settle_time(
 ) -> None:
     """Choose a series' time column. This changes the model, but only before it learns any row."""
     series: Any = model.series
+    if keys is not None and (absent := [key for key in series.keys if key not in keys]):
+        raise ValueError(f"series names {absent[0]!r}, but the first row has only {list(keys)}.")
     if model.settings.names_time:
         position = model.settings.time_position(table, model.names)
     elif len(dates) == 1:

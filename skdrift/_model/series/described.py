@@ -36,18 +36,19 @@ class Past(NamedTuple):
     names: list[str]
 
     @classmethod
-    def of(cls, seen: Histories, places: Floats, cutoffs: Floats, n_channels: int) -> "Past":
+    def of(cls, seen: Histories, places: Floats, cutoffs: Floats, n_classes: int) -> "Past":
+        """Describe rows. For a number, `n_classes` is 0."""
         step, asked = seen.step, np.column_stack([places[:, 1], cutoffs])
         seasons = seen.seasons(step)
         names = [
             *features.OF_LEVEL,
             *(f"{of} by {s}" for s in seasons for of in features.OF_SEASON),
         ]
-        values = np.zeros((len(places), n_channels, FORECASTS + len(names)))
+        values = np.zeros((len(places), max(n_classes - 1, 1), FORECASTS + len(names)))
         lengths = np.reshape([*seasons.values()], (-1, 2))
-        shifted = shifts(places[:, 1], [*seasons])
+        shared = asked, step, lengths, shifts(places[:, 1], [*seasons]), not n_classes
         for key, rows in by_key(places):
-            features.describe(seen.of(key), rows, asked, step, lengths, shifted, values)
+            features.describe(seen.of(key), rows, *shared, values)
         return cls(values, names)
 
     def scale(self, small_size: float) -> Scale:
@@ -60,12 +61,9 @@ class Past(NamedTuple):
         """Return the columns, by name. A row with no past is at its level in all."""
         own, units = self.values[:, 0], scale.units[:, None]
         ratios = np.where(own[:, [N_SEEN]], (own[:, FORECASTS:] - scale.levels[:, None]) / units, 0)
-        more = {"size": np.log(scale.units), "spread": (own[:, SPREAD] / scale.units)}
-        columns = more | dict(zip(self.names, ratios.T, strict=True))
-        return self._shared() | {
-            name: values if name == "size" else values.clip(-MAX_RATIO, MAX_RATIO)
-            for name, values in columns.items()
-        }
+        spreads = np.minimum(own[:, SPREAD] / scale.units, MAX_RATIO)
+        forecasts = dict(zip(self.names, ratios.clip(-MAX_RATIO, MAX_RATIO).T, strict=True))
+        return self._shared() | {"size": np.log(scale.units), "spread": spreads} | forecasts
 
     def of_classes(self) -> dict[str, Floats]:
         """Return the columns, by name. A third or later class has only its means."""

@@ -18,11 +18,13 @@ TIME, COUNT, VALUES = range(3)
 LEVEL, SIZE, AGE, N_SEEN, SPREAD, FORECASTS = range(6)
 OF_LEVEL = "last", "mean of 2", "mean of 8", "mean of 32", "mean of 200"
 OF_SEASON = "last", "median", "mean", "adjusted", "mean of 32"
+_SEASONS = FORECASTS + len(OF_LEVEL)  # Where the first begins.
 
 _MEMORIES = 2.0, 8.0, 32.0, 200.0
 _YOUNG = 8  # Lines are counted only up to here, or trees would use their number as a clock.
 _N_CYCLES, _N_FOR_MEDIAN, _N_ADJUSTED, _CYCLE_FADING = 32, 5, 8, 0.7
 _WILD = 30.0  # A value this many times as large as any before it is taken for a typo.
+_N_RECENT = 256  # A closure is looked for in this many lines.
 _N_STEPS = 48  # The spread is the root mean square of this many changes.
 _NOISE = 0.4  # In spreads: about four standard errors of the mean of 32.
 
@@ -63,7 +65,7 @@ def _median(values: Floats) -> float:
 def _find_cycles(
     times: Floats, time: float, step: float, season: Floats, shift: float, found: Floats
 ) -> int:
-    """Write the line and the lag of the same place in earlier cycles, and return how many."""
+    """Write the line and the lag of the same place in each earlier cycle, and return how many."""
     n_found, length, grid = 0, season[0], season[1]
     first = max(math.ceil((time - times[-1] - step / 2) / length), 1)
     for cycle in range(first, first + _N_CYCLES):
@@ -123,6 +125,31 @@ def _scale(values: Floats, out: Floats) -> None:
     out[SIZE] = long_size + share * (recent_size - long_size)
 
 
+@subroutine
+def _closure(values: Floats) -> tuple[int, int]:
+    """Return where a long run of zeros began and ended, if the series is otherwise seldom zero."""
+    first, start, stop, second, run, n_zeros = max(len(values) - _N_RECENT, 0), 0, 0, 0, 0, 0
+    for j in range(first, len(values)):
+        if values[j] and run:
+            second = max(second, min(run, stop - start))
+            start, stop = (j - run, j) if run > stop - start else (start, stop)
+        run, n_zeros = 0 if values[j] else run + 1, n_zeros + (not values[j])
+    length = stop - start
+    is_unusual = length >= max(_YOUNG, 3 * second) and 2 * n_zeros < len(values) - first + length
+    return (start, stop) if is_unusual else (0, 0)
+
+
+@subroutine
+def _level(times: Floats, values: Floats, time: float, step: float, out: Floats) -> None:
+    """Write all that does not depend on a season. The seasons start as the mean of 32."""
+    _scale(values, out)
+    out[AGE], out[N_SEEN] = max((time - times[-1]) / step, 1e-9), min(len(values), _YOUNG)
+    out[FORECASTS] = values[-1]
+    for k in range(len(_MEMORIES)):
+        out[FORECASTS + 1 + k] = _means(values, _MEMORIES[k], True)[0]
+    out[_SEASONS:] = out[_SEASONS - 2]
+
+
 def _describe(
     history: Floats,
     rows: Integers,
@@ -130,34 +157,34 @@ def _describe(
     step: float,
     seasons: Floats,
     shifts: Floats,
+    are_numbers: bool,
     out: Floats,
 ) -> None:
     """Fill ``out[row, channel]``, given each row's time and cut-off, unless it has no past.
 
+    Once a closure is over, only the seasons that are longer than it see it, since it may recur.
     Of two ``shifts[row, season]``, the one is taken by which earlier cycles agree better.
     """
-    found, others = np.empty((_N_CYCLES, 2)), np.empty((_N_CYCLES, 2))
+    found = np.empty((2, _N_CYCLES, 2))
     for row in rows:
-        time, end = asked[row, 0], _count_before(history[:, TIME], asked[row, 1])
-        for channel in range(min(history.shape[1] - VALUES, out.shape[1]) if end else 0):
-            times, values = history[:end, TIME], history[:end, VALUES + channel]
+        time, whole = asked[row, 0], history[: _count_before(history[:, TIME], asked[row, 1])]
+        start, stop = _closure(whole[:, VALUES]) if are_numbers else (0, 0)
+        opened = np.concatenate((whole[:start], whole[stop:])) if stop else whole
+        closed_for = whole[stop, TIME] - whole[start, TIME] if stop else 0.0
+        for channel in range(min(whole.shape[1] - VALUES, out.shape[1]) if len(whole) else 0):
             own = out[row, channel]
-            _scale(values, own)
-            own[AGE], own[N_SEEN] = max((time - times[-1]) / step, 1e-9), min(end, _YOUNG)
-            own[FORECASTS] = values[-1]
-            for k in range(len(_MEMORIES)):
-                own[FORECASTS + 1 + k] = _means(values, _MEMORIES[k], True)[0]
-            start = FORECASTS + len(OF_LEVEL)
-            own[start:] = own[start - 2]
+            _level(opened[:, TIME], opened[:, VALUES + channel], time, step, own)
             for k in range(len(seasons)):
-                shift, other_shift = shifts[row, k, 0], shifts[row, k, 1]
-                best = found[: _find_cycles(times, time, step, seasons[k], shift, found)]
+                lines = whole if seasons[k, 0] > closed_for else opened
+                times, values = lines[:, TIME], lines[:, VALUES + channel]
+                shift, other_shift = shifts[row, k]
+                best = found[0, : _find_cycles(times, time, step, seasons[k], shift, found[0])]
                 if other_shift != shift:
-                    other = others[: _find_cycles(times, time, step, seasons[k], other_shift, others)]
-                    if _unsteadiness(values, other) < _unsteadiness(values, best):
-                        best = other
+                    n_found = _find_cycles(times, time, step, seasons[k], other_shift, found[1])
+                    if _unsteadiness(values, found[1, :n_found]) < _unsteadiness(values, best):
+                        best = found[1, :n_found]
                 if len(best):
-                    _season(times, values, step, best, own[start + k * len(OF_SEASON) :])
+                    _season(times, values, step, best, own[_SEASONS + k * len(OF_SEASON) :])
 
 
 @subroutine

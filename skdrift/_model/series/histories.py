@@ -96,8 +96,9 @@ class Histories:
         for key, own in sorted(extended.lines.items(), key=lambda pair: pair[1].item(-1, TIME)):
             lines.pop(key, None)
             lines[key] = own if len(own) <= self.length else own[-self.length :].copy()
-        if len(lines) > MAX_KEYS:
-            self.lines = lines = dict(itertools.islice(lines.items(), len(lines) - MAX_KEYS, None))
+        if len(lines) > MAX_KEYS:  # Forget some more than is needed, so that this is seldom done.
+            n_forgotten = len(lines) - MAX_KEYS * 31 // 32
+            self.lines = lines = dict(itertools.islice(lines.items(), n_forgotten, None))
         while len(lines) * self.length > _MAX_LINES:
             self.length //= 2
             lines.update({key: own[-self.length :].copy() for key, own in lines.items()})
@@ -110,8 +111,7 @@ class Histories:
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         keys, shapes, flat = saved["lines"]
-        parts = zip(
-            keys.tolist(), shapes, np.split(flat, shapes.prod(axis=1).cumsum()), strict=False
-        )
+        pieces = np.split(flat, shapes.prod(axis=1).cumsum())[:-1]
+        parts = zip(keys.tolist(), shapes, pieces, strict=True)
         lines = {key: np.array(own).reshape(shape) for key, shape, own in parts}
         return replace(cls(**saved), lines=lines)

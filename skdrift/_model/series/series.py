@@ -25,9 +25,7 @@ from skdrift._schema.fingerprints import float_bits, scramble
 from skdrift._schema.keys import Key, part
 from skdrift._schema.rows import NUMBER, Rows
 
-_STRETCHED = (
-    1 / 8
-)  # This share of rows is learnt at a longer horizon, since later calls may ask it.
+_STRETCHED = 1 / 8  # This share of rows is learnt at a longer horizon, as later calls may ask.
 _SAMPLED = 1 / 16  # This share is forecast for practice, and as many teach `newcomers`.
 _FIRST_ROWS = 500  # While there are about this few, all are forecast for practice.
 _SMALL, _LARGE = 0.1, 0.8  # Quantiles of the sizes of targets.
@@ -70,7 +68,9 @@ class Series:
         """Return rows with their histories, by default all from before their times."""
         seen, times = seen or self.histories, block.places[:, 1]
         cutoffs = times if cutoffs is None else cutoffs
-        past = Past.of(seen, block.places, cutoffs, max(len(self.labels) - 1, 1))
+        past = Past.of(
+            seen, block.places, cutoffs, 0 if self.newcomers else max(len(self.labels), 2)
+        )
         small_size = (self.histories if len(self.histories.sizes) else seen).size(_SMALL)
         scale = past.scale(small_size) if self.newcomers else None
         if scale and self.newcomers and len(new := np.flatnonzero(scale.ages == 0)):
@@ -219,9 +219,8 @@ def names(places: Floats) -> np.ndarray:
 
 def _scaled(batch: Batch, y: Floats, scale: Scale, seen: Histories) -> Batch:
     """Large series count for more, as they do in any total, but small ones are not ignored."""
-    weights = (
-        batch.targets.weights * np.maximum(scale.units, seen.size(_LARGE) * _LEAST_WEIGHT)
-    ).clip(1e-290, 1e290)
+    sizes = np.maximum(scale.units, seen.size(_LARGE) * _LEAST_WEIGHT)
+    weights = (batch.targets.weights * sizes).clip(1e-290, 1e290)
     labels = ((y - scale.levels) / scale.units).clip(-MAX_RATIO, MAX_RATIO)
     for row in np.flatnonzero(np.abs(labels) > MAX_RATIO / 2).tolist():
         labels[row] *= not seen.had_typo(*batch.block.places[row])
