@@ -8,8 +8,10 @@ pip install --no-deps mlforecast==1.1.0 && pip install cloudpickle coreforecast 
 """
 
 import argparse
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -32,7 +34,7 @@ TABLES = {
 }
 _LARGE, _LARGE_KEYS = "walmart_departments", ["Store", "Dept"]
 _FIFTHS = [f"coverage_{number}" for number in range(1, 6)]
-_N_SCORED, _N_TIMED, _WARM_UP_ROWS = 6, 10, 10_000
+_N_SCORED, _N_TIMED, _N_RUNS, _WARM_UP_ROWS = 6, 10, 3, 10_000
 
 
 def read(folder: Path, name: str) -> Panel:
@@ -131,7 +133,8 @@ def _keeping_up(panel: Panel, **options: Any) -> float:
     first = slice(early[-1].start)
     replay(_new(y, **options).fit(X[first], y[first]), early[-1:])
     first = slice(later[0].start)
-    return _timed(partial(replay, _new(y, **options).fit(X[first], y[first]), later))[0]
+    model = _new(y, **options).fit(X[first], y[first])
+    return median(_timed(partial(replay, deepcopy(model), later))[0] for _ in range(_N_RUNS))
 
 
 def speed(panel: Panel) -> list[str]:
