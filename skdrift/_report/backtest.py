@@ -127,12 +127,13 @@ def run_backtest(
             noted.append(sum(each))
 
     with watch.timing(OURS):
-        given[OURS] = _run_ours(history, plan.period, plan.updates, note_importances)
+        usual = make_calendar(history.time, history.arrival, plan.period)
+        given[OURS] = _run_ours(history, usual.merged(plan.updates), note_importances)
     often = _shortest_period(history)
-    periods = make_calendar(history.time, history.arrival, often).occupied()
-    if len(periods) > len(plan.updates):
+    fine = make_calendar(history.time, history.arrival, often)
+    if len(periods := fine.occupied()) > len(plan.updates):
         with watch.timing(OFTEN):
-            given[OFTEN] = _run_ours(history, often, periods, lambda _, n_rows: advance(n_rows))
+            given[OFTEN] = _run_ours(history, fine.merged(periods), lambda _, n: advance(n))
     else:
         advance(len(y))
     bounds = history.stretches(30, first)
@@ -205,13 +206,12 @@ def _run_batch_models(
 
 
 def _run_ours(
-    history: History, period: Span, updates: np.ndarray, after_step: Callable[[Any, int], Any]
+    history: History, calendar: Calendar, after_step: Callable[[Any, int], Any]
 ) -> np.ndarray:
     """Return our model's forecasts. `after_step` gets the model and the step's number of rows."""
     model = history.new_model().set_params(**history.series)
     if history.wait is not None:
         model = Ledger(model, wait=history.wait)
-    calendar = make_calendar(history.time, history.arrival, period).merged(updates)
     answers, _ = replay(model, history.data, calendar, lambda n_rows: after_step(model, n_rows))
     return answers.given if history.numeric else np.asarray(answers.probabilities)
 
